@@ -1,0 +1,1 @@
+"""Turns cells into firmware: fingerprints, the cache, the scheduler and the results."""

@@ -1,0 +1,94 @@
+"""What `clean_caches` may delete: only what we made, or what arduino-cli can fetch or make again."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from arduino_tasks import system
+from arduino_tasks.builds import firmware, manifest
+from arduino_tasks.builds.cache import Cache
+from arduino_tasks.builds.digests import digest_of
+from arduino_tasks.files import remove
+from arduino_tasks.project import git
+from arduino_tasks.project.discovery import entries, find_sketches
+from arduino_tasks.project.repository import Project
+from arduino_tasks.toolchain.cli import Cli
+
+_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
+
+
+def _children(folder: Path) -> list[Path]:
+    """Nothing, if the folder is a link to somewhere else."""
+    return [] if folder.is_symlink() else [folder / name for name in entries(folder)]
+
+
+def build_output(project: Project) -> Iterator[Path]:
+    for main_file in find_sketches(project.root, git.ignored(project.root)):
+        if not main_file.parent.resolve().is_relative_to(project.root):
+            continue
+        for folder in _children(main_file.parent / "build"):
+            ignore_file = folder / firmware.IGNORE_FILE
+            ours = ignore_file.is_file() and ignore_file.read_bytes() == firmware.IGNORE_TEXT.encode()
+            if not folder.is_symlink() and (ours or manifest.read(folder)):
+                files = firmware.own_files(folder, main_file.name)
+                yield from files
+                if ours and {it for it in folder.rglob("*") if not it.is_dir()} == {*files, ignore_file}:
+                    yield ignore_file
+
+
+def compile_caches(cache: Cache, cli: Cli) -> Iterator[Path]:
+    yield from _children(cache.folder)
+    theirs = cli.build_cache()
+    yield from (path for name in ("cores", "sketches") for path in _children(theirs / name))
+
+
+def downloads(cli: Cli) -> Iterator[Path]:
+    """`arduino-cli cache clean` takes the whole folder, which may be the user's own Downloads."""
+    held = (path for name in ("packages", "libraries") for path in _children(cli.downloads / name))
+    return (path for path in held if path.name.endswith(_ARCHIVES) and path.is_file())
+
+
+def profile_installs(cli: Cli) -> list[Path]:
+    return _children(cli.data / "internal")
+
+
+def note_test_result(root: Path, path: Path) -> None:
+    """Remember a log folder, a state file or an artifact as this project's, wherever its flags put it."""
+    ledger = _ledger(root)
+    ledger.parent.mkdir(parents=True, exist_ok=True)
+    with ledger.open("a", encoding="ascii") as file:
+        file.write(json.dumps(str(path)) + "\n")
+
+
+def test_results(project: Project) -> Iterator[Path]:
+    ledger = _ledger(project.root)
+    noted = [project.test_root / ".pytest-results" / "state.json"]
+    for line in ledger.read_bytes().splitlines() if ledger.exists() else ():
+        with contextlib.suppress(ValueError, TypeError):
+            noted.append(Path(json.loads(line)))
+    for path in dict.fromkeys(noted):
+        # Noted paths are real ones, so a link on the way is new. Only logs are noted as whole folders.
+        if path.exists() and path.resolve() == path and (path.is_file() or path.parent.name == "pytest-embedded"):
+            yield path
+
+
+def forget_test_results(project: Project) -> None:
+    _ledger(project.root).unlink(missing_ok=True)
+
+
+def delete(paths: Iterable[Path], *, tidy_below: Path | None = None) -> None:
+    """Delete the paths and, below `tidy_below`, the folders that this leaves empty."""
+    for path in paths:
+        remove(path)
+        with contextlib.suppress(OSError):  # The first folder that holds more ends it.
+            for folder in path.parents:
+                if not tidy_below or tidy_below not in folder.parents:
+                    break
+                folder.rmdir()
+
+
+def _ledger(root: Path) -> Path:
+    return system.cache_folder() / "test-results" / digest_of(root)

@@ -1,0 +1,62 @@
+"""Gets a sketch's macros to the compiler intact, and keeps their values out of what we print."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.build_config import Macros
+from arduino_tasks.toolchain.properties import Properties
+
+MASK = "***"
+
+_CPP_RECIPE = "recipe.cpp.o.pattern"
+_PER_LANGUAGE = ("compiler.cpp.extra_flags", "compiler.c.extra_flags", "compiler.S.extra_flags")
+_CANDIDATES = (("build.extra_flags",), ("build.defines",), _PER_LANGUAGE, _PER_LANGUAGE[:2], _PER_LANGUAGE[:1])
+_SHORT = 4  # A shorter value is masked only as a whole word, or `1` would eat into every number.
+
+
+def escaped(value: str) -> str:
+    """The inside of a C string that nothing on the way can split, unquote or expand."""
+    data = value.encode(errors="surrogateescape")
+    return "".join(chr(byte) if byte < 128 and chr(byte).isalnum() else f"\\{byte:03o}" for byte in data)
+
+
+def compiler_flags(macros: Macros) -> list[str]:
+    return [f'-D{name}="{escaped(value)}"' for name, value in macros.defines] + [f"-D{it}" for it in macros.flags]
+
+
+def build_properties(macros: Macros, properties: Properties) -> dict[str, str]:
+    """The properties to override. Each keeps what the board had put there."""
+    if not macros:
+        return {}
+    flags = " ".join(compiler_flags(macros))
+    return {key: f"{properties.values.get(key, '')} {flags}".strip() for key in _carriers(macros, properties)}
+
+
+def _carriers(macros: Macros, properties: Properties) -> tuple[str, ...]:
+    if key := macros.build_property:
+        if not any(properties.feeds(key, f"recipe.{language}.o.pattern") for language in ("cpp", "c", "S")):
+            raise TasksError(f"build_config.toml: this board's compiler never sees `{key}`. Remove `build_property`.")
+        return (key,)
+    usable = [keys for keys in _CANDIDATES if properties.feeds(keys[0], _CPP_RECIPE)]
+    if not usable:
+        raise TasksError("This board has no known property for extra flags. Set `build_property` in build_config.toml.")
+    free = (keys for keys in usable if all(properties.values.get(key) == "" for key in keys))
+    # Of the free ones, the last reaches C++ alone. Adding to a taken one that reaches C too is better.
+    return next((keys for keys in free if keys != _PER_LANGUAGE[:1]), usable[0])
+
+
+def masked(text: str, macros: Macros) -> str:
+    """`text` without the defines' values, in any spelling that a compiler is likely to echo."""
+    spellings = set()
+    for _, value in macros.defines:
+        data = value.encode(errors="surrogateescape")
+        c_string = json.dumps(value, ensure_ascii=False)[1:-1]
+        octal_above_ascii = "".join(it if it.isascii() else escaped(it) for it in c_string)
+        spellings |= {value, escaped(value), c_string, octal_above_ascii, repr(data)[2:-1], *value.splitlines()}
+    for spelling in sorted(filter(str.strip, spellings), key=len, reverse=True):
+        pattern = re.escape(spelling)
+        text = re.sub(pattern if len(spelling) >= _SHORT else rf"(?<![\w:]){pattern}(?![\w:])", MASK, text)
+    return text

@@ -1,0 +1,26 @@
+"""The compiler's lists of what it read: Makefile rules, as `-MMD` writes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_WORD = re.compile(r"(?:\\[ \t#]|\S)+", re.ASCII)
+_ESCAPE = re.compile(r"\\([ \t#:])|\$(\$)")
+
+
+def parse(text: str) -> list[str]:
+    """The prerequisites, in order and once each. A backslash before anything else is part of a Windows path."""
+    found = []
+    for rule in re.sub(r"\\\r?\n", " ", text).split("\n"):
+        words = _WORD.findall(rule)
+        target_end = next((index for index, word in enumerate(words) if word.endswith(":")), len(words))
+        found += [
+            _ESCAPE.sub(r"\1\2", word) if "\\" in word or "$" in word else word for word in words[target_end + 1 :]
+        ]
+    return list(dict.fromkeys(found))
+
+
+def render(paths: Iterable[str]) -> str:
+    escaped = (re.sub(r"([ \t#])", r"\\\1", path).replace("$", "$$") for path in paths)
+    return " \\\n ".join(("object:", *escaped)) + "\n"

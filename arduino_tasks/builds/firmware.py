@@ -1,0 +1,58 @@
+"""A cell's folder `<sketch>/build/<profile>`. Whatever else the user keeps there is left alone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+from arduino_tasks.builds import manifest
+from arduino_tasks.builds.digests import Snapshot
+from arduino_tasks.files import TEMPORARY_PREFIX, temporary_beside, write_text
+from arduino_tasks.project.discovery import entries
+
+IGNORE_FILE = ".gitignore"
+IGNORE_TEXT = "# Made by arduino-tasks.\n*\n"
+
+
+def is_current(folder: Path, files: Mapping[str, str], snapshot: Snapshot) -> bool:
+    return all(snapshot.file(os.path.join(folder, name)) == digest for name, digest in files.items())
+
+
+def publish(folder: Path, main_file: str, names: Collection[str], copy: Callable[[str, Path], object]) -> bool:
+    """Replace the firmware with the files that `copy` writes. False, with no firmware left, if it cannot write one."""
+    if not (folder / IGNORE_FILE).exists():
+        write_text(folder / IGNORE_FILE, IGNORE_TEXT)
+    withdraw(folder, main_file)
+    drafts = {name: temporary_beside(folder / "draft") for name in names}
+    try:
+        if not all(copy(name, draft) for name, draft in drafts.items()):
+            return False
+        # The manifest goes first, so that firmware cut short by a kill can be told from firmware that is whole.
+        for name in sorted(names, key=lambda name: name != manifest.FILE_NAME):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            drafts[name].replace(folder / name)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+    return True
+
+
+def own_files(folder: Path, main_file: str) -> list[Path]:
+    """What we, or arduino-cli, put into a firmware folder. The manifest comes last."""
+    listed = manifest.read(folder).get("firmware")
+    names = {name for name in entries(folder) if name.startswith((f"{main_file}.", TEMPORARY_PREFIX))}
+    paths = [
+        folder / name for name in (*sorted(names.union(listed if isinstance(listed, dict) else ())), manifest.FILE_NAME)
+    ]
+    inside = (path for path in paths if path.parent.resolve().is_relative_to(folder.resolve()))
+    return [path for path in inside if path.is_file() or path.is_symlink()]
+
+
+def withdraw(folder: Path, main_file: str) -> None:
+    for path in own_files(folder, main_file):
+        path.unlink(missing_ok=True)
+        if path.parent != folder:
+            with contextlib.suppress(OSError):  # It holds more.
+                path.parent.rmdir()

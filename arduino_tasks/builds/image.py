@@ -1,0 +1,41 @@
+"""Looks into what would be flashed, for the paths that `__FILE__` puts there."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+_PT_LOAD = 1
+_HEX_DATA = re.compile(rb"^:[\dA-Fa-f]{6}00((?:[\dA-Fa-f]{2})*)[\dA-Fa-f]{2}\s*$", re.MULTILINE)
+
+
+class Image:
+    def __init__(self, outputs: Iterable[Path]) -> None:
+        contents = {path: path.read_bytes() for path in outputs}
+        # An ELF file also holds debugging data, which is full of paths and never flashed.
+        self._parts = [part for data in contents.values() if data.startswith(b"\x7fELF") for part in _loaded(data)]
+        if not self._parts:
+            self._parts = [_from_hex(data) if path.suffix == ".hex" else data for path, data in contents.items()]
+
+    def mentions(self, folder: str | Path) -> bool:
+        spellings = {it.encode(errors="surrogateescape") for it in (str(folder), Path(folder).as_posix())}
+        return any(spelling in part for spelling in spellings for part in self._parts)
+
+
+def _loaded(elf: bytes) -> Iterator[bytes]:
+    order = "<" if elf[5:6] == b"\1" else ">"
+    header, segment = ("28xI10xHH", "II8xI") if elf[4:5] == b"\1" else ("32xQ14xHH", "I4xQ16xQ")
+    try:
+        table, entry_size, count = struct.unpack_from(order + header, elf)
+        for number in range(count):
+            kind, offset, size = struct.unpack_from(order + segment, elf, table + number * entry_size)
+            if kind == _PT_LOAD:
+                yield elf[offset : offset + size]
+    except struct.error:
+        yield elf
+
+
+def _from_hex(text: bytes) -> bytes:
+    return bytes.fromhex(b"".join(_HEX_DATA.findall(text)).decode())

@@ -1,0 +1,98 @@
+"""The record beside the firmware: what it was built from, in a form that holds on any machine and has no secret."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from arduino_tasks.builds.digests import ABSENT, file_digest
+from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.files import read_record, relative_name
+from arduino_tasks.project import build_config, sources
+from arduino_tasks.project.model import Cell, Library
+
+FILE_NAME = "arduino-tasks.json"
+SCHEMA_VERSION = 1
+
+# Tests leave files in sketch folders too. Beside code, these are the kinds that platforms are known to read.
+_READ_BY_HOOKS = (".csv", ".ld", ".bin", ".opt", ".key", build_config.FILE_NAME)
+
+
+def read(folder: Path) -> dict[str, Any]:
+    return read_record(folder / FILE_NAME)
+
+
+def make(inputs: Inputs, others: Iterable[str], outputs: Mapping[str, Path]) -> dict[str, Any]:
+    """`others` are the project's files that the compiler read beyond the sketch and its libraries."""
+    cell = inputs.cell
+    paths = [*_source_paths(cell), *others]
+    hashes = {relative_name(it, cell.sketch.folder): _remembered_hash(it, inputs.snapshot.file(it)) for it in paths}
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "sketch": cell.sketch.main_file.name,
+        "profile": cell.profile.name,
+        **_board(cell),
+        "defines": [name for name, _ in inputs.macros.defines],
+        "flags": list(inputs.macros.flags),
+        "sources": {name: digest for name, digest in sorted(hashes.items()) if digest},
+        "firmware": {name: file_digest(path) for name, path in outputs.items()},
+    }
+
+
+def differences(manifest: Mapping[str, Any], cell: Cell) -> list[str]:
+    """How the cell, as it is now, differs from what the firmware was built from."""
+    found = [f"the profile's `{key}` changed" for key, value in _board(cell).items() if manifest.get(key) != value]
+    return found + [f"{name} {change}" for name, change in changed_sources(manifest, cell).items()]
+
+
+def changed_sources(manifest: Mapping[str, Any], cell: Cell) -> dict[str, str]:
+    """What happened to each source that differs, by its name from the sketch's folder."""
+    folder, recorded = cell.sketch.folder, manifest.get("sources", {})
+    paths = {name: str(folder / name) for name in recorded} | {
+        relative_name(it, folder): it for it in _source_paths(cell)
+    }
+    now = {name: _text_hash(path) for name, path in sorted(paths.items())}
+    return {
+        name: change_word(recorded.get(name), digest)
+        for name, digest in now.items()
+        if digest != recorded.get(name, ABSENT)
+    }
+
+
+def change_word(before: str | None, now: str | None) -> str:
+    return "changed" if before and now else "is gone" if before else "is new"
+
+
+def _board(cell: Cell) -> dict[str, Any]:
+    profile, folder = cell.profile, cell.sketch.folder
+    return {
+        "fqbn": profile.fqbn,
+        "platforms": [str(platform) for platform in profile.platforms],
+        "libraries": [
+            str(it) if isinstance(it, Library) else {"dir": relative_name(it, folder)} for it in profile.libraries
+        ],
+    }
+
+
+def _source_paths(cell: Cell) -> list[str]:
+    own = [
+        path
+        for name, path in sources.sketch_files(cell.sketch.folder)
+        if sources.is_code(name) or name.startswith("src/") or ("/" not in name and name.endswith(_READ_BY_HOOKS))
+    ]
+    return own + [path for folder in cell.profile.library_folders for _, path in sources.library_files(folder)]
+
+
+def _text_hash(path: str) -> str:
+    """Line ends do not count, since git changes them on the way to Windows."""
+    if not Path(path).is_file():
+        return ABSENT
+    return hashlib.sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
+@functools.lru_cache(maxsize=20_000)
+def _remembered_hash(path: str, digest: str) -> str:
+    return _text_hash(path) if digest else ABSENT

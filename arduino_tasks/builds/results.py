@@ -1,0 +1,46 @@
+"""What building a cell gave."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from arduino_tasks.project.model import Cell
+
+Status = Literal["built", "fresh", "failed", "skipped"]
+
+
+@dataclass(frozen=True, order=True)
+class Diagnostic:
+    file: str  # From the project's root, if it lies below it.
+    line: int
+    column: int
+    severity: str  # "warning" or "error".
+    message: str
+    excerpt: str = ""  # The source line and the compiler's pointer into it.
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        return f"{place}: {self.severity}: {self.message}"
+
+
+@dataclass(frozen=True)
+class CellResult:
+    cell: Cell
+    status: Status
+    seconds: float = 0.0
+    flash: int | None = None
+    ram: int | None = None
+    flash_limit: int | None = None
+    ram_limit: int | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    message: str = ""  # Why it failed or was skipped.
+    reasons: tuple[str, ...] = ()  # Why it had to be compiled.
+
+    @property
+    def has_firmware(self) -> bool:
+        return self.status in ("built", "fresh")
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return tuple(it for it in self.diagnostics if it.severity == "warning")

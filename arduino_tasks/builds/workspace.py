@@ -1,0 +1,70 @@
+"""The folder in which one cell compiles. It starts empty each time: arduino-cli's own idea of fresh is not trusted."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from arduino_tasks.builds.anchors import Anchors
+from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.files import remove
+from arduino_tasks.project import sources
+from arduino_tasks.toolchain import stand_ins
+
+# These four hold the values of defines. Objects and archives are of no use once the firmware is linked.
+_NOT_FIRMWARE = re.compile(r"build\.options\.json|compile_commands\.json|(?:includes|libraries)\.cache|\..*|.*\.[oad]")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    inputs: Inputs
+    data: Path  # The data folder that arduino-cli is shown: its own, or our view of it.
+
+    @property
+    def build(self) -> Path:
+        return self.folder / "build"
+
+    @property
+    def temporary(self) -> Path:
+        return self.folder / "tmp"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "trace.log"
+
+    @property
+    def sketch(self) -> Path:
+        """The folder that arduino-cli is given: the user's, or a copy with a sketch.yaml of ours."""
+        cell = self.inputs.cell
+        return cell.sketch.folder if cell.in_place else self.folder / "copy" / cell.sketch.folder.name
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        return self.inputs.anchors.extended({"build": self.build}, {self.sketch: "sketch", self.data: "data"})
+
+    def lay_out(self) -> None:
+        remove(self.folder)
+        self.build.mkdir(parents=True)
+        self.temporary.mkdir()
+        cell = self.inputs.cell
+        if not cell.in_place:
+            for name in self.inputs.sketch.files:
+                # Hooks are pointed at the user's folder, so only what arduino-cli itself copies is needed.
+                if sources.is_code(name) or name.endswith((".json", ".md", ".adoc")):
+                    (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(cell.sketch.folder / name, self.sketch / name)
+            stand_ins.write_profile(self.sketch, cell.profile)
+
+    def outputs(self, upload_recipes: str) -> dict[str, Path]:
+        """All that arduino-cli exports, and all that an upload may need."""
+        main_file = self.inputs.cell.sketch.main_file.name
+        files = [
+            it for it in self.build.iterdir() if it.name.startswith(main_file) or not _NOT_FIRMWARE.fullmatch(it.name)
+        ]
+        uploaded = re.findall(r'\{build\.path\}[/\\]([^"\'\s:]+)', upload_recipes)
+        files += (self.build / it.replace("{build.project_name}", main_file) for it in uploaded if ".." not in it)
+        return {path.relative_to(self.build).as_posix(): path for path in sorted(files) if path.is_file()}

@@ -1,0 +1,36 @@
+"""The errors that users see. Each front end turns them into a few lines, never a traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class TasksError(Exception):
+    """A failure that the user can act on. The message says what failed, why, and what to do."""
+
+
+class CancelledError(TasksError):
+    """The work was stopped on request, by Ctrl-C or `--fail-fast`."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest valid names, or nothing if there are none at all."""
+    names = sorted(set(known))
+    if near := difflib.get_close_matches(name, names, n=3, cutoff=0.5):
+        return f" Did you mean {' or '.join(near)}?"
+    return f" Known: {abridged(names, 8)}." if names else ""
+
+
+def abridged(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    listed = list(names)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def describe(error: TasksError | OSError) -> str:
+    """The message for an error, also for one of the system's own, such as a full disk."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

@@ -1,0 +1,122 @@
+"""Reading users' files within limits, and writing ours so that no reader sees half of one."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from arduino_tasks import system
+from arduino_tasks.errors import TasksError
+
+MAX_CONFIG_BYTES = 1024 * 1024
+TEMPORARY_PREFIX = ".arduino-tasks-tmp-"
+
+_UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.IGNORECASE)
+
+
+def read_config(path: Path, label: str) -> str:
+    """The text of a file that a user wrote. `label` names it in errors."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+        if len(data) > MAX_CONFIG_BYTES:
+            raise TasksError(f"{label}: the file is larger than the limit of 1 MiB.")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise TasksError(f"{label}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise TasksError(f"{label}:{line}: the file is not UTF-8. Save it as UTF-8.") from None
+
+
+def read_toml(path: Path, label: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_config(path, label))
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise TasksError(f"{label}{f':{line[1]}' if line else ''}: not valid TOML: {error}.") from None
+    except RecursionError:
+        raise TasksError(f"{label}: the file is nested too deeply.") from None
+
+
+def read_record(path: str | Path) -> dict[str, Any]:
+    """A JSON object that we wrote. A missing or damaged one is empty."""
+    try:
+        with open(path, "rb") as file:
+            record = json.load(file)
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(TEMPORARY_PREFIX + os.urandom(6).hex())
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a name to write to. It takes the place of `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = temporary_beside(path)
+    try:
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
+    write_text(path, json.dumps(value, indent=indent) + "\n")
+
+
+def remove(path: Path) -> None:
+    """Delete a file, a link or a folder, if it is there. A link's target stays."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def disk_usage(path: str | Path) -> int:
+    """The bytes in a file or below a folder, following no link."""
+    with contextlib.suppress(FileNotFoundError):
+        if os.path.islink(path) or not os.path.isdir(path):
+            return os.lstat(path).st_size
+        with os.scandir(path) as entries:
+            return sum(disk_usage(entry.path) for entry in entries)
+    return 0
+
+
+def safe_name(text: str) -> str:
+    """`text` as one file name that is valid on every system. Different texts give different names."""
+    return _UNSAFE_IN_NAMES.sub(lambda match: f"%{ord(match[0]):02X}", text)
+
+
+def is_usable_name(text: str) -> bool:
+    """Whether `text` as it stands can name one file on this system."""
+    fits = (
+        len(text.encode(errors="replace")) <= 200 and text.strip(".") != "" and not re.search(r"[/\\\x00-\x1f]", text)
+    )
+    return fits and (not system.WINDOWS or safe_name(text) == text)
+
+
+def relative_name(path: str | Path, start: str | Path) -> str:
+    """`path` as seen from `start`, with forward slashes."""
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:  # On another drive.
+        return Path(path).as_posix()

@@ -1,0 +1,61 @@
+"""Finds the sketches below a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+MAIN_SUFFIXES = (".ino", ".pde")
+
+_GENERATED_NAMES = frozenset({"build", "node_modules", "__pycache__"})
+_GENERATED_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "build.options.json"})
+
+
+def main_file_name(folder_name: str, names: Collection[str]) -> str | None:
+    """The file that makes a folder with these entries a sketch."""
+    return next((folder_name + suffix for suffix in MAIN_SUFFIXES if folder_name + suffix in names), None)
+
+
+def is_generated(folder_name: str, names: Collection[str]) -> bool:
+    """Whether a folder with these entries is a virtual environment or build output."""
+    generated = folder_name in _GENERATED_NAMES or not _GENERATED_MARKS.isdisjoint(names)
+    return generated and not main_file_name(folder_name, names)
+
+
+def entries(folder: str | Path) -> dict[str, os.DirEntry[str]]:
+    """What a folder holds, by name and in order. A folder that is gone holds nothing."""
+    try:
+        with os.scandir(folder) as found:
+            return {entry.name: entry for entry in sorted(found, key=lambda entry: entry.name)}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+
+
+def is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # `is_dir` raises on a loop.
+
+
+def find_sketches(root: Path, ignored: Collection[Path] = ()) -> Iterator[Path]:
+    """The main file of each sketch. One that several paths lead to is found once, by its real path if possible."""
+    seen: set[str] = set()
+    folders = [root]
+    links: list[Path] = []
+    while folders or links:
+        folder = folders.pop() if folders else links.pop(0)
+        real = os.path.realpath(folder)
+        if real in seen or not os.access(folder, os.R_OK | os.X_OK):
+            continue
+        seen.add(real)
+        held = entries(folder)
+        if folder != root and is_generated(folder.name, held):
+            continue
+        if (name := main_file_name(os.path.basename(real), held)) and folder / name not in ignored:
+            yield folder / name
+        for entry in reversed(held.values()):
+            if entry.name.startswith(".") or not is_folder(entry) or (child := folder / entry.name) in ignored:
+                continue
+            if not entry.is_symlink():
+                folders.append(child)
+            elif not root.is_relative_to(child.resolve()):
+                links.append(child)

@@ -1,0 +1,110 @@
+"""The words of the design as types: sketch, profile, cell and problem."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_PROFILE = "default"
+
+
+@dataclass(frozen=True)
+class Platform:
+    """One entry of a profile's `platforms`. Without a version it means whichever is installed."""
+
+    name: str
+    version: str | None = None
+    index_url: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.version})" if self.version else self.name
+
+
+@dataclass(frozen=True)
+class Library:
+    """A library from Arduino's index."""
+
+    name: str
+    version: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.version})" if self.version else self.name
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    fqbn: str
+    platforms: tuple[Platform, ...] = ()
+    libraries: tuple[Library | Path, ...] = ()  # A path is a `dir:` library, with symlinks resolved.
+    port: str | None = None
+    protocol: str | None = None
+    port_config: tuple[tuple[str, str], ...] = ()
+    programmer: str | None = None
+    declared: bool = True  # False for the stand-in of a sketch with only `default_fqbn`.
+
+    @property
+    def pinned(self) -> bool:
+        """Whether arduino-cli installs the platforms for this profile, or uses those that are there."""
+        return bool(self.platforms) and self.platforms[0].version is not None
+
+    @property
+    def index_libraries(self) -> tuple[Library, ...]:
+        return tuple(library for library in self.libraries if isinstance(library, Library))
+
+    @property
+    def library_folders(self) -> tuple[Path, ...]:
+        return tuple(library for library in self.libraries if isinstance(library, Path))
+
+
+@dataclass(frozen=True)
+class Sketch:
+    id: str  # The folder as seen from the project's root, with forward slashes.
+    main_file: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.main_file.parent
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One sketch with one profile."""
+
+    sketch: Sketch
+    profile: Profile
+    profile_file: Path
+    build_name: str  # The firmware's folder below `<sketch>/build`.
+    in_place: bool = True  # False if arduino-cli cannot get this profile from the sketch's own folder.
+    excluded: str | None = None  # Why a rule or a marker file leaves this cell out.
+    versions: tuple[str, ...] = ()  # The overrides in effect, each as `name@version`.
+
+    @property
+    def id(self) -> str:
+        suffix = f"[{','.join(self.versions)}]" if self.versions else ""
+        return f"{self.sketch.id}:{self.profile.name}{suffix}"
+
+    @property
+    def firmware_folder(self) -> Path:
+        return self.sketch.folder / "build" / self.build_name
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that keeps a sketch, or one of its profiles, from building."""
+
+    sketch: str
+    message: str
+    profile: str | None = None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    cells: tuple[Cell, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    boardless: tuple[Sketch, ...] = ()  # Sketches with no sketch.yaml in or above their folder.
+
+    @property
+    def wanted(self) -> tuple[Cell, ...]:
+        """The cells that no rule leaves out."""
+        return tuple(cell for cell in self.cells if not cell.excluded)

@@ -1,0 +1,27 @@
+"""What `hw` tells the plugin, through a file, beyond the flags that pytest knows."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    root: str | None = None
+    profiles: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # Cells whose tests are deselected.
+    plain_tests: bool = True  # Whether tests with no sketch run.
+    platforms: list[str] = field(default_factory=list)
+    libraries: list[str] = field(default_factory=list)
+    jobs: int | None = None
+    warnings: str | None = None
+    clean_since: float = 0.0
+
+    @classmethod
+    def read(cls, path: str | None) -> Request:
+        return cls(**json.loads(Path(path).read_bytes())) if path else cls()
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)), encoding="ascii")

@@ -1,0 +1,26 @@
+"""Decides which cells the project leaves out, and why."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable
+
+from arduino_tasks.project.patterns import matches_any
+from arduino_tasks.project.settings import Rule
+
+MARKER = re.compile(r"\.(.+)\.test\.(?:skip|only)")
+
+
+def exclusion(sketch_id: str, profile: str, markers: list[str], rules: Iterable[Rule]) -> str | None:
+    """Marker files decide first. After them, the last rule that matches has its way."""
+    reason = None
+    only = [name for name in markers if name.endswith(".only")]
+    if f".{profile}.test.skip" in markers:
+        reason = f".{profile}.test.skip"
+    elif only and f".{profile}.test.only" not in only:
+        reason = ", ".join(only)
+    for rule in rules:
+        if any(fnmatch.fnmatchcase(profile, it) for it in rule.profiles) and matches_any(sketch_id, rule.sketches):
+            reason = None if rule.allow else rule.reason
+    return reason

@@ -1,0 +1,146 @@
+"""The `[tool.arduino-tasks]` table. Each setting is declared once, as a field with its reader."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.files import read_toml
+
+WARNING_LEVELS = ("none", "default", "more", "all")
+RESET_METHODS = ("reopen", "dtr", "rts", "upload")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Leaves cells out of the matrix, or lets them back in."""
+
+    allow: bool
+    sketches: tuple[str, ...]
+    profiles: tuple[str, ...]
+    reason: str
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be text in quotes")
+    return value
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(map(_text, value if isinstance(value, list) else [value]))
+
+
+def _patterns(value: object) -> tuple[re.Pattern[bytes], ...]:
+    try:
+        return tuple(re.compile(text.encode()) for text in _texts(value))
+    except re.error as error:
+        raise ValueError(f"holds a bad regular expression: {error}") from None
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e6:
+        raise ValueError("must be a number of seconds above 0")
+    return value
+
+
+def _size(value: object) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kMGT])(i?)B", str(value).strip(), re.IGNORECASE)
+    if not match:
+        raise ValueError('must be a size such as "500 MB" or "5 GB"')
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1))
+
+
+def _one_of(*choices: str) -> Callable[[object], str]:
+    def choice(value: object) -> str:
+        if value not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}")
+        return str(value)
+
+    return choice
+
+
+def _rules(value: object) -> tuple[Rule, ...]:
+    if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
+        raise ValueError("must be a list of tables, each written [[tool.arduino-tasks.rules]]")
+    return tuple(map(_rule, value))
+
+
+def _rule(table: dict[str, object]) -> Rule:
+    keys = ("exclude", "allow", "profiles", "reason")
+    for key in table.keys() - keys:
+        raise ValueError(f"has the unknown key `{key}`.{did_you_mean(key, keys)}")
+    if ("allow" in table) == ("exclude" in table):
+        raise ValueError("needs either `exclude` or `allow` in each rule")
+    return Rule(
+        allow="allow" in table,
+        sketches=_texts(table.get("allow", table.get("exclude"))),
+        profiles=_texts(table.get("profiles", "*")),
+        reason=_text(table.get("reason", "")) or "a rule in the settings",
+    )
+
+
+def _resets(value: object) -> tuple[tuple[str, str | tuple[str, ...]], ...]:
+    if not isinstance(value, dict):
+        raise ValueError('must be a table such as { "esp32*" = "rts" }')
+    return tuple(
+        (profile, _texts(how) if isinstance(how, list) and how else _one_of(*RESET_METHODS)(how))
+        for profile, how in value.items()
+    )
+
+
+def _setting(default: T, reader: Callable[[object], T]) -> T:
+    return dataclasses.field(default=default, metadata={"reader": reader})
+
+
+@dataclass(frozen=True)
+class Settings:
+    include: tuple[str, ...] = _setting((), _texts)
+    exclude: tuple[str, ...] = _setting((), _texts)
+    rules: tuple[Rule, ...] = _setting((), _rules)
+    session_prefix: str = _setting("", _text)
+    test_root: str = _setting("", _text)
+    warnings: str = _setting("none", _one_of(*WARNING_LEVELS))
+    cache_size: int = _setting(5_000_000_000, _size)
+    compile_timeout: float = _setting(1800.0, _seconds)
+    install_timeout: float = _setting(3600.0, _seconds)
+    upload_timeout: float = _setting(300.0, _seconds)
+    reset: tuple[tuple[str, str | tuple[str, ...]], ...] = _setting((), _resets)
+    crashes: str = _setting("warn", _one_of("warn", "fail", "ignore"))
+    crash_patterns: tuple[re.Pattern[bytes], ...] = _setting((), _patterns)
+    crash_allow: tuple[re.Pattern[bytes], ...] = _setting((), _patterns)
+
+
+KEYS = {field.name.replace("_", "-"): field for field in dataclasses.fields(Settings)}
+
+
+def tool_tables(folder: Path) -> dict[str, Any]:
+    """The `[tool]` table of a folder's pyproject.toml."""
+    path = folder / "pyproject.toml"
+    tools = read_toml(path, str(path)).get("tool") if path.is_file() else None
+    return tools if isinstance(tools, dict) else {}
+
+
+def read(root: Path) -> Settings:
+    tools = tool_tables(root)
+    if "arduino_tasks" in tools:
+        raise TasksError("pyproject.toml: write [tool.arduino-tasks] with a hyphen, not [tool.arduino_tasks].")
+    table = tools.get("arduino-tasks", {})
+    if not isinstance(table, dict):
+        raise TasksError("pyproject.toml: `tool.arduino-tasks` must be a table.")
+    values = {}
+    for key, value in table.items():
+        if key not in KEYS:
+            raise TasksError(f"pyproject.toml: [tool.arduino-tasks] has no setting `{key}`.{did_you_mean(key, KEYS)}")
+        try:
+            values[KEYS[key].name] = KEYS[key].metadata["reader"](value)
+        except ValueError as error:
+            raise TasksError(f"pyproject.toml: the setting `{key}` {error}") from None
+    return Settings(**values)

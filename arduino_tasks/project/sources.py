@@ -1,0 +1,89 @@
+"""Which files of a sketch, a library or a platform can change a build."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from arduino_tasks.project.discovery import entries, is_folder, is_generated, main_file_name
+from arduino_tasks.project.sketch_yaml import FILE_NAMES
+
+Files = Iterator[tuple[str, str]]  # Each file's name below the folder, with forward slashes, and its path.
+
+_CODE = re.compile(r"\.(?:ino|pde|[ch](?:pp|xx|\+\+)?|cc|hh|[ti]pp|tcc|inc|inl|s)$", re.IGNORECASE)
+_PYTEST_FILE = re.compile(r"(?:^|/)(?:conftest|noxfile|test_[^/]*|[^/]*_test)\.py$")
+
+
+def is_code(name: str) -> bool:
+    """Whether a name is that of a C, C++, assembler or sketch file."""
+    return _CODE.search(name) is not None
+
+
+def may_be_included(name: str) -> bool:
+    """As `is_code`, but also for names like `vector`."""
+    return is_code(name) or "." not in name.rpartition("/")[2]
+
+
+def is_sketch_input(name: str) -> bool:
+    """A platform's hooks may read any file of a sketch, so all count but tests and the profiles, which count apart."""
+    return name not in FILE_NAMES and not _PYTEST_FILE.search(name)
+
+
+def sketch_files(folder: Path) -> Files:
+    return (file for file in _walk(str(folder), _is_apart) if is_sketch_input(file[0]))
+
+
+def has_src_layout(library: Path) -> bool:
+    return (library / "library.properties").is_file() and (library / "src").is_dir()
+
+
+def library_files(folder: Path) -> Files:
+    """A library is often the whole repository, so its examples, tests and documents must not count."""
+    if has_src_layout(folder):
+        yield "library.properties", str(folder / "library.properties")
+        yield from _walk(str(folder / "src"), lambda name, held: False, "src/")
+    else:
+        yield from (file for file in _walk(str(folder), _is_apart) if is_flat_library_input(file[0]))
+
+
+def is_flat_library_input(name: str) -> bool:
+    return may_be_included(name) or name == "library.properties" or name.endswith((".a", ".so"))
+
+
+def platform_files(folder: Path) -> Files:
+    return _walk(str(folder), lambda name, held: name.endswith(("/examples", "__pycache__")))
+
+
+def nearby_headers(folder: Path) -> Files:
+    """What an `#include` could newly find in a folder of which we know nothing else: two levels of it."""
+    files = _walk(str(folder), lambda name, held: "/" in name or _is_apart(name, held))
+    return (file for file in files if is_code(file[0]))
+
+
+def _is_apart(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
+    """Whether a folder is generated or another sketch. Below `src` and `utility`, arduino-cli compiles all."""
+    if name.partition("/")[0] in ("src", "utility"):
+        return False
+    folder_name = name.rpartition("/")[2]
+    return is_generated(folder_name, held) or main_file_name(folder_name, held) is not None
+
+
+def _walk(top: str, skip: Callable[[str, dict[str, os.DirEntry[str]]], bool], prefix: str = "") -> Files:
+    """Every file that is not hidden, through symlinks, as arduino-cli walks."""
+    pending: list[tuple[str, str, tuple[str, ...]]] = [(top, prefix, (os.path.realpath(top),))]
+    while pending:
+        folder, below, followed = pending.pop()
+        held = entries(folder) if os.access(folder, os.R_OK) else {}
+        if below != prefix and skip(below[:-1], held):
+            continue
+        for name, entry in held.items():
+            if name.startswith("."):
+                continue
+            if not is_folder(entry):
+                yield below + name, entry.path
+            elif not entry.is_symlink():
+                pending.append((entry.path, f"{below}{name}/", followed))
+            elif not any(Path(it).is_relative_to(real := os.path.realpath(entry)) for it in followed):
+                pending.append((entry.path, f"{below}{name}/", (*followed, real)))

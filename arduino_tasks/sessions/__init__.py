@@ -1,0 +1,29 @@
+"""The Nox sessions. Importing one registers that one alone, and loads nothing until it runs."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from arduino_tasks.sessions._registration import register
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    import nox
+
+    build: Callable[[nox.Session], None]
+    cell: Callable[[nox.Session], None]
+    clean_caches: Callable[[nox.Session], None]
+    hw: Callable[[nox.Session], None]
+    matrix: Callable[[nox.Session], None]
+    update_index: Callable[[nox.Session], None]
+
+__all__ = ["build", "cell", "clean_caches", "hw", "matrix", "update_index"]
+
+
+@functools.cache
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return register(name)

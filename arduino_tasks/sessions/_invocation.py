@@ -1,0 +1,70 @@
+"""One run of one session: its project, its flags, and where the user stood."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import nox
+
+from arduino_tasks.project.repository import Project
+from arduino_tasks.project.selection import Selection
+from arduino_tasks.reports import console
+from arduino_tasks.sessions import _flags
+from arduino_tasks.sessions._registration import LOADED_AT, SUMMARIES
+
+if TYPE_CHECKING:
+    from arduino_tasks.builds.builder import BuildOptions
+
+
+@dataclass(frozen=True)
+class Invocation:
+    project: Project
+    flags: argparse.Namespace
+    pytest_flags: list[str]
+    start: Path  # What the paths in the arguments count from.
+
+    @classmethod
+    def of(cls, session: nox.Session, name: str, root: Path, selected: Collection[str]) -> Invocation | None:
+        """None if the user only asked for help, which has then been shown."""
+        if "--help" in session.posargs or "-h" in session.posargs:
+            console.say(
+                _flags.Parser([name], prog=f"nox -s {session.name} --", description=SUMMARIES[name]).format_help()
+            )
+            return None
+        flags, foreign = _flags.parse(session.posargs, selected)
+        return cls(Project.load(root), flags, foreign, Path(session.invoked_from))
+
+    @property
+    def selection(self) -> Selection:
+        flags = self.flags
+        return Selection(
+            paths=flags.paths,
+            profiles=flags.profile,
+            exclude=flags.exclude,
+            changed=flags.changed,
+            shard=flags.shard,
+            platforms=flags.platform,
+            libraries=flags.library,
+        )
+
+    @property
+    def build_options(self) -> BuildOptions:
+        from arduino_tasks.builds.builder import BuildOptions
+
+        return BuildOptions(
+            jobs=self.flags.jobs,
+            warnings=self.flags.warnings,
+            fail_fast=getattr(self.flags, "fail_fast", False),
+            clean_since=LOADED_AT if self.flags.clean else 0.0,
+        )
+
+    @property
+    def why_nothing(self) -> str | None:
+        """Why it is a success that no cell was selected, if it is."""
+        if self.flags.changed:
+            return f"No cell{' of this shard' if self.flags.shard else ''} has changed since {self.flags.changed}."
+        return "Shard {}/{} holds no cell.".format(*self.flags.shard) if self.flags.shard else None

@@ -1,0 +1,68 @@
+"""Registers a session with nox, and is the one place where our errors become nox's."""
+
+from __future__ import annotations
+
+import importlib
+import time
+from pathlib import Path
+from typing import Any
+
+import nox
+
+from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.project import settings
+
+SUMMARIES = {
+    "build": "Compile every sketch with every profile, in parallel.",
+    "cell": "Compile one sketch with one profile.",
+    "clean_caches": "Remove build output and, on request, test results and caches.",
+    "hw": "Build, then test on boards. Other arguments go to pytest.",
+    "matrix": "List the cells: each sketch with each of its profiles.",
+    "update_index": "Refresh arduino-cli's package and library indexes.",
+}
+LOADED_AT = time.time()  # `--clean` counts from here, so that `build` and `hw` in one run compile once.
+
+_registered: dict[str, str] = {}  # Our names, by the names that nox knows.
+
+
+def register(name: str) -> object:
+    root = Path.cwd()  # nox changes to the noxfile's folder before it loads the file.
+
+    def session_function(session: nox.Session, **parameters: Any) -> None:
+        from arduino_tasks.reports import console
+        from arduino_tasks.sessions._invocation import Invocation
+
+        try:
+            call = Invocation.of(session, name, root, _selected(session) | {name})
+            if call and not importlib.import_module(f"arduino_tasks.sessions._{name}").run(call, **parameters):
+                session.error()
+        except (TasksError, OSError) as error:
+            console.say(describe(error), style=console.RED, error=True)
+            session.error()
+
+    session_function.__doc__ = SUMMARIES[name]
+    function: Any = session_function
+    if name == "cell":
+        from arduino_tasks.sessions._cell import parameters
+
+        function = nox.parametrize("cell_id", parameters(root))(function)
+    full_name = _prefix(root) + name
+    _registered[full_name] = name
+    options: dict[str, Any] = {"default": name == "build", "allow_parallel": name == "cell"}
+    return nox.session(name=full_name, python=False, **options)(function)
+
+
+def _prefix(root: Path) -> str:
+    """A mistake in the settings is reported when a session runs. It must not break the user's other sessions."""
+    try:
+        prefix = settings.tool_tables(root)["arduino-tasks"]["session-prefix"]
+    except (TasksError, KeyError, TypeError):
+        return ""
+    return prefix if isinstance(prefix, str) else ""
+
+
+def _selected(session: nox.Session) -> set[str]:
+    """Which of our sessions this run of nox includes. nox has no public way to ask."""
+    manifest = session._runner.manifest
+    runners = (*manifest._consumed, *manifest._queue)
+    return {_registered[runner.name] for runner in runners if runner.name in _registered}

@@ -1,0 +1,37 @@
+"""`nox -s update_index`"""
+
+from __future__ import annotations
+
+from arduino_tasks.builds.cache import Cache
+from arduino_tasks.errors import TasksError
+from arduino_tasks.reports import console
+from arduino_tasks.reports.console import say
+from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.toolchain import indexes, installs
+from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.processes import Family
+
+
+def run(call: Invocation) -> bool:
+    flags, matrix, family = call.flags, call.project.matrix(), Family()
+    cli = Cli.find(Cache().folder / "cli")
+    limit = Limit(call.project.settings.install_timeout, "install-timeout")
+    for message in dict.fromkeys(problem.message for problem in matrix.problems):
+        say(f"Not searched for indexes: {message}", style=console.YELLOW)
+    failed = []
+    with installs.lock(cli, family, say):
+        # The ages are read first, since refreshing one index also refreshes Arduino's package index.
+        ages = {it: it.age for it in indexes.needed_by(cli, matrix.cells) if flags.only in (None, it.kind)}
+        for index, age in ages.items():
+            if age is not None and flags.max_age and age < flags.max_age:
+                say(f"fresh    {index}")
+                continue
+            try:
+                indexes.refresh(cli, index, family, limit)
+                say(f"updated  {index}")
+            except TasksError as error:
+                failed.append(index)
+                say(f"FAILED   {index}: {error}", style=console.RED)
+    if failed:
+        raise TasksError(f"Could not update {', '.join(map(str, failed))}. Check the address and the network.")
+    return True

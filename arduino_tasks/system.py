@@ -1,0 +1,67 @@
+"""Everything that differs between Linux, macOS and Windows."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+WINDOWS = sys.platform == "win32"
+
+CAN_SYMLINK = not WINDOWS  # Windows reserves symlinks for administrators.
+CAN_SIMULATE = sys.platform == "linux"  # The simulator learns through inotify that its port was opened.
+HAS_CHANGE_TIME = not WINDOWS  # There, st_ctime is the time of creation, so an edit can keep every stamp.
+PORTS_ARE_FILES = not WINDOWS
+
+# Popen arguments that keep the terminal's Ctrl-C from a child, so that we stop it ourselves and in order.
+DETACHED: dict[str, Any]
+if sys.platform == "win32":
+    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    DETACHED = {"start_new_session": True}
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def cache_folder() -> Path:
+    """Where our caches live. XDG_CACHE_HOME counts on every system."""
+    if base := os.environ.get("XDG_CACHE_HOME"):
+        return Path(base, "arduino-tasks").resolve()
+    import platformdirs
+
+    return platformdirs.user_cache_path("arduino-tasks", appauthor=False).resolve()
+
+
+def default_arduino_data() -> Path:
+    """Where arduino-cli looks for its configuration file when no variable says otherwise."""
+    if WINDOWS:
+        return Path(os.environ["LOCALAPPDATA"], "Arduino15")
+    return Path.home() / ("Library/Arduino15" if sys.platform == "darwin" else ".arduino15")
+
+
+def default_lock_folder() -> Path:
+    """The folder that pytest-embedded-arduino-cli uses, so that its runs and ours exclude each other."""
+    variables = ("LOCALAPPDATA", "APPDATA") if WINDOWS else ("XDG_RUNTIME_DIR", "XDG_CACHE_HOME")
+    base = next(filter(None, map(os.environ.get, variables)), Path.home() / ("AppData/Local" if WINDOWS else ".cache"))
+    return Path(base, "pytest-embedded-arduino-cli", "locks")
+
+
+def canonical_port(port: str) -> str:
+    """One name for a port that has several: a symlink's target, or `COM10` for `\\\\.\\com10`."""
+    if WINDOWS:
+        name = port.removeprefix("\\\\.\\").upper()
+        return name if name.startswith("COM") and name[3:].isdigit() else port
+    return os.path.realpath(port) if os.path.exists(port) else port
+
+
+def shell_line(command: Sequence[str]) -> str:
+    """A command as the user would type it."""
+    return subprocess.list2cmdline(command) if WINDOWS else shlex.join(command)

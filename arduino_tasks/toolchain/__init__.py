@@ -1,0 +1,1 @@
+"""The one door to arduino-cli: processes, installs, indexes and uploads."""

@@ -1,0 +1,75 @@
+"""Refreshes arduino-cli's indexes one by one, so that a dead one holds up no other."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.model import Cell
+from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.processes import Family
+
+
+@dataclass(frozen=True)
+class Index:
+    kind: str  # "package" or "library".
+    file: Path
+    url: str | None = None  # None for Arduino's own two.
+
+    def __str__(self) -> str:
+        if not self.url:
+            return f"Arduino's {self.kind} index"
+        parts = urlsplit(self.url)  # A private index may carry a password or a token.
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    @property
+    def age(self) -> float | None:
+        """Seconds since it was fetched, if it ever was."""
+        return time.time() - self.file.stat().st_mtime if self.file.exists() else None
+
+
+def library_index(cli: Cli) -> Index:
+    return Index("library", cli.data / "library_index.json")
+
+
+def needed_by(cli: Cli, cells: Iterable[Cell]) -> list[Index]:
+    """Arduino's two indexes, those of arduino-cli's configuration, and each `platform_index_url`."""
+    pinned = (platform.index_url for cell in cells for platform in cell.profile.platforms if platform.index_url)
+    others = [
+        Index("package", cli.data / _file_name(url), url) for url in dict.fromkeys((*cli.additional_urls, *pinned))
+    ]
+    return [Index("package", cli.data / "package_index.json"), *others, library_index(cli)]
+
+
+def refresh(cli: Cli, index: Index, family: Family, limit: Limit) -> None:
+    """The caller holds the install lock."""
+    before = _stamp(index.file)
+    if index.kind == "library":
+        arguments = ["lib", "update-index"]
+    else:  # The value is read as CSV.
+        arguments = ["core", "update-index", "--additional-urls", f'"{index.url}"' if index.url else ""]
+    done = cli.run([*arguments, "--no-color"], family, limit)
+    # The command always fetches Arduino's package index too, so its failure may not be this index's.
+    if done.returncode == 0 or (index.url and _stamp(index.file) not in (before, None)):
+        return
+    lines = [line.strip() for line in (done.stdout + done.stderr).splitlines() if line.strip()]
+    about_it = [line for line in lines if line.startswith("Downloading index") and index.file.stem in line]
+    cause = (about_it or lines or ["arduino-cli gave no cause."])[-1]
+    if index.url and (query := urlsplit(index.url).query):
+        cause = cause.replace(query, "***")
+    raise TasksError(cause.replace(index.url, str(index)) if index.url else cause)
+
+
+def _file_name(url: str) -> str:
+    name = urlsplit(url).path.rpartition("/")[2]
+    if name.endswith((".json", ".gz")):
+        return name.removesuffix(".gz")
+    return name.removesuffix(".tar.bz2") + ".json"
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_ino) if path.exists() else None

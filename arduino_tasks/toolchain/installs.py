@@ -1,0 +1,134 @@
+"""Where arduino-cli keeps a profile's platforms, tools and libraries, and how they get there safely.
+
+arduino-cli takes no lock for these installs, and trusts any folder that it finds, even one that a killed run left.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from arduino_tasks import locking
+from arduino_tasks.errors import TasksError
+from arduino_tasks.files import read_record, remove
+from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.model import Library, Platform, Profile
+from arduino_tasks.toolchain import properties, stand_ins
+from arduino_tasks.toolchain.cli import Cli, Limit, Reply, reply
+from arduino_tasks.toolchain.processes import Family
+
+RECEIPT = "installed.json"  # arduino-cli writes it last.
+
+
+def _folder(cli: Cli, name: str, hashed: str) -> Path:
+    digest = hashlib.sha256(hashed.encode()).hexdigest()[:16]
+    return cli.data / "internal" / re.sub(r"^[.-]|[^A-Za-z0-9.-]", "_", f"{name}_{digest}")[:64]
+
+
+def platform_folder(cli: Cli, platform: Platform) -> Path:
+    name = f"{platform.name}@{platform.version}"
+    url = quote(platform.index_url or "", safe="%/:=&?~#+!$,;'@()*[]")
+    return _folder(cli, name, f"{name} ({url})" if url else name)
+
+
+def library_folder(cli: Cli, library: Library) -> Path:
+    name = f"{library.name}@{library.version or ''}"
+    return _folder(cli, name, name) / library.name
+
+
+def release(folder: Path) -> dict[str, Any]:
+    """What the index said about an installed platform."""
+    try:
+        return dict(read_record(folder / RECEIPT)["packages"][0]["platforms"][0])
+    except (LookupError, TypeError):
+        return {}
+
+
+def tool_folders(cli: Cli, platform: Path) -> list[Path]:
+    names = (
+        f"{it['packager']}:{it['name']}@{it['version']}" for it in release(platform).get("toolsDependencies") or ()
+    )
+    return [_folder(cli, name, name) for name in names]
+
+
+def folders(cli: Cli, profile: Profile) -> dict[Path, str]:
+    """The folders that a profile pins, with the name of each. A platform's tools are known once it is there."""
+    found = {}
+    for platform in profile.platforms if profile.pinned else ():
+        folder = platform_folder(cli, platform)
+        found[folder] = f"platform {platform}"
+        found |= {tool: f"tool {tool.name.rpartition('_')[0]}" for tool in tool_folders(cli, folder)}
+    return found | {library_folder(cli, it): f"library {it}" for it in profile.index_libraries}
+
+
+def missing(cli: Cli, profile: Profile) -> dict[Path, str]:
+    """The pinned folders that are absent or incomplete."""
+
+    def whole(folder: Path, name: str) -> bool:
+        if name.startswith("platform"):
+            return bool(release(folder)) and (folder / "boards.txt").is_file()
+        return bool(entries(folder))
+
+    return {folder: name for folder, name in folders(cli, profile).items() if not whole(folder, name)}
+
+
+def lock(cli: Cli, family: Family, tell: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+    """The right to change arduino-cli's data folder. It lives there, so runs with different caches share it."""
+    cli.data.mkdir(parents=True, exist_ok=True)
+    if not os.access(cli.data, os.W_OK):  # Baked into an image: nobody can install, so nobody can clash.
+        return contextlib.nullcontext()
+    return locking.exclusive(
+        cli.data / "arduino-tasks.lock",
+        cancelled=family.is_cancelled,
+        on_wait=lambda: tell(f"Waiting for another run that is changing {cli.data}"),
+    )
+
+
+def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Callable[[str], None]) -> None:
+    """Install or repair what the profile pins. The caller holds the `lock`."""
+    answer = None
+    # A platform's broken tool shows only once the platform is there, hence a second round.
+    for _ in range(2):
+        lacking = missing(cli, profile)
+        if not lacking or (answer and not any(map(Path.exists, lacking))):
+            break
+        tell(f"Installing {', '.join(lacking.values())}")
+        for folder in lacking:
+            remove(folder)
+        answer = _show_properties(cli, replace(profile, libraries=profile.index_libraries), family, limit)
+    if lacking := missing(cli, profile):
+        # With only a library missing, arduino-cli exits 0.
+        cause = answer.cause if answer else ""
+        advice = "Check its name and version. If it is new, run `nox -s update_index`."
+        if any(not library.version for library in profile.index_libraries):
+            advice = "A profile's libraries need a version, as in `Servo (1.2.2)`."
+        raise TasksError(
+            "\n".join(filter(None, (f"Cannot install the {next(iter(lacking.values()))}.", cause, advice)))
+        )
+
+
+def read_properties(cli: Cli, profile: Profile, family: Family, limit: Limit, data: Path) -> dict[str, str]:
+    """A board's unexpanded properties. The caller holds the `lock`: arduino-cli may install its own helpers."""
+    answer = _show_properties(cli, replace(profile, libraries=()), family, limit, data)
+    if not answer.ok:
+        name = ":".join(profile.fqbn.split(":")[:2])
+        absent = not profile.pinned and name in answer.cause and not answer.fields.get("builder_result")
+        advice = f"\nIf {name} is not installed, run `arduino-cli core install {name}` or pin it in a profile."
+        raise TasksError(f"Cannot use the board {profile.fqbn}.\n{answer.cause}{advice if absent else ''}")
+    values = properties.parse(answer.fields["builder_result"]["build_properties"])
+    return {key: value.replace(str(data), str(cli.data)) for key, value in values.items()}
+
+
+def _show_properties(cli: Cli, profile: Profile, family: Family, limit: Limit, data: Path | None = None) -> Reply:
+    """Loading a profile installs it, and showing properties compiles nothing."""
+    with stand_ins.empty_sketch(profile) as sketch:
+        arguments = ["compile", "--json", "--show-properties=unexpanded", *stand_ins.board_arguments(profile)]
+        arguments += ["--build-path", str(sketch / "build"), str(sketch)]
+        return reply(cli.run(arguments, family, limit, env=cli.environment(data)))

@@ -1,0 +1,100 @@
+"""Starts child processes so that none outlives its deadline, a Ctrl-C, or us."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from arduino_tasks import system
+from arduino_tasks.errors import CancelledError, TasksError
+from arduino_tasks.toolchain import guardian
+
+# The name is this process's own, so the marks of nested runs add up and do not replace each other.
+_MARK = f"ARDUINO_TASKS_OWNER_{os.urandom(6).hex().upper()}"
+_numbers = itertools.count()
+_starting = threading.Lock()
+
+
+class TimeLimitError(TasksError):
+    pass
+
+
+@functools.cache
+def _start_guardian() -> None:
+    quiet = subprocess.DEVNULL
+    command = [sys.executable, "-P", guardian.__file__, _MARK]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **system.DETACHED)
+
+    @atexit.register
+    def dismiss() -> None:
+        guardian.end_marked(_MARK, "")
+        with process:
+            process.kill()
+
+
+class Family:
+    """Child processes, and all that they start in turn, which can be stopped together."""
+
+    def __init__(self, parent: Family | None = None) -> None:
+        self._parent = parent
+        self._mark: str = f"{parent._mark if parent else ''}{next(_numbers)}."
+        self._cancelled = False
+
+    def is_cancelled(self) -> bool:
+        return self._cancelled or (self._parent is not None and self._parent.is_cancelled())
+
+    def start(
+        self, command: Sequence[str], *, env: Mapping[str, str] | None = None, detached: bool = True, **options: Any
+    ) -> subprocess.Popen[bytes]:
+        marked = {**(os.environ if env is None else env), _MARK: self._mark}
+        with _starting:
+            if self.is_cancelled():
+                raise CancelledError("Stopped.")
+            _start_guardian()
+            try:
+                return subprocess.Popen(command, env=marked, **options, **(system.DETACHED if detached else {}))
+            except OSError as error:
+                raise TasksError(f"Cannot start {command[0]}: {error.strerror}.") from None
+
+    def run(
+        self, command: Sequence[str], *, timeout: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command to its end. What it leaves running stays in this family."""
+        own = Family(self)
+        timer = threading.Timer(timeout, own.cancel)
+        # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            with own.start(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err) as process:
+                try:
+                    timer.start()
+                    process.wait()
+                finally:
+                    timer.cancel()
+                    if process.returncode != 0:
+                        own.stop()
+            if self.is_cancelled():
+                raise CancelledError("Stopped.")
+            if own.is_cancelled():
+                raise TimeLimitError(f"{Path(command[0]).name} did not finish within {timeout:g} s.")
+            out.seek(0)
+            err.seek(0)
+            stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def stop(self, patience: float = 0.0) -> None:
+        guardian.end_marked(_MARK, self._mark, patience)
+
+    def cancel(self) -> None:
+        """Stop the members, and start no more."""
+        with _starting:
+            self._cancelled = True
+        self.stop()

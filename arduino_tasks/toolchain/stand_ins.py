@@ -1,0 +1,45 @@
+"""Sketch folders of our own, for when arduino-cli must see another sketch.yaml than the user's."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from arduino_tasks.project.model import Library, Profile
+
+
+def board_arguments(profile: Profile) -> list[str]:
+    return ["--profile", profile.name] if profile.declared else ["--fqbn", profile.fqbn]
+
+
+def write_profile(folder: Path, profile: Profile) -> None:
+    """Write a sketch.yaml with this profile alone and no port, which arduino-cli would wait to discover."""
+    body: dict[str, Any] = {
+        "fqbn": profile.fqbn,
+        "programmer": profile.programmer,
+        "port_config": dict(profile.port_config),
+        "platforms": [
+            {"platform": str(it)} | ({"platform_index_url": it.index_url} if it.index_url else {})
+            for it in profile.platforms
+        ],
+        "libraries": [str(it) if isinstance(it, Library) else {"dir": str(it)} for it in profile.libraries],
+    }
+    body = {key: value for key, value in body.items() if value}
+    document = {"profiles": {profile.name: body}} if profile.declared else {f"default_{k}": v for k, v in body.items()}
+    # JSON is YAML, and quotes everything.
+    (folder / "sketch.yaml").write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
+
+
+@contextlib.contextmanager
+def empty_sketch(profile: Profile, main_file: str = "Probe.ino") -> Iterator[Path]:
+    """A temporary sketch with no code, for the commands that need only the profile."""
+    with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as temporary:
+        folder = Path(temporary, Path(main_file).stem).resolve()
+        folder.mkdir()
+        (folder / main_file).touch()
+        write_profile(folder, profile)
+        yield folder

@@ -1,0 +1,52 @@
+"""The arduino-cli commands that touch a board: upload and monitor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from arduino_tasks.project.model import Profile
+from arduino_tasks.toolchain import stand_ins
+from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.properties import Properties
+
+MOST_LINES = 8
+
+
+@dataclass(frozen=True)
+class BoardCommands:
+    cli: Cli
+    profile: Profile
+    properties: Properties
+    sketch: Path  # A stand-in with this profile alone, so that later edits of the user's files change nothing.
+
+    def upload(self, firmware: Path, port: str | None, *, serial: bool) -> list[str]:
+        command = [
+            self.cli.executable,
+            "upload",
+            *stand_ins.board_arguments(self.profile),
+            "--input-dir",
+            str(firmware),
+        ]
+        if port:
+            command += ["--port", port]
+            # Discovery costs a second. It is needed only for other protocols, or for a recipe that uses its findings.
+            if serial and "{upload.port.properties." not in self.properties.upload_recipes:
+                command += ["--discovery-timeout", "1ms"]
+        return [*command, str(self.sketch)]
+
+    def has_own_monitor(self, protocol: str) -> bool:
+        required = self.properties.get(f"pluggable_monitor.required.{protocol}")
+        own_tool = bool(required) and not required.startswith("builtin:")
+        return own_tool or bool(self.properties.get(f"pluggable_monitor.pattern.{protocol}"))
+
+    def monitor(self, address: str, protocol: str) -> list[str]:
+        """To be run in the folder `sketch`."""
+        board = ["-m", self.profile.name] if self.profile.declared else ["-b", self.profile.fqbn]
+        return [self.cli.executable, "monitor", "-p", address, "-l", protocol, "--quiet", *board]
+
+
+def last_words(stdout: str, stderr: str) -> str:
+    """The end of what a tool printed, without the lines that it repeated while retrying."""
+    lines = [line.rstrip()[:300] for line in (stdout + "\n" + stderr).splitlines() if line.strip()]
+    return "\n".join(list(dict.fromkeys(lines))[-MOST_LINES:])

@@ -1,0 +1,13 @@
+"""The offline toolchain: the real arduino-cli, compiler and uploader on Debian, with no internet and no hardware."""
+
+import os
+from pathlib import Path
+
+HOME = Path(os.environ.get("ARDUINO_TASKS_LAB", Path.home() / ".cache" / "arduino-tasks-lab"))
+UNPACKED = HOME / "debian"  # Packages that are unpacked here, not installed.
+SERVED = HOME / "served"
+AVR_CORE = Path("/usr/share/arduino/hardware/arduino/avr")
+
+ARDUINO_HOST = "downloads.arduino.cc"
+VENDOR_HOST = "boards.example.test"
+VENDOR_INDEX = f"https://{VENDOR_HOST}/package_lab_index.json"

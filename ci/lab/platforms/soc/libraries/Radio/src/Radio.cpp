@@ -1,0 +1,7 @@
+#include "Radio.h"
+
+#ifndef CHANNEL
+#define CHANNEL 1
+#endif
+
+int radioChannel() { return CHANNEL; }

@@ -1,0 +1,1 @@
+const char variant_name[] = "plain";

@@ -1,0 +1,23 @@
+"""The pytest plugin of arduino-tasks. These are the types that tests and conftests meet."""
+
+from pytest_arduino_tasks.boards.app import App
+from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.boards.flasher import Flasher
+from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination
+from pytest_arduino_tasks.choosing.ports import variable_part
+from pytest_arduino_tasks.protocols.ardutest import ArduTest
+from pytest_arduino_tasks.protocols.ardutest_wire import ArduTestError
+from pytest_arduino_tasks.transports.monitor import MonitorTarget, is_monitor_url
+
+__all__ = [
+    "COMBINATION",
+    "App",
+    "ArduTest",
+    "ArduTestError",
+    "ArduinoCombination",
+    "Dut",
+    "Flasher",
+    "MonitorTarget",
+    "is_monitor_url",
+    "variable_part",
+]

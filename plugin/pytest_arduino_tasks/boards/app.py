@@ -1,0 +1,157 @@
+"""A module's firmware: built, or checked against its sources, and copied to where no other run can replace it."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import warnings
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks import system
+from arduino_tasks.builds import defines, firmware, manifest
+from arduino_tasks.builds.digests import digest_of, file_digest
+from arduino_tasks.builds.workspace import Workspace
+from arduino_tasks.errors import abridged
+from arduino_tasks.files import relative_name, remove
+from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.model import Cell
+from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.faults import BuildError, FirmwareError
+
+
+class App:
+    """The `arduino_cli_app` fixture."""
+
+    def __init__(self, role: Role, cell: Cell, private: Path) -> None:
+        self.cell = cell
+        self.private = private  # The copy of the firmware that gets flashed.
+        self.is_built = False
+        self._role = role
+        self._run = role.run
+        self._is_secured = False
+
+    @property
+    def sketch_dir(self) -> Path:
+        return self.cell.sketch.folder
+
+    @property
+    def sketch_yaml(self) -> Path:
+        return self.cell.profile_file
+
+    @property
+    def build_path(self) -> Path:
+        return self.cell.firmware_folder
+
+    @property
+    def profile(self) -> str | None:
+        return self.cell.profile.name if self.cell.profile.declared else None
+
+    @property
+    def profile_port(self) -> str | None:
+        return self.cell.profile.port
+
+    @property
+    def clean(self) -> bool:
+        return bool(self._run.config.option.clean)
+
+    @property
+    def cli_path(self) -> str:
+        return self._run.builder.cli.executable
+
+    @property
+    def build_flags(self) -> tuple[str, ...]:
+        return tuple(defines.compiler_flags(self._run.builder.survey().inputs(self.cell).macros))
+
+    @property
+    def build_properties(self) -> tuple[str, ...]:
+        builder = self._run.builder
+        overrides = defines.build_properties(
+            builder.survey().inputs(self.cell).macros, builder.setup(self.cell).properties
+        )
+        return tuple(f"{key}={value}" for key, value in overrides.items())
+
+    def build_command(self) -> list[str]:
+        """What compiles this sketch when the cache does not hold it. It contains the values of the defines."""
+        builder = self._run.builder
+        setup = builder.setup(self.cell)
+        workspace = Workspace(builder.workspace_folder(self.cell), builder.survey().inputs(self.cell), setup.data)
+        return [self.cli_path, *builder.compiler.arguments(workspace, setup)]
+
+    def compile(self, check: bool = True) -> subprocess.CompletedProcess[str]:
+        """Build from the files and variables as they are now."""
+        self.cell = self._role.cell(self.cell.profile.name)
+        result = self._run.builder.build_with_copy(self.cell, self.private)
+        self.is_built, self._is_secured = result.has_firmware, False
+        if result.has_firmware and self._run.config.get_verbosity() > 0:
+            macros = self._run.builder.survey().inputs(self.cell).macros
+            self.trace("compile", [defines.masked(word, macros) for word in self.build_command()])
+        if check and not result.has_firmware:
+            raise BuildError(f"Build failed: {self.cell.id}\n{result.message}")
+        return subprocess.CompletedProcess(["arduino-cli", "compile"], int(not result.has_firmware), "", result.message)
+
+    def trace(self, action: str, command: list[str], port: str | None = None) -> None:
+        peer = self._role.peer
+        places = {"cwd": self.sketch_dir, "sketch_dir": self.sketch_dir, "build_path": self.build_path}
+        action = f"peer {peer} {action}" if peer else action
+        self._run.console.trace(
+            action, system.shell_line(command), **places, profile=self.profile, port=port, peer=peer
+        )
+
+    def secure(self) -> None:
+        """Settle what will be flashed. This comes before any wait for a board, during which others may build."""
+        if self._is_secured:
+            return
+        if self.is_built:
+            self._adopt_changes()
+        else:
+            self._take_existing()
+        self._is_secured = True
+
+    def identity(self) -> str:
+        """Equal for two apps only if they would flash the same."""
+        files = firmware.own_files(self.private, self.cell.sketch.main_file.name)
+        flashed = {path.name: file_digest(path) for path in files if ".host-arduino." not in path.name}
+        return digest_of([self.cell.profile.fqbn, flashed])
+
+    def _adopt_changes(self) -> None:
+        """A conftest may have signed or patched the firmware since. Another run would have changed the manifest too."""
+        ours = manifest.read(self.private)
+        changed = {}
+        for name, digest in ours["firmware"].items():
+            if (path := self.build_path / name).is_file() and file_digest(path) != digest:
+                changed[name] = path.read_bytes()
+        if manifest.read(self.build_path) == ours:
+            for name, data in changed.items():
+                (self.private / name).write_bytes(data)
+
+    def _take_existing(self) -> None:
+        run, main_file = self._run, self.cell.sketch.main_file.name
+        shown = relative_name(self.build_path, run.project.root)
+        remove(self.private)
+        with run.builder.cache.lock(run.builder.workspace_folder(self.cell).name, lambda: False):
+            if not any(name.startswith(f"{main_file}.") for name in entries(self.build_path)):
+                raise FirmwareError(f"There is no firmware in {shown}. Build it first, or leave out --run-mode=test.")
+            objects = ("core", "libraries", "sketch") if (self.build_path / "build.options.json").exists() else ()
+            shutil.copytree(self.build_path, self.private, ignore=shutil.ignore_patterns(*objects, "*.host-arduino.*"))
+        recorded = manifest.read(self.private)
+        if not (self.private / manifest.FILE_NAME).exists():
+            warnings.warn(
+                pytest.PytestWarning(f"{shown} has no manifest, so it may be older than its sources."), stacklevel=1
+            )
+        elif (causes := self._staleness(recorded)) and not run.config.option.allow_stale:
+            raise FirmwareError(
+                f"The firmware in {shown} is stale: {abridged(causes)}. Build it again, or pass --allow-stale."
+            )
+
+    def _staleness(self, recorded: dict[str, object]) -> list[str]:
+        files = recorded.get("firmware")
+        if recorded.get("schema_version") != manifest.SCHEMA_VERSION or not isinstance(files, dict):
+            return ["its manifest is damaged, or from a newer arduino-tasks"]
+        swapped = [
+            f"{name} is not the file that was built"
+            for name, it in files.items()
+            if file_digest(self.private / name) != it
+        ]
+        return swapped + manifest.differences(recorded, self.cell)

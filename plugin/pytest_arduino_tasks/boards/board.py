@@ -1,0 +1,221 @@
+"""One board of a module: where it is, what goes onto it, and the connection to it."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from arduino_tasks import system
+from arduino_tasks.boards import locks, ports, simulator
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.model import Cell
+from arduino_tasks.toolchain import stand_ins
+from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.toolchain.uploads import BoardCommands, last_words
+from pytest_arduino_tasks.boards.app import App
+from pytest_arduino_tasks.boards.flasher import Flasher
+from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.choosing import ports as port_names
+from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.transports.base import Transport
+from pytest_arduino_tasks.transports.monitor import MonitorTarget, MonitorTransport, is_monitor_url
+from pytest_arduino_tasks.transports.serial_port import SerialLink, SerialTransport
+from pytest_arduino_tasks.transports.sockets import SocketTransport
+
+DEFAULT_BAUD = 115200
+_LEAVE_SECONDS = 0.5  # For a host program to notice the closed connection and write its last files.
+
+
+def address_of(port: str | None) -> str | None:
+    return MonitorTarget.from_url(port).address if port and is_monitor_url(port) else port
+
+
+def lock_key(port: str | None) -> str | None:
+    """Sockets and simulated boards have none: nobody else can reach ours."""
+    address = address_of(port)
+    return (
+        system.canonical_port(address)
+        if address and ports.scheme(address) not in ("socket", simulator.SCHEME)
+        else None
+    )
+
+
+def plain_transport(port: str) -> Transport:
+    return SocketTransport(port) if ports.scheme(port) == "socket" else SerialTransport(lambda: port)
+
+
+class Board:
+    def __init__(self, role: Role, cell: Cell, folder: Path, *, one_of_several: bool) -> None:
+        """`folder` is this board's alone, for as long as the module runs."""
+        self.role = role
+        self.app = App(role, cell, folder / "firmware")
+        self.flasher = Flasher(self)
+        self.processes = Family()  # What an upload leaves running, as a host core's does.
+        self.wire: Wire | None = None
+        self.is_uploaded = False
+        self._run = role.run
+        self._folder = folder
+        self._one_of_several = one_of_several
+        self._patience = ports.RETURN_SECONDS
+
+    def find_port(self) -> str | None:
+        return port_names.resolve(self.role, self.app.cell.profile, one_of_several=self._one_of_several)
+
+    @functools.cached_property
+    def port(self) -> str | None:
+        """Settled on first use, which is after a conftest has had its say."""
+        return self.find_port()
+
+    @property
+    def flash_port(self) -> str | None:
+        return None if self.role.peer else self._run.config.getoption("flash_port")
+
+    @property
+    def lacks_port(self) -> str:
+        return port_names.how_to_give(self.role, self.app.cell.profile.name, one_of_several=self._one_of_several)
+
+    @property
+    def baud(self) -> int:
+        text = str(
+            self._run.config.getoption("baud") or dict(self.app.cell.profile.port_config).get("baudrate", DEFAULT_BAUD)
+        )
+        if not text.isdecimal():
+            raise TasksError(f"The baud rate `{text}` of {self.app.cell.id} is not a number.")
+        return int(text)
+
+    @property
+    def claim(self) -> locks.Claim | None:
+        port = self.flash_port if lock_key(self.flash_port) else self.port
+        given = None if self.role.peer else self._run.config.option.device_lock_key
+        if not (key := system.canonical_port(given) if given else lock_key(port)):
+            return None
+        return locks.Claim(key, address_of(port), str(self.role), self.app.profile, str(self.app.sketch_dir))
+
+    def check_ports(self) -> None:
+        """Catch a wrong port before anything is compiled."""
+        for port in filter(None, (self.flash_port, self.find_port())):
+            if ports.scheme(port) == simulator.SCHEME:
+                simulator.check_port(port)
+            fault = ports.trouble(port) if ports.is_path(port) else None
+            if fault and not locks.is_port_held(self._run.options.lock_folder, port):
+                raise fault
+
+    def await_ports(self) -> None:
+        """A board that stayed away once is not waited for again."""
+        patience, self._patience = self._patience, 0
+        if self.flash_port and ports.is_path(self.flash_port):
+            ports.wait_for(self.flash_port, patience)
+        elif self.port:
+            self.transport.await_port(patience)
+        self._patience = ports.RETURN_SECONDS
+
+    @functools.cached_property
+    def commands(self) -> BoardCommands:
+        cell, builder = self.app.cell, self._run.builder
+        sketch = self._folder / "sketch" / cell.sketch.folder.name
+        sketch.mkdir(parents=True, exist_ok=True)
+        (sketch / cell.sketch.main_file.name).touch()
+        stand_ins.write_profile(sketch, replace(cell.profile, libraries=()))
+        return BoardCommands(builder.cli, cell.profile, builder.setup(cell).properties, sketch)
+
+    @functools.cached_property
+    def transport(self) -> Transport:
+        port = self.port
+        if not port:
+            raise TasksError(self.lacks_port)
+        protocol = ports.scheme(port) or "serial"
+        if protocol == simulator.SCHEME:
+            bootloader = simulator.bootloader_for(self.commands.properties, self.app.cell.profile.fqbn)
+            return SerialTransport(functools.partial(self._run.simulated_port, (str(self.role), port), bootloader))
+        if is_monitor_url(port):
+            return MonitorTransport(MonitorTarget.from_url(port), self.commands)
+        if protocol != "socket" and self.commands.has_own_monitor(protocol):
+            target = MonitorTarget(port, self.app.sketch_dir, self.app.profile, self.app.cli_path, protocol)
+            return MonitorTransport(target, self.commands)
+        if protocol == "serial" and not ports.is_path(
+            port
+        ):  # Such as `ttyUSB0`, which only a monitor might have known.
+            ports.wait_for(port, 0)
+        return plain_transport(port)
+
+    def upload(self) -> None:
+        if (
+            self._run.config.option.reuse_firmware
+            and not (self.port and self.transport.needs_upload)
+            and self.flasher.is_current()
+        ):
+            self._run.console.trace("skip", f"{self.flash_port or self.port} already holds {self.app.cell.id}")
+        else:
+            self.flasher.upload()
+        self.is_uploaded = True
+
+    def uploaded(self) -> None:
+        if self.port:
+            self.transport.uploaded(self.app.private)
+            self.transport.await_port(ports.RETURN_SECONDS)
+
+    def connect(self, stream: Stream, baud: int) -> Wire:
+        """Under `--reset=module` the last test's connection goes on, into the new stream."""
+        if self.wire and self.wire.is_sound and self.wire.baud == baud:
+            self.wire.stream = stream
+            return self.wire
+        self.disconnect()
+        if self.transport.needs_upload:
+            self.flasher.upload()
+        self.await_ports()
+        if isinstance(self.transport, MonitorTransport):
+            self.app.trace("monitor", self.transport.command, self.port)
+        wire = Wire(self.transport, baud, stream)
+        wire.open()
+        self.wire = wire
+        return wire
+
+    def disconnect(self, *, drain: bool = False) -> None:
+        wire, self.wire = self.wire, None
+        if wire:
+            wire.close(drain=drain)
+            if wire.transport.needs_upload:
+                self.processes.stop(patience=_LEAVE_SECONDS)
+
+    @contextlib.contextmanager
+    def disconnected(self, on_closed: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Free the port for an uploader or a reset command, and give the test its connection back afterwards."""
+        wire = self.wire
+        self.disconnect()
+        on_closed()
+        if self.port and self.transport.needs_upload:
+            self.processes.stop()
+        yield
+        if wire:
+            self.transport.await_port(ports.RETURN_SECONDS)
+            wire.open()
+            self.wire = wire
+
+    def reset(self, forget: Callable[[], None]) -> None:
+        """`forget` is called when nothing more can arrive from before the reset."""
+        settings, name = self._run.project.settings, self.app.cell.profile.name
+        method = next((how for pattern, how in settings.reset if fnmatch.fnmatchcase(name, pattern)), "reopen")
+        assert self.wire
+        self.wire.excuse_absence()
+        if method in ("dtr", "rts"):
+            if not isinstance(link := self.wire.link, SerialLink):
+                raise TasksError(f"{self.port} has no {str(method).upper()} line. Change the setting `reset`.")
+            link.pulse(str(method), forget)
+            return
+        with self.disconnected(forget):
+            if method == "upload" or self.transport.needs_upload:
+                self.flasher.upload()
+            elif isinstance(method, tuple):
+                command = [word.replace("{port}", self.transport.upload_port or self.transport.port) for word in method]
+                done = self.processes.run(command, timeout=settings.upload_timeout, cwd=self._run.project.root)
+                if done.returncode:
+                    raise TasksError(f"The reset command {command[0]} failed.\n{last_words(done.stdout, done.stderr)}")
+
+    def close(self) -> None:
+        self.disconnect(drain=True)
+        self.processes.stop()

@@ -1,0 +1,152 @@
+"""The board as a test sees it: pytest-embedded's `dut`, with its own buffer and log for each test."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pexpect
+from pytest_embedded.app import App
+from pytest_embedded.unity import TestCase
+from pytest_embedded.utils import Meta
+from pytest_embedded_serial.dut import SerialDut
+
+from arduino_tasks.boards import ports
+from pytest_arduino_tasks.boards import matcher
+from pytest_arduino_tasks.boards.matcher import Matcher
+from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.protocols import unity
+from pytest_arduino_tasks.protocols.cases import Case
+
+
+class Dut(SerialDut):
+    serial: Any
+    pexpect_proc: Any
+
+    def __init__(self, wire: Wire, label: str, app: App, reset: Callable[[Callable[[], None]], None]) -> None:
+        """`reset` restarts the board, and calls its argument when nothing more can arrive from before."""
+        self.label = label
+        self.stream = wire.stream
+        self.cases: list[Case] = []  # What the firmware reported, for JUnit.
+        self._wire = wire
+        self._reset = reset
+        self._matcher = Matcher(self.stream, wire.fault, label, wire.baud)
+        self._unity_read_to = self.stream.start
+        log = self.stream.path
+        meta = Meta(str(log.parent), {}, {}, log.suffix)
+        parts: dict[str, Any] = {"serial": wire, "pexpect_proc": self._matcher, "msg_queue": None, "meta": meta}
+        super().__init__(app=app, pexpect_logfile=str(log), test_case_name=log.parent.name, **parts)
+
+    def write(self, data: str | bytes) -> None:
+        """Text is sent as UTF-8 with a newline after it. Bytes are sent as they are."""
+        __tracebackhide__ = True
+        self._wire.write(f"{data}\n".encode() if isinstance(data, str) else data)
+
+    def expect(self, pattern: Any, **options: Any) -> Any:
+        """Wait for a regular expression, or one of a list, and return the match, which holds bytes."""
+        __tracebackhide__ = True
+        return self._expect(self._matcher.expect, pattern, **options)
+
+    def expect_exact(self, pattern: Any, **options: Any) -> Any:
+        """Wait for a text, or one of a list, and return it as bytes."""
+        __tracebackhide__ = True
+        return self._expect(self._matcher.expect_exact, pattern, **options)
+
+    def _expect(
+        self,
+        search: Callable[..., int],
+        pattern: Any,
+        *,
+        expect_all: bool = False,
+        not_matching: Any = (),
+        return_what_before_match: bool = False,
+        **options: Any,
+    ) -> Any:
+        __tracebackhide__ = True
+        patterns, state = matcher.as_list(pattern), self._matcher
+        found: list[Any] = []
+        if unknown := options.keys() - {"timeout", "searchwindowsize"}:
+            raise TypeError(f"Unknown arguments: {', '.join(sorted(unknown))}.")
+        if not patterns:
+            raise ValueError("There is no pattern to expect.")
+        if expect_all and return_what_before_match:
+            raise ValueError("`expect_all` and `return_what_before_match` cannot be combined.")
+        while patterns and (expect_all or not found):
+            patterns.pop(search(patterns, **options))
+            found.append(state.before.rstrip() if state.match in (pexpect.EOF, pexpect.TIMEOUT) else state.match)
+            for unwanted in matcher.as_list(not_matching or ()):
+                if matcher.compiled(unwanted, flags=0).search(state.before):
+                    raise ValueError(f"The pattern {unwanted!r} should not have been matched.")
+        if return_what_before_match:
+            return state.before
+        return found[0] if len(found) == 1 else found
+
+    def wait_ready(
+        self, probe: str | bytes, answer: str | bytes | re.Pattern[Any], *, timeout: float = 30, interval: float = 0.5
+    ) -> Any:
+        """Send `probe` again and again until the board sends `answer`, a regular expression. Returns the match."""
+        __tracebackhide__ = True
+        deadline, probes = time.monotonic() + timeout, 0
+        while True:
+            self.write(probe)
+            probes += 1
+            left = deadline - time.monotonic()
+            try:
+                found = self.expect(answer, timeout=max(0, min(interval, left)))
+            except pexpect.TIMEOUT as error:
+                if left <= interval:
+                    raise type(error)(f"No answer to {probes} probes in {timeout:g} s. {error}") from None
+            else:
+                break
+        # A slow board answers the earlier probes too. The test must not take those for the answers to its own.
+        with contextlib.suppress(pexpect.TIMEOUT):
+            for _ in range(probes - 1):
+                self.expect(answer, timeout=min(interval, 0.1))
+        return found
+
+    def reset(self) -> None:
+        """Restart the board. What it sent before can no longer be matched."""
+        __tracebackhide__ = True
+        self._reset(self._forget)
+
+    def _forget(self) -> None:
+        """Drop all that has arrived and has not been matched."""
+        self._matcher.position = self._unity_read_to = self.stream.end
+
+    def allow_disconnect(self, seconds: float = ports.RETURN_SECONDS) -> None:
+        """Wait for the port if it now vanishes, as it does when firmware restarts a board with native USB."""
+        self._wire.excuse_absence(seconds)
+
+    def expect_unity_test_output(
+        self, remove_asci_escape_code: bool = True, timeout: float = 60, extra_before: str | bytes | None = None
+    ) -> None:
+        """Wait for Unity's summary and record its cases. A failed case fails the test once its body has ended.
+
+        `extra_before` is not needed: cases that an earlier `expect` went past are found in the log.
+        """
+        __tracebackhide__ = True
+        unread = self._matcher.position
+        summary = unity.Summary.of(self.expect(unity.SUMMARY, timeout=timeout))
+        seen = list(unity.cases(self.stream, self._unity_read_to, self._matcher.before_span[1]))
+        self._unity_read_to = self._matcher.position
+        count = max(summary.tests, sum(end > unread for end, _ in seen))
+        cases = [case for _, case in seen[-count:]] if count else []
+        self.record(cases)
+        summary.check(cases)
+
+    def record(self, cases: list[Case]) -> None:
+        """Add to the results that this test reports for its firmware."""
+        self.cases += cases
+        for case in cases:
+            facts = {"file": case.file, "line": str(case.line or ""), "message": case.message, "group": case.group}
+            present = {key: value for key, value in facts.items() if value}
+            self.testsuite.testcases.append(TestCase(case.name, case.result, app_path=self.app.app_path, **present))
+            self.testsuite.attrs["tests"] += 1
+            self.testsuite.attrs["failures"] += case.result == "FAIL"
+            self.testsuite.attrs["skipped"] += case.result == "IGNORE"
+
+    def close(self) -> None:
+        self._wire.close()

@@ -1,0 +1,37 @@
+"""Shows a board's output live under `pytest -s`. The log keeps the raw bytes; here they are made harmless."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+
+from arduino_tasks.reports import console
+
+_LONGEST_LINE = 4096
+_COLOUR = re.compile(rb"\x1b\[[\d;]*m")
+
+
+def without_colour(data: bytes) -> bytes:
+    return _COLOUR.sub(b"", data)
+
+
+class Echo:
+    def __init__(self, prefix: str, *, timestamps: bool) -> None:
+        self._prefix = prefix
+        self._timestamps = timestamps
+        self._unfinished = b""
+
+    def __call__(self, data: bytes) -> None:
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        self._show(lines)
+        if len(self._unfinished) > _LONGEST_LINE:
+            self.flush()
+
+    def flush(self) -> None:
+        lines, self._unfinished = [self._unfinished] if self._unfinished else [], b""
+        self._show(lines)
+
+    def _show(self, lines: list[bytes]) -> None:
+        prefix = (f"{datetime.now():%Y-%m-%d %H:%M:%S} " if self._timestamps else "") + self._prefix
+        if lines:
+            console.say(*(prefix + without_colour(it.rstrip(b"\r")).decode(errors="backslashreplace") for it in lines))

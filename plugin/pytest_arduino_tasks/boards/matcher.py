@@ -1,0 +1,151 @@
+"""pexpect's way of matching, over a stream on disk. Tests know it as `dut.pexpect_proc`."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pexpect
+
+from arduino_tasks.boards.faults import BoardError
+from pytest_arduino_tasks.boards import misses
+from pytest_arduino_tasks.boards.stream import Stream
+
+DEFAULT_SECONDS = 30.0
+LONGEST_MATCH = 1024 * 1024
+
+# A regular expression that matches in a line still arriving may match more of it: `\d+` takes the 1 of 123.
+_SETTLE_SECONDS = 0.02
+_MOST_SETTLING = 0.25
+_POLL_SECONDS = 0.05
+
+
+class Matcher:
+    def __init__(self, stream: Stream, fault: Callable[[], BoardError | None], label: str, baud: int) -> None:
+        self.stream = stream
+        self.timeout = DEFAULT_SECONDS
+        self.position = stream.start  # All before it has been consumed.
+        self.before_span = (self.position, self.position)
+        self.after: Any = None
+        self.match: Any = None
+        self.match_index: int | None = None
+        self._fault = fault
+        self._label = label
+        self._baud = baud
+
+    @property
+    def before(self) -> bytes:
+        return self.stream.read(*self.before_span)
+
+    @property
+    def buffer(self) -> bytes:
+        return self.stream.read(self.position, self.stream.end)
+
+    @buffer.setter
+    def buffer(self, value: bytes) -> None:
+        """Suites empty it, to forget what has arrived."""
+        if not self.buffer.endswith(value):
+            raise ValueError("The buffer can only be emptied or cut at its start.")
+        self.position = self.stream.end - len(value)
+
+    def expect(self, pattern: Any, timeout: float | None = -1, **_: object) -> int:
+        __tracebackhide__ = True
+        return self._search(as_list(pattern), timeout, exact=False)
+
+    def expect_exact(self, pattern: Any, timeout: float | None = -1, **_: object) -> int:
+        __tracebackhide__ = True
+        return self._search(as_list(pattern), timeout, exact=True)
+
+    def read_nonblocking(self, size: int = 1, timeout: float | None = -1) -> bytes:
+        __tracebackhide__ = True
+        self._await(self.position + 1, timeout, "any byte")
+        return self._take(min(size, self.stream.end - self.position))
+
+    def read_exactly(self, size: int, timeout: float | None = -1) -> bytes:
+        __tracebackhide__ = True
+        self._await(self.position + size, timeout, f"{size} more bytes")
+        return self._take(size)
+
+    def _take(self, size: int) -> bytes:
+        self.position += size
+        return self.stream.read(self.position - size, self.position)
+
+    def _await(self, end: int, timeout: float | None, wanted: str) -> None:
+        """The time limit starts anew whenever more arrives."""
+        __tracebackhide__ = True
+        seconds = self._seconds(timeout)
+        while (seen := self.stream.end) < end:
+            if not self._wait(seen, time.monotonic() + seconds):
+                raise self._miss(wanted, seconds)
+
+    def _seconds(self, timeout: float | None) -> float:
+        return math.inf if timeout is None else self.timeout if timeout == -1 else timeout
+
+    def _wait(self, offset: int, deadline: float) -> bool:
+        """Whether more than `offset` bytes arrive before the deadline, and before the board goes away."""
+        while not self.stream.wait_beyond(offset, min(_POLL_SECONDS, deadline - time.monotonic())):
+            if self._fault() or time.monotonic() >= deadline:
+                return self.stream.end > offset
+        return True
+
+    def _search(self, patterns: Sequence[Any], timeout: float | None, *, exact: bool) -> int:
+        __tracebackhide__ = True
+        regexes = {
+            n: compiled(it, exact=exact) for n, it in enumerate(patterns) if it not in (pexpect.TIMEOUT, pexpect.EOF)
+        }
+        seconds = self._seconds(timeout)
+        deadline, settled_by = time.monotonic() + seconds, math.inf
+        window, base, last = b"", self.position, math.inf
+        while True:
+            window += self.stream.read(base + len(window), min(self.stream.end, base + len(window) + LONGEST_MATCH))
+            seen = base + len(window)
+            # Once the window has moved, its first byte is only there so that `^` does not take it for the start.
+            hits = [
+                (hit.start(), n, hit) for n, it in regexes.items() if (hit := it.search(window, base > self.position))
+            ]
+            if hits:
+                _, index, hit = min(hits)
+                settled_by = min(settled_by, time.monotonic() + _MOST_SETTLING)
+                may_grow = not exact and b"\n" not in window[max(hit.end() - 1, 0) :] and time.monotonic() < settled_by
+                if not (may_grow and self.stream.wait_beyond(seen, _SETTLE_SECONDS)):
+                    self.before_span, self.position = (self.position, base + hit.start()), base + hit.end()
+                    self.after, self.match, self.match_index = hit[0], hit[0] if exact else hit, index
+                    return index
+                continue
+            if last == math.inf and time.monotonic() >= deadline:
+                last = self.stream.end  # What came in time is still searched. What a flood adds is not.
+            if seen >= last or not self._wait(seen, deadline):
+                return self._give_up(patterns, seconds, seen)
+            if (surplus := len(window) - LONGEST_MATCH) > 0:
+                window, base = window[surplus:], base + surplus
+
+    def _give_up(self, patterns: Sequence[Any], seconds: float, seen: int) -> int:
+        __tracebackhide__ = True
+        outcome = pexpect.EOF if self._fault() else pexpect.TIMEOUT
+        self.before_span, self.after, self.match, self.match_index = (self.position, seen), outcome, None, None
+        if outcome not in patterns:
+            raise self._miss(" or ".join(map(misses.shown, patterns)), seconds)
+        self.match, self.match_index = outcome, patterns.index(outcome)
+        if outcome is pexpect.EOF:
+            self.position = seen
+        return self.match_index
+
+    def _miss(self, wanted: str, seconds: float) -> Exception:
+        return misses.explain(self.stream, self._label, wanted, seconds, self._baud, self._fault())
+
+
+def as_list(pattern: Any) -> list[Any]:
+    return list(pattern) if isinstance(pattern, list | tuple | set) else [pattern]
+
+
+def compiled(
+    pattern: str | bytes | re.Pattern[Any], *, exact: bool = False, flags: int = re.DOTALL
+) -> re.Pattern[bytes]:
+    """Text is matched as UTF-8. As in pexpect, a dot matches a line end unless the pattern came compiled."""
+    if isinstance(pattern, re.Pattern):
+        pattern, flags = pattern.pattern, pattern.flags & ~re.UNICODE
+    data = pattern.encode() if isinstance(pattern, str) else pattern
+    return re.compile(re.escape(data) if exact else data, flags)

@@ -1,0 +1,159 @@
+"""The boards of one module, taken together through build, lock and upload."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks.boards import locks, ports, simulator
+from arduino_tasks.errors import TasksError
+from arduino_tasks.files import remove
+from arduino_tasks.project.model import Cell
+from pytest_arduino_tasks.boards.board import Board, lock_key
+from pytest_arduino_tasks.choosing import ports as port_names
+from pytest_arduino_tasks.choosing.collection import CHOICES, asks_for_peers, plan_of
+from pytest_arduino_tasks.choosing.combinations import COMBINATION, Plan
+from pytest_arduino_tasks.choosing.sketches import MissingBoard, Role
+from pytest_arduino_tasks.run import Run
+
+
+class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
+    """The sketch lacks the chosen profile, or the project leaves that cell out."""
+
+
+class Rig:
+    def __init__(self, run: Run, folder: Path, plan: Plan | None, *, wants_peers: bool) -> None:
+        """This only reads files. `open` starts the module's use of the boards."""
+        self._run = run
+        self._plan = plan
+        self._wants_peers = wants_peers
+        self._folder = run.builder.cache.folder / "work" / f"test-{os.urandom(4).hex()}"
+        self._locks = contextlib.ExitStack()
+        self._locked: set[Board] | None = None  # None until the module has asked for its locks.
+        self._peer_failure: TasksError | None = None
+        role = Role(run, folder)
+        port_names.check_variables([role, *role.peers()])
+        try:
+            self.primary = self._board(role)
+        except MissingBoard as reason:
+            raise NotForThisSketch(str(reason)) from None
+        if excluded := self.primary.app.cell.excluded:
+            raise NotForThisSketch(f"{self.primary.app.cell.id} is excluded: {excluded}")
+        self.peers: dict[str, Board] = {}
+        self._unresolved: list[str] = []
+        for peer in role.peers() if not plan or plan.combination.peers else ():
+            try:
+                self.peers[str(peer.peer)] = self._board(peer)
+            except MissingBoard as reason:
+                self._unresolved.append(str(reason))
+
+    def _board(self, role: Role) -> Board:
+        plan = self._plan
+        if plan:
+            profile = plan.combination.peers.get(role.peer) if role.peer else plan.combination.primary
+        else:
+            profile = self._run.config.stash[CHOICES].single(role)
+        cell = role.cell(profile)
+        if role.peer and cell.excluded:
+            raise MissingBoard(f"{role}: {cell.id} is excluded: {cell.excluded}")
+        folder = self._folder / (f"peer-{role.peer}" if role.peer else "primary")
+        return Board(role, cell, folder, one_of_several=bool(plan and str(role) in plan.varied))
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[None]:
+        with self._run.builder.cache.lock(self._folder.name, lambda: False):
+            try:
+                yield
+            finally:
+                self.release()
+                remove(self._folder)
+
+    @property
+    def boards(self) -> list[Board]:
+        return [self.primary, *self.peers.values()]
+
+    def _missing_peers(self) -> list[str]:
+        return self._unresolved + [board.lacks_port for board in self.peers.values() if not board.find_port()]
+
+    @property
+    def _in_use(self) -> list[Board]:
+        return self.boards if self._wants_peers and not self._missing_peers() else [self.primary]
+
+    def check_ports(self) -> None:
+        primary = self.primary
+        if not primary.find_port() and not primary.flash_port:
+            raise MissingBoard(primary.lacks_port) if self._plan else TasksError(primary.lacks_port)
+        if self._plan:
+            if missing := self._missing_peers():
+                raise MissingBoard("; ".join(missing))
+            devices = [key for it in self.boards for key in {lock_key(it.find_port()), lock_key(it.flash_port)} if key]
+            if len(set(devices)) < len(devices):
+                raise MissingBoard(f"{self._plan.combination.id} needs one device in two roles.")
+        primary.check_ports()
+        for board in self._in_use[1:]:
+            try:
+                board.check_ports()
+            except TasksError as error:
+                self._peer_failure = error  # The tests that need no peer still run.
+
+    def build(self) -> None:
+        for board in self.boards:
+            board.app.compile()
+
+    def lock(self) -> None:
+        boards = [self.primary] if self._peer_failure else self._in_use
+        for board in boards:
+            if board.app.is_built or self._run.mode == "test":
+                board.app.secure()
+        self._locked = set()
+        self._lock(boards, self._run.config.option.device_lock_timeout)
+
+    def _lock(self, boards: list[Board], timeout: float) -> None:
+        run, mode = self._run, self._run.config.option.device_lock
+        for board in boards:
+            # A simulated board is ours alone, which is all that a lock would ensure.
+            if mode == "required" and not board.claim and ports.scheme(board.port or "") != simulator.SCHEME:
+                raise TasksError(f"--device-lock=required: {board.role} has no port to lock. Pass --device-lock-key.")
+        claims = [claim for board in boards if (claim := board.claim)] if mode != "off" else []
+        self._locks.enter_context(locks.hold(claims, run.options.lock_folder, timeout, run.console.say))
+        if self._locked is not None:
+            self._locked.update(boards)
+
+    def ready_peers(self) -> dict[str, Board]:
+        """The peers, flashed. The first test that asks pays for that."""
+        if missing := self._missing_peers():
+            raise MissingBoard("; ".join(missing))
+        if self._peer_failure:
+            raise self._peer_failure
+        try:
+            if self._locked is not None and (late := [it for it in self.peers.values() if it not in self._locked]):
+                # Asked for through `getfixturevalue`. To wait now, with a board in hand, could deadlock.
+                self._lock(late, timeout=0)
+            for board in self.peers.values():
+                if not board.is_uploaded:
+                    board.upload()
+        except TasksError as error:
+            self._peer_failure = error
+            raise
+        return self.peers
+
+    def release(self) -> None:
+        """Close every connection, and only then let the boards go."""
+        with self._locks, contextlib.ExitStack() as closing:
+            for board in self.boards:
+                closing.callback(board.close)
+
+
+def upcoming_cells(run: Run, items: Iterable[pytest.Item]) -> Iterator[Cell]:
+    """The cells that these tests will ask for, in order, less those of modules that are sure to skip or fail."""
+    live = (item for item in items if item.stash.get(COMBINATION, None) and not item.get_closest_marker("skip"))
+    for folder, plan, wants_peers in dict.fromkeys((it.path.parent, plan_of(it), asks_for_peers(it)) for it in live):
+        with contextlib.suppress(TasksError, MissingBoard, NotForThisSketch):
+            rig = Rig(run, folder, plan, wants_peers=wants_peers)
+            if run.mode != "build":
+                rig.check_ports()
+            yield from (board.app.cell for board in rig.boards)

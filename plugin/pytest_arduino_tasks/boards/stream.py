@@ -1,0 +1,73 @@
+"""What a board sent during one test. It lives in the test's log file, so its length costs no memory."""
+
+from __future__ import annotations
+
+import bisect
+import threading
+import time
+from array import array
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+LONGEST_LINE = 64 * 1024  # A longer one is handed out in pieces.
+
+_MARK_SECONDS = 0.01
+
+
+class Stream:
+    def __init__(self, path: Path, echo: Callable[[bytes], None] | None = None) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self._file = path.open("a+b", buffering=0)
+        self._echo = echo
+        self._changed = threading.Condition()
+        self.start = self.end = self._file.seek(0, 2)  # A test that runs again must not see its earlier output.
+        self.opened_at = time.monotonic()
+        self.last_byte_at: float | None = None
+        self._offsets, self._times = array("q"), array("d")
+
+    def append(self, data: bytes) -> None:
+        with self._changed:
+            if self._file.closed:
+                return
+            self.last_byte_at = time.monotonic()
+            if not self._times or self.last_byte_at - self._times[-1] >= _MARK_SECONDS:
+                self._offsets.append(self.end)
+                self._times.append(self.last_byte_at)
+            written = 0
+            while written < len(data):
+                written += self._file.write(data[written:])
+            self.end += written
+            self._changed.notify_all()
+        if self._echo:
+            self._echo(data)
+
+    def wait_beyond(self, offset: int, seconds: float) -> bool:
+        """Whether more than `offset` bytes have arrived by then."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self.end > offset, seconds)
+
+    def read(self, start: int, end: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    def tail(self, most: int) -> bytes:
+        return self.read(max(self.start, self.end - most), self.end)
+
+    def lines(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+        """Each line with the offset of its end."""
+        with self.path.open("rb") as file:
+            file.seek(start)
+            while start < end and (line := file.readline(min(LONGEST_LINE, end - start))):
+                start += len(line)
+                yield start, line
+
+    def time_of(self, offset: int) -> float:
+        """When the byte before `offset` arrived, to a hundredth of a second."""
+        index = bisect.bisect_left(self._offsets, offset)
+        return self._times[index - 1] if index else self.opened_at
+
+    def close(self) -> None:
+        with self._changed:
+            self._file.close()

@@ -1,0 +1,127 @@
+"""An open connection to a board, with the thread that copies what arrives into the current test's stream."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from arduino_tasks.boards import ports
+from arduino_tasks.boards.faults import BoardError
+from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.transports.base import Link, Transport
+
+GONE_AFTER_SECONDS = 0.6  # Long enough for native USB to blink, short enough to fail within a second.
+QUIET_SECONDS = 0.03
+DRAIN_SECONDS = 0.5
+
+
+class Wire:
+    """Tests know it as `dut.serial`, hence the names from pytest-embedded."""
+
+    def __init__(self, transport: Transport, baud: int, stream: Stream) -> None:
+        self.transport = transport
+        self.baud = baud
+        self.stream = stream
+        self.link: Link | None = None
+        self._reader: threading.Thread | None = None
+        self._stopping = threading.Event()
+        self._loss: tuple[float, str] | None = None  # When the board went away, and how.
+        self._excused_until = 0.0
+
+    @property
+    def port(self) -> str:
+        return self.transport.port
+
+    @property
+    def proc(self) -> Any:
+        return self.link.proc if self.link else None
+
+    @property
+    def is_sound(self) -> bool:
+        return self.link is not None and self._loss is None and self._reader is not None
+
+    def open(self) -> None:
+        self.link, self._loss = self.transport.open(self.baud), None
+        self.start_redirect_thread()
+
+    def close(self, *, drain: bool = False) -> None:
+        """`drain` first lets the board finish what it is saying, for the log."""
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while drain and self.is_sound and time.monotonic() < deadline:
+            drain = self.stream.wait_beyond(self.stream.end, QUIET_SECONDS)
+        self.stop_redirect_thread()
+        self._drop_link()
+
+    def write(self, data: bytes) -> None:
+        while self._loss and not self.fault():
+            time.sleep(0.01)
+        if fault := self.fault():
+            raise fault
+        try:
+            assert self.link
+            self.link.write(data)
+        except OSError as error:
+            condition: Any = "silent" if "timeout" in str(error).lower() else "gone"
+            raise BoardError(condition, f"cannot write to {self.port}: {error}") from None
+
+    def excuse_absence(self, seconds: float = ports.RETURN_SECONDS) -> None:
+        """The board may now vanish, if it is back within that time."""
+        self._excused_until = time.monotonic() + seconds
+
+    def fault(self) -> BoardError | None:
+        """Why nothing more will arrive, if that is so."""
+        if loss := self._loss:
+            since, cause = loss
+            if not self.transport.can_return or time.monotonic() > max(since + GONE_AFTER_SECONDS, self._excused_until):
+                return BoardError("gone", f"{self.port} disconnected: {cause}")
+        elif not self.link:
+            return BoardError("gone", f"{self.port} has been closed.")
+        return None
+
+    def start_redirect_thread(self) -> None:
+        if not self._reader:
+            self._stopping.clear()
+            self._reader = threading.Thread(target=self._read, name=f"read {self.port}", daemon=True)
+            self._reader.start()
+
+    def stop_redirect_thread(self) -> bool:
+        reader, self._reader = self._reader, None
+        if reader:
+            self._stopping.set()
+            if link := self.link:
+                link.wake()
+            reader.join()
+        return reader is not None
+
+    @contextlib.contextmanager
+    def disable_redirect_thread(self) -> Iterator[bool]:
+        """Let the test read `proc` by itself."""
+        was_reading = self.stop_redirect_thread()
+        try:
+            yield was_reading
+        finally:
+            if was_reading:
+                self.start_redirect_thread()
+
+    def _read(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                if not self.link:
+                    self.link, self._loss = self.transport.open(self.baud), None
+                if data := self.link.receive():
+                    self.stream.append(data)
+            except (OSError, ValueError, BoardError) as error:
+                self._loss = self._loss or (time.monotonic(), str(error))
+                if not self.transport.can_return:
+                    return
+                self._drop_link()  # While we hold it, the board would come back under another name.
+                self._stopping.wait(0.05)
+
+    def _drop_link(self) -> None:
+        link, self.link = self.link, None
+        if link:
+            with contextlib.suppress(OSError):  # It is already gone.
+                link.close()

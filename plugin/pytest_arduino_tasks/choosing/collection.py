@@ -1,0 +1,182 @@
+"""At collection: gives each test its profiles and its log folder, and refuses flags that name nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Generator
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.files import is_usable_name
+from arduino_tasks.project import versions
+from arduino_tasks.project.model import Cell
+from pytest_arduino_tasks.choosing import skips
+from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination, Choices, Plan
+from pytest_arduino_tasks.choosing.sketches import PRIMARY, MissingBoard, Role, has_sketch
+from pytest_arduino_tasks.run import Run
+
+PLAN_FIXTURE = "_arduino_plan"
+CHOICES = pytest.StashKey[Choices]()
+LOG_NAME = pytest.StashKey[str]()
+
+_SET_BY_COMBINATIONS = {"port", "flash_port", "app_path", "build_dir"}
+
+
+def plan_of(item: pytest.Item) -> Plan | None:
+    plan = (
+        item.callspec.params.get(PLAN_FIXTURE)
+        if isinstance(item, pytest.Function) and hasattr(item, "callspec")
+        else None
+    )
+    return plan if isinstance(plan, Plan) else None
+
+
+def asks_for_peers(item: pytest.Item) -> bool:
+    return "peers" in getattr(item, "fixturenames", ())
+
+
+class Collection:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.choices = run.config.stash[CHOICES] = Choices(run)
+        self._has_sketch = functools.cache(has_sketch)
+        self._plans = functools.cache(self._make_plans)
+        self._plain_combination = functools.cache(self._describe_plain)
+        self._refusal: str | None = None
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        folder = metafunc.definition.path.parent
+        if (
+            self.choices.enabled
+            and self._has_sketch(folder)
+            and (plans := self._plans(folder, asks_for_peers(metafunc.definition)))
+        ):
+            marked = [
+                pytest.param(it, id=it.label or it.combination.id, marks=[pytest.mark.skip(it.skip)] if it.skip else [])
+                for it in plans
+            ]
+            metafunc.parametrize(PLAN_FIXTURE, marked, indirect=True, scope="module")
+
+    def _make_plans(self, folder: Path, with_peers: bool) -> list[Plan]:
+        try:
+            return self.choices.plans(Role(self._run, folder), with_peers=with_peers)
+        except TasksError:
+            return []  # The module reports it when it is set up. The other modules still run.
+        except pytest.UsageError as error:
+            self._refusal = str(error)
+            return []
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:
+        collected = list(items)
+        yield
+        try:
+            self._check(collected)
+            self._deselect(items)
+            self._prepare(items)
+        except TasksError as error:
+            if not hasattr(session.config, "workerinput"):
+                raise pytest.UsageError(str(error)) from None
+            # xdist would take a usage error for a crash of the worker.
+            items.clear()
+            session.ihook.pytest_collectreport(report=pytest.CollectReport("", "failed", str(error), []))
+
+    def _check(self, items: list[pytest.Item]) -> None:
+        if self._refusal:
+            raise TasksError(self._refusal)
+        for item in filter(plan_of, items):
+            for name in _SET_BY_COMBINATIONS & item.callspec.params.keys():  # type: ignore[attr-defined]
+                raise TasksError(f"{item.nodeid}: `{name}` cannot be parametrized in a run with combinations.")
+        primaries = [Role(self._run, it) for it in {item.path.parent for item in items} if self._has_sketch(it)]
+        if not primaries:
+            if items and self.choices.enabled:
+                raise TasksError("Profiles were chosen, but no collected test has a sketch.")
+            return
+        roles = [[primary, *primary.peers()] for primary in primaries]
+        try:
+            sketches = [{str(role): role.profile_names() for role in group} for group in roles]
+        except TasksError:
+            return  # The broken file may be the one with the name. It fails the run in its turn.
+        self._check_names(sketches)
+        if self._run.overrides:
+            cells: list[Cell] = []
+            for role in (role for group in roles for role in group):
+                with contextlib.suppress(TasksError):
+                    cells += map(role.cell, role.profile_names())
+            versions.check_used(self._run.overrides, cells)
+
+    def _check_names(self, sketches: list[dict[str, list[str]]]) -> None:
+        known = defaultdict(set)
+        for role, names in (item for sketch in sketches for item in sketch.items()):
+            known[role].update(names)
+        for role, name in self.choices.asked_for():
+            if role not in known:
+                peer, peers = role.removeprefix("peer:"), (it.removeprefix("peer:") for it in known if it != PRIMARY)
+                raise TasksError(f"No collected sketch has the peer `{peer}`.{did_you_mean(peer, peers)}")
+            if name and name not in known[role]:
+                whose = "" if role == PRIMARY else f" for {role}"
+                raise TasksError(
+                    f"No collected sketch has the profile `{name}`{whose}.{did_you_mean(name, known[role])}"
+                )
+        if unfit := self.choices.unfit_combos(sketches):
+            raise TasksError(f"No collected sketch has all the profiles of --combo={unfit[0]}.")
+
+    def _combination(self, item: pytest.Item) -> ArduinoCombination | None:
+        if not self._has_sketch(item.path.parent):
+            return None
+        plan = plan_of(item)
+        return plan.combination if plan else self._plain_combination(item.path.parent, asks_for_peers(item))
+
+    def _describe_plain(self, folder: Path, with_peers: bool) -> ArduinoCombination:
+        def profile(role: Role) -> str | None:
+            with contextlib.suppress(TasksError):  # Reported when the module is set up.
+                return self.choices.single(role)
+            return None
+
+        primary = Role(self._run, folder)
+        return ArduinoCombination(profile(primary), {str(it.peer): profile(it) for it in primary.peers() if with_peers})
+
+    def _deselect(self, items: list[pytest.Item]) -> None:
+        """Leave out what `hw` took away with `--exclude`, `--changed` or `--shard`."""
+        request = self._run.options.request
+        left_out = set(request.left_out)
+
+        @functools.cache
+        def is_wanted(folder: Path, profile: str | None) -> bool:
+            with contextlib.suppress(TasksError, MissingBoard):
+                cell = Role(self._run, folder).cell(profile)
+                return f"{cell.sketch.id}:{cell.profile.name}" not in left_out
+            return request.plain_tests
+
+        if left_out or not request.plain_tests:
+            wanted = {it: is_wanted(it.path.parent, getattr(self._combination(it), "primary", None)) for it in items}
+            self._run.config.hook.pytest_deselected(items=[item for item in items if not wanted[item]])
+            items[:] = filter(wanted.get, items)
+
+    def _prepare(self, items: list[pytest.Item]) -> None:
+        names = Counter(item.name.casefold() for item in items)
+        for item in items:
+            combination = item.stash[COMBINATION] = self._combination(item)
+            self._run.has_sketches |= combination is not None
+            unique = is_usable_name(item.name) and names[item.name.casefold()] == 1 and not plan_of(item)
+            digest = hashlib.sha256(item.nodeid.encode(errors="replace")).hexdigest()[:16]
+            item.stash[LOG_NAME] = item.name if unique else f"{quote(item.name, '')[:100]}-{digest}"
+            if reasons := "; ".join(skips.reasons(item, combination)):
+                item.add_marker(pytest.mark.skip(reasons), append=False)
+        if self.choices.enabled:
+            _group_by_plan(items)
+
+
+def _group_by_plan(items: list[pytest.Item]) -> None:
+    """Keep a module's tests with one plan together, so that each plan is uploaded once."""
+    first: dict[object, int] = {}
+    for number, item in enumerate(items):
+        first.setdefault((item.path, plan_of(item)), number)
+    place = {item: first[item.path, plan_of(item)] if plan_of(item) else number for number, item in enumerate(items)}
+    items.sort(key=place.__getitem__)

@@ -1,0 +1,41 @@
+"""Whose fault a failure is: the build's, the upload's, the board's, the setup's or the test's."""
+
+from __future__ import annotations
+
+import subprocess
+
+from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.errors import TasksError
+from pytest_arduino_tasks.boards.misses import Disconnected, Silent
+
+
+class _CommandError(TasksError, subprocess.CalledProcessError):
+    """Conftests that call `compile` or `upload` themselves catch it as a failed process."""
+
+    def __init__(self, message: str) -> None:
+        subprocess.CalledProcessError.__init__(self, 1, "arduino-cli", "", message)
+
+    def __str__(self) -> str:
+        return str(self.stderr)
+
+
+class BuildError(_CommandError):
+    pass
+
+
+class UploadError(_CommandError):
+    pass
+
+
+class FirmwareError(TasksError):
+    """The firmware that was built earlier is missing or stale."""
+
+
+def blame(error: BaseException) -> str:
+    kinds = (
+        ("build", BuildError | FirmwareError),
+        ("upload", UploadError),
+        ("board", BoardError | Disconnected | Silent),
+        ("setup", TasksError),
+    )
+    return next((name for name, kind in kinds if isinstance(error, kind)), "test")

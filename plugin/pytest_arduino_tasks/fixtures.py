@@ -1,0 +1,239 @@
+"""The fixtures. They only wire up the objects of `boards` and `protocols`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+from pytest_embedded.app import App as EmbeddedApp
+
+from arduino_tasks import system
+from arduino_tasks.boards import locks
+from arduino_tasks.errors import TasksError
+from pytest_arduino_tasks.boards.app import App
+from pytest_arduino_tasks.boards.board import DEFAULT_BAUD, Board, lock_key, plain_transport
+from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.boards.echo import Echo
+from pytest_arduino_tasks.boards.flasher import Flasher
+from pytest_arduino_tasks.boards.rig import NotForThisSketch, Rig, upcoming_cells
+from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
+from pytest_arduino_tasks.choosing.combinations import Plan
+from pytest_arduino_tasks.choosing.sketches import MissingBoard, has_sketch
+from pytest_arduino_tasks.protocols.ardutest import ArduTest
+from pytest_arduino_tasks.run import RUN
+
+RIG = pytest.StashKey[Rig]()  # On a module, while its tests run.
+DUTS = pytest.StashKey[list[Dut]]()  # On a test.
+ARDUTEST = pytest.StashKey[ArduTest]()
+_WITH_PEERS = pytest.StashKey[set[tuple[Path, Plan | None]]]()
+
+
+@contextlib.contextmanager
+def _skipping(config: pytest.Config) -> Iterator[None]:
+    try:
+        yield
+    except (MissingBoard, NotForThisSketch) as reason:
+        if isinstance(reason, MissingBoard) and config.option.strict_boards:
+            raise TasksError(f"A board is missing, and --strict-boards is given: {reason}") from None
+        config.stash[RUN].console.trace("skip", str(reason))
+        pytest.skip(str(reason))
+
+
+def _needed(rig: Rig | None, request: pytest.FixtureRequest) -> Rig:
+    if not rig:
+        raise TasksError(f"`{request.fixturename}` needs a sketch, and {request.path.parent} has no .ino file.")
+    return rig
+
+
+@pytest.fixture(scope="module")
+def _arduino_plan(request: pytest.FixtureRequest) -> Plan | None:
+    return getattr(request, "param", None)
+
+
+@pytest.fixture(scope="module")
+def _arduino_rig(request: pytest.FixtureRequest, _arduino_plan: Plan | None) -> Iterator[Rig | None]:
+    """None for a module with no sketch beside it."""
+    config, run = request.config, request.config.stash[RUN]
+    if not run.has_sketches or not has_sketch(request.path.parent):
+        yield None
+        return
+    if _WITH_PEERS not in config.stash:
+        live = (it for it in request.session.items if not it.get_closest_marker("skip"))
+        config.stash[_WITH_PEERS] = {(item.path, plan_of(item)) for item in live if asks_for_peers(item)}
+    with _skipping(config):
+        rig = Rig(
+            run,
+            request.path.parent,
+            _arduino_plan,
+            wants_peers=(request.path, _arduino_plan) in config.stash[_WITH_PEERS],
+        )
+    request.node.stash[RIG] = rig
+    with rig.open():
+        yield rig
+    del request.node.stash[RIG]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def arduino_cli_resolved_port(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[None]:
+    """Checks the module's ports, and puts the primary's into the `port` option."""
+    config = request.config
+    with pytest.MonkeyPatch.context() as patch:
+        if _arduino_rig:
+            if config.stash[RUN].mode != "build":
+                with _skipping(config):
+                    _arduino_rig.check_ports()
+            if config.stash[RUN].mode != "test":  # While the option still says what the user gave.
+                config.stash[RUN].plan_ahead(lambda: upcoming_cells(config.stash[RUN], request.session.items))
+            patch.setattr(config.option, "port", _arduino_rig.primary.find_port())
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def arduino_cli_build(
+    request: pytest.FixtureRequest, _arduino_rig: Rig | None, arduino_cli_resolved_port: None
+) -> None:
+    """Builds the module's sketch and its peers."""
+    run = request.config.stash[RUN]
+    if _arduino_rig and run.mode != "test":
+        if run.mode == "all" and _arduino_rig.primary.port:
+            _ = _arduino_rig.primary.transport  # It knows more of what a port may be than the first check could.
+        run.build_ahead()
+        _arduino_rig.build()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def arduino_cli_device_locks(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[None]:
+    """Holds all the module's boards."""
+    if _arduino_rig and request.config.stash[RUN].mode != "build":
+        _arduino_rig.lock()
+    yield
+    if _arduino_rig:
+        _arduino_rig.release()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def arduino_cli_upload(
+    request: pytest.FixtureRequest, _arduino_rig: Rig | None, arduino_cli_build: None, arduino_cli_device_locks: None
+) -> None:
+    """Flashes the primary board."""
+    if request.config.stash[RUN].mode == "build":
+        pytest.skip("--run-mode=build runs no test")
+    if _arduino_rig:
+        _arduino_rig.primary.upload()
+
+
+@pytest.fixture(scope="module")
+def arduino_cli_app(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> App:
+    """The module's sketch, profile and build."""
+    return _needed(_arduino_rig, request).primary.app
+
+
+@pytest.fixture(scope="module")
+def arduino_cli_flasher(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Flasher:
+    """What uploads to the primary board."""
+    return _needed(_arduino_rig, request).primary.flasher
+
+
+@pytest.fixture(scope="module")
+def arduino_cli_build_properties(request: pytest.FixtureRequest, arduino_cli_app: App) -> dict[str, str]:
+    """The expanded build properties of the module's sketch and profile."""
+    cell = arduino_cli_app.cell
+    properties = request.config.stash[RUN].builder.setup(cell).properties
+    own = dict.fromkeys(("build.source.path", "sketch_path"), str(cell.sketch.folder))
+    own |= {"build.path": str(cell.firmware_folder), "build.project_name": cell.sketch.main_file.name}
+    return {key: properties.expand(value, own) for key, value in (properties.values | own).items()}
+
+
+@contextlib.contextmanager
+def _stream(request: pytest.FixtureRequest, name: str) -> Iterator[Stream]:
+    folder, suffix = map(request.getfixturevalue, ("test_case_tempdir", "logfile_extension"))
+    timestamps = request.config.getoption("with_timestamp") not in ("n", "no", "false")
+    echo = Echo("" if name == "dut" else f"[{name}] ", timestamps=timestamps)
+    is_shown = request.config.getoption("capture", "no") in ("no", "tee-sys")
+    with contextlib.closing(Stream(Path(folder, f"{name}{suffix}"), echo if is_shown else None)) as stream:
+        yield stream
+    echo.flush()
+
+
+@contextlib.contextmanager
+def _connected(request: pytest.FixtureRequest, board: Board, baud: int) -> Iterator[Dut]:
+    name = f"peer-{board.role.peer}" if board.role.peer else "dut"
+    with _stream(request, name) as stream:
+        app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
+        dut = Dut(board.connect(stream, baud), name, app, board.reset)
+        request.node.stash.setdefault(DUTS, []).append(dut)
+        try:
+            yield dut
+        finally:
+            if request.config.option.reset == "test":
+                board.disconnect(drain=True)
+
+
+@contextlib.contextmanager
+def _connected_without_sketch(request: pytest.FixtureRequest, port: str | None, baud: int) -> Iterator[Dut]:
+    """A board that the test takes as it finds it. pytest-embedded's own stand-in would echo, and so pass."""
+    run, option = request.config.stash[RUN], request.config.option
+    if not (port := port or os.environ.get("TEST_SERIAL_PORT")):
+        raise TasksError("`dut` has no port. Pass --port, or set TEST_SERIAL_PORT.")
+    key = system.canonical_port(option.device_lock_key) if option.device_lock_key else lock_key(port)
+    claims = [locks.Claim(key, port, "primary")] if key and option.device_lock != "off" else []
+    with (
+        locks.hold(claims, run.options.lock_folder, option.device_lock_timeout, run.console.say),
+        _stream(request, "dut") as stream,
+    ):
+        wire = Wire(plain_transport(port), baud, stream)
+
+        def reopen(forget: Callable[[], None]) -> None:
+            wire.close()
+            forget()
+            wire.open()
+
+        wire.open()
+        dut = Dut(wire, "dut", EmbeddedApp(str(request.path.parent)), reopen)
+        request.node.stash.setdefault(DUTS, []).append(dut)
+        try:
+            yield dut
+        finally:
+            wire.close(drain=True)
+
+
+@pytest.fixture
+def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, baud: Any) -> Iterator[Any]:
+    """The primary board, connected for this test."""
+    if _arduino_rig:
+        board = _arduino_rig.primary
+        if port and port not in (board.port, board.transport.port):
+            raise TasksError(f"The test asks for {port}, but its module locked and flashed {board.port}.")
+        with _connected(request, board, int(baud or board.baud)) as connected:
+            yield connected
+    elif request.getfixturevalue("embedded_services") in (None, "serial") and not isinstance(port, tuple):
+        with _connected_without_sketch(request, port, int(baud or DEFAULT_BAUD)) as connected:
+            yield connected
+    else:  # Another of pytest-embedded's services.
+        yield request.getfixturevalue("dut")
+
+
+@pytest.fixture
+def peers(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[dict[str, Dut]]:
+    """The board of each `peer_<name>` folder, by name, connected for this test."""
+    with _skipping(request.config):
+        boards = _arduino_rig.ready_peers() if _arduino_rig else {}
+    with contextlib.ExitStack() as stack:
+        yield {name: stack.enter_context(_connected(request, board, board.baud)) for name, board in boards.items()}
+
+
+@pytest.fixture
+def arduino_test(request: pytest.FixtureRequest, dut: Dut) -> ArduTest:
+    """Lists and runs the sketch's ArduTest cases."""
+    run, option = request.config.stash[RUN], request.config.option
+    folder = run.options.artifact_folder / (request.node.stash[LOG_NAME] if plan_of(request.node) else "")
+    session = request.node.stash[ARDUTEST] = ArduTest(
+        dut, folder, option.arduino_test_timeout, option.arduino_test_missing_config, run.note_result
+    )
+    return session

@@ -1,0 +1,89 @@
+"""The entry point: declares the flags and registers the parts."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.project.discovery import find_sketches
+from arduino_tasks.project.request import Request
+from pytest_arduino_tasks import embedded, fixtures, hooks, options
+from pytest_arduino_tasks.choosing.collection import Collection
+from pytest_arduino_tasks.folders import Folders
+from pytest_arduino_tasks.reporting.recorder import Recorder
+from pytest_arduino_tasks.reporting.verdicts import Verdicts
+from pytest_arduino_tasks.run import RUN, Run, find_project
+
+REPLACED_MODULE = "pytest_embedded_arduino_cli"
+
+
+@contextlib.contextmanager
+def _usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except (TasksError, OSError) as error:
+        raise pytest.UsageError(describe(error)) from None
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    for plugin in importlib.metadata.entry_points(group="pytest11"):
+        if plugin.module.partition(".")[0] == REPLACED_MODULE and not pluginmanager.is_blocked(plugin.name):
+            raise pytest.UsageError(
+                "arduino-tasks replaces pytest-embedded-arduino-cli. Run: pip uninstall pytest-embedded-arduino-cli"
+            )
+    options.declare(parser)
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    """Conftests are about to be imported, and may read the environment as they are."""
+    known, rootdir = early_config.known_args_namespace, early_config.rootpath
+    with _usage_errors():
+        request = Request.read(known.arduino_request)
+        places = [it / name for it in (rootdir, *rootdir.parents) for name in (".", "tests", "test")]
+        if request.root or (any(os.path.isfile(it / ".env") for it in places) and any(find_sketches(rootdir))):
+            for name, value in find_project(request.root, rootdir).dotenv(rootdir).items():
+                os.environ.setdefault(name, value)
+        if request.root and not any(os.path.exists(it.partition("::")[0]) for it in known.file_or_dir):
+            # `hw` stays in the user's folder, for the sake of paths in flags. pytest would collect from there.
+            test_root = find_project(request.root, rootdir).test_root
+            listed = [it for pattern in early_config.getini("testpaths") for it in sorted(rootdir.glob(pattern))]
+            paths = [str(it) for it in (listed if listed and test_root == rootdir else [test_root])]
+            args += paths
+            known.file_or_dir += paths
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "arduino_skip_if(predicate, reason): skip if predicate(item, combination) is true"
+    )
+    if not hasattr(config.option, "embedded_services"):  # pytest-embedded is switched off, and we with it.
+        return
+    with _usage_errors():
+        run = config.stash[RUN] = Run(config)
+        collection = Collection(run)
+        parts: dict[str, Any] = {
+            "collection": collection,
+            "folders": Folders(run),
+            "verdicts": Verdicts(run),
+            "fixtures": fixtures,
+            "embedded": embedded,
+        }
+    if hasattr(config, "workerinput"):
+        config.option.xmlpath = None  # Only the controller writes it, yet pytest-embedded would open it here too.
+    else:
+        parts["recorder"] = Recorder(run, collection.choices)
+    # Registered now, their fixtures outrank pytest-embedded's, whichever of the two plugins was loaded first.
+    for name, part in parts.items():
+        config.pluginmanager.register(part, f"arduino-tasks-{name}")
+    config.add_cleanup(run.resources.close)

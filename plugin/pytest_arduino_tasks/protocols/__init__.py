@@ -1,0 +1,1 @@
+"""What firmware says to a test: Unity, ArduTest and crash reports."""

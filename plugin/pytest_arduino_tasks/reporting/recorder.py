@@ -1,0 +1,125 @@
+"""Where pytest was started: gathers the reports, and writes what the run leaves behind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from arduino_tasks import system
+from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.project.discovery import find_sketches
+from arduino_tasks.reports.text import counted
+from pytest_arduino_tasks.choosing.combinations import Choices
+from pytest_arduino_tasks.reporting import junit_cases, result_files, state
+from pytest_arduino_tasks.reporting.records import Record
+from pytest_arduino_tasks.run import Run
+
+
+class Recorder:
+    def __init__(self, run: Run, choices: Choices) -> None:
+        self._run = run
+        self._config = run.config
+        self._choices = choices
+        self._records: dict[str, Record] = {}
+        self._planned: Sequence[str] = ()
+        self._session: pytest.Session | None = None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["arduino"] = self._run.shared
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._planned = ids
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_metadata(self, metadata: dict[str, object]) -> None:
+        if self._expects_sketches():
+            metadata["Profile"] = self._profile_label()
+
+    def pytest_report_header(self) -> list[str]:
+        if not self._expects_sketches():
+            return []
+        return [f"arduino-cli run-mode: {self._run.mode}", f"arduino-cli profile: {self._profile_label()}"]
+
+    def _expects_sketches(self) -> bool:
+        """Collection is yet to come."""
+        paths = (self._config.invocation_params.dir / it.partition("::")[0] for it in self._config.args)
+        return any(any(find_sketches(it if it.is_dir() else it.parent)) for it in paths if os.path.exists(it))
+
+    def _profile_label(self) -> str:
+        option = self._config.option
+        return (
+            ", ".join(option.combos or self._run.options.request.profiles)
+            or option.profiles
+            or option.profile
+            or "default"
+        )
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._planned = [item.nodeid for item in session.items]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not hasattr(report, "arduino") or getattr(report, "context", None):  # The latter is a subtest's.
+            return
+        self._records.setdefault(report.nodeid, Record(report.nodeid)).add(report)
+        if self._choices.enabled and report.when == "teardown" and report.failed and self._session:
+            # A board that was not let go of properly would spoil the next combination.
+            self._session.shouldfail = f"the teardown of {report.nodeid} failed"
+
+    @pytest.hookimpl(trylast=True)  # pytest has written its JUnit file by then.
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        option, run, records = self._config.option, self._run, list(self._records.values())
+        if not records:
+            return
+        try:
+            if option.xmlpath:
+                path = self._config.invocation_params.dir / Path(os.path.expandvars(option.xmlpath)).expanduser()
+                junit_cases.enrich(path, records, replace=option.unity_test_report_mode == "replace")
+            if option.save_state and state.merge(run.options.state_file, records):
+                run.note_result(run.options.state_file)
+            if run.log_folder.is_dir() and not option.arduino_cli_no_log_summary:
+                result_files.write(run.log_folder, records, self._about(session))
+        except (TasksError, OSError) as error:
+            run.console.say(f"Cannot write the results: {describe(error)}")
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def _about(self, session: pytest.Session) -> dict[str, Any]:
+        option = self._config.option
+        about = {
+            "generated": datetime.now(UTC).isoformat(timespec="seconds"),
+            "exit_status": int(session.exitstatus),
+            "profile": None if self._choices.enabled else option.profile,
+            "run_mode": self._run.mode,
+            "rootdir": str(self._config.rootpath),
+            "command": system.shell_line(["pytest", *self._config.invocation_params.args]),
+        }
+        if self._choices.enabled:
+            about |= {"profiles": option.profiles, "peer_profiles": option.peer_profiles, "combos": option.combos}
+            about |= {"planned": list(self._planned), "unfinished": list(self._unfinished())}
+        return about
+
+    def _unfinished(self) -> Iterator[str]:
+        return (it for it in self._planned if it not in self._records or not self._records[it].is_finished)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not self._records:
+            return
+        if self._run.mode == "build":
+            built = {cell for record in self._records.values() for cell in record.facts.get("built") or ()}
+            terminalreporter.write_line(f"arduino-cli: {counted(len(built), 'build')} succeeded")
+        if self._choices.enabled:
+            planned, unfinished = len(self._planned), len(list(self._unfinished()))
+            terminalreporter.write_line(
+                f"arduino-cli: {planned} planned, {planned - unfinished} finished, {unfinished} unfinished"
+            )
+        if any(record.failure for record in self._records.values()) and self._run.log_folder.is_dir():
+            terminalreporter.write_line(f"arduino-cli: the logs are in {self._run.log_folder}")

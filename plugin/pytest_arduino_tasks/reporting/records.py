@@ -1,0 +1,54 @@
+"""All that is known of one test, gathered from its reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+
+STATUSES = ("ERROR", "INCOMPLETE", "FAILED", "XPASSED", "PASSED", "XFAILED", "SKIPPED")  # The worst first.
+MOST_FAILURE_TEXT = 32 * 1024
+
+
+@dataclass
+class Record:
+    nodeid: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    phases: dict[str, dict[str, Any]] = field(default_factory=dict)
+    statuses: set[str] = field(default_factory=set)
+    failure: str = ""
+    message: str | None = None
+
+    def add(self, report: pytest.TestReport) -> None:
+        if report.when == "setup":  # A test that is run again starts afresh.
+            self.phases, self.statuses, self.failure, self.message = {}, set(), "", None
+        self.facts |= {
+            key: value for key, value in getattr(report, "arduino", {}).items() if value or key not in self.facts
+        }
+        self.phases[report.when] = {"outcome": report.outcome, "duration": round(report.duration, 6)}
+        expected_to_fail = hasattr(report, "wasxfail")
+        if report.failed:
+            self.statuses.add("FAILED" if report.when == "call" else "ERROR")
+            self.failure = f"{self.failure}\n{report.longreprtext}".strip()[-MOST_FAILURE_TEXT:]
+            crash = getattr(report.longrepr, "reprcrash", None)
+            self.message = self.message or (crash.message if crash else report.longreprtext)
+        elif report.skipped:
+            self.statuses.add("XFAILED" if expected_to_fail else "SKIPPED")
+            self.message = (
+                report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", None)
+            )
+        elif report.when == "call":
+            self.statuses.add("XPASSED" if expected_to_fail else "PASSED")
+
+    @property
+    def is_finished(self) -> bool:
+        return "teardown" in self.phases and bool(self.statuses)
+
+    @property
+    def status(self) -> str:
+        return min(self.statuses | (set() if self.is_finished else {"INCOMPLETE"}), key=STATUSES.index)
+
+    @property
+    def duration(self) -> float:
+        return round(sum(float(phase["duration"]) for phase in self.phases.values()), 6)

@@ -1,0 +1,138 @@
+"""Where tests run: has the last word on a test, and puts all that the recorder needs onto its reports."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Generator
+from dataclasses import asdict
+from typing import Any
+
+import pytest
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.reports.text import printable
+from pytest_arduino_tasks import faults
+from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers
+from pytest_arduino_tasks.choosing.combinations import COMBINATION
+from pytest_arduino_tasks.fixtures import ARDUTEST, DUTS, RIG
+from pytest_arduino_tasks.protocols import crashes
+from pytest_arduino_tasks.run import Run
+
+SERIAL_TAIL = 8 * 1024
+
+_SCANNED = pytest.StashKey[dict[Dut, int]]()
+
+
+class CrashWarning(pytest.PytestWarning):
+    """A board's output shows a crash."""
+
+
+class CasesFailed(AssertionError):  # noqa: N818 - named as an assertion is.
+    """The test's own code passed, and cases on the board did not."""
+
+
+class Verdicts:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._reported: tuple[BaseException, str] | None = None  # The last setup error, and the test that showed it.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        __tracebackhide__ = True
+        outcome = yield
+        duts = pyfuncitem.stash.get(DUTS, [])
+        if failed := [f"{dut.label}: {case}" for dut in duts for case in dut.cases if case.result == "FAIL"]:
+            raise CasesFailed("\n".join(("Unity test failed:", *failed)))
+        self._check_for_crashes(pyfuncitem)
+        session = pyfuncitem.stash.get(ARDUTEST, None)
+        if session and session.history and all(result.status == "skipped" for result in session.history):
+            reasons = "; ".join(dict.fromkeys(str(result.skip_reason) for result in session.history))
+            pytest.skip(f"every ArduTest case was skipped: {reasons}")
+        return outcome
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        yield
+        self._check_for_crashes(item)  # In what was drained, or after a test that failed anyway.
+
+    def _check_for_crashes(self, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        duts = item.stash.get(DUTS, [])
+        if not duts or (policy := self._run.config.option.crashes or self._run.project.settings.crashes) == "ignore":
+            return
+        scanned = item.stash.setdefault(_SCANNED, {})
+        lines: list[str] = []
+        for dut in duts:
+            start, end = scanned.get(dut, dut.stream.start), dut.stream.end
+            found = crashes.find(dut.stream, start, end, self._run.project.settings)
+            # An unfinished line is looked at again once the rest has come, unless it has already been reported.
+            unfinished = dut.stream.read(max(start, end - 512), end).rpartition(b"\n")[2]
+            scanned[dut] = end if found else end - len(unfinished)
+            lines += (f"{dut.label} crashed: {line}" for line in found)
+        if lines and policy == "fail":
+            pytest.fail("\n".join(lines), pytrace=False)
+        if lines:
+            warnings.warn_explicit(CrashWarning("\n".join(lines)), None, str(item.path), (item.location[1] or 0) + 1)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if self._run.has_sketches and call.when == "setup":
+            combination = item.stash.get(COMBINATION, None)
+            if combination:
+                profiles = [
+                    ("primary", combination.primary),
+                    *((f"peer.{n}", it) for n, it in combination.peers.items()),
+                ]
+                item.user_properties += [(f"arduino.{role}", name) for role, name in profiles if name]
+                item.user_properties.append(("arduino.logs", item.stash[LOG_NAME]))
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        if report.failed and error:
+            self._shorten(report, error, call.when)
+        if self._run.has_sketches:
+            facts = self._facts(item, report, error)
+            report.arduino = facts  # type: ignore[attr-defined]
+            if report.failed:
+                report.sections += [(f"Captured serial {name}", text) for name, text in facts["serial"].items()]
+        return report
+
+    def _shorten(self, report: pytest.TestReport, error: BaseException, when: str) -> None:
+        """Our own errors need no traceback, and a module's error is shown in full only once."""
+        if isinstance(error, CasesFailed) or (isinstance(error, TasksError) and when != "call"):
+            report.longrepr = printable(str(error))
+            if self._reported and self._reported[0] is error and "\n" in report.longrepr:
+                report.longrepr = f"{report.longrepr.splitlines()[0]} (shown for {self._reported[1]})"
+            else:
+                self._reported = error, report.nodeid
+
+    def _facts(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> dict[str, Any]:
+        """Only plain data: xdist sends it from one process to another."""
+        module = item.getparent(pytest.Module)
+        rig = module.stash.get(RIG, None) if module else None
+        combination, duts = item.stash.get(COMBINATION, None), item.stash.get(DUTS, [])
+        facts: dict[str, Any] = {
+            "dir": item.stash.get(LOG_NAME, item.name),
+            "app_path": str(item.path.parent) if combination else None,
+            "profile": combination.primary if combination else None,
+            "peers": dict(combination.peers) if combination else {},
+            "serial": {},
+        }
+        if rig:
+            facts["built"] = [board.app.cell.id for board in rig.boards if board.app.is_built]
+            facts["uploaded"] = rig.primary.is_uploaded
+            facts["profile"] = rig.primary.app.profile
+            if asks_for_peers(item):
+                facts["peers"] |= {name: board.app.profile for name, board in rig.peers.items()}
+        if report.failed and error:
+            facts["fault"] = faults.blame(error)
+            facts["only_cases_failed"] = isinstance(error, CasesFailed)
+        if report.failed or report.when == "call":
+            with contextlib.suppress(OSError):  # A test may delete its logs.
+                facts["serial"] = {it.label: printable(tail) for it in duts if (tail := it.stream.tail(SERIAL_TAIL))}
+            facts["cases"] = [asdict(case) for dut in duts for case in dut.cases]
+        return facts

@@ -1,0 +1,105 @@
+"""What the modules of one pytest run share. Nothing is loaded or started before a sketch needs it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from arduino_tasks.boards import simulator
+from arduino_tasks.builds import cleaning
+from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project import versions
+from arduino_tasks.project.model import Cell
+from arduino_tasks.project.repository import Project
+from arduino_tasks.toolchain.processes import Family
+from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.options import Options
+
+RUN = pytest.StashKey["Run"]()
+
+
+def find_project(request_root: str | None, rootdir: Path) -> Project:
+    return Project.load(Path(request_root)) if request_root else Project.around(rootdir)
+
+
+class Run(Observer):
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.options = Options.of(config)
+        self.console = Console(config)
+        self.overrides = versions.parse(self.options.request.platforms, self.options.request.libraries)
+        self.has_sketches = False  # Known after collection.
+        self.resources = contextlib.ExitStack()
+        self.flashed: dict[object, str] = {}  # What each of our simulated boards holds.
+        self._simulators: dict[object, str] = {}
+        self._upcoming: list[Cell] | None = None
+        logs = Path(config.getoption("root_logdir") or tempfile.gettempdir()).resolve() / "pytest-embedded"
+        # An xdist worker is handed the controller's.
+        self.shared: dict[str, Any] = getattr(config, "workerinput", {}).get("arduino") or {
+            "started": time.time(),
+            "log_folder": str(logs / datetime.now(UTC).strftime("%Y-%m-%d_%H-%M-%S-%f")),
+        }
+
+    @property
+    def mode(self) -> str:
+        return str(self.config.option.run_mode)
+
+    @property
+    def log_folder(self) -> Path:
+        return Path(self.shared["log_folder"])
+
+    @functools.cached_property
+    def project(self) -> Project:
+        return find_project(self.options.request.root, self.config.rootpath)
+
+    @functools.cached_property
+    def builder(self) -> Builder:
+        request = self.options.request
+        since = (request.clean_since or self.shared["started"]) if self.config.option.clean else 0.0
+        return Builder(
+            self.project, BuildOptions(jobs=request.jobs, warnings=request.warnings, clean_since=since), self
+        )
+
+    def told(self, news: str) -> None:
+        self.console.say(news)
+
+    def plan_ahead(self, cells: Callable[[], Iterable[Cell]]) -> None:
+        """Learn, once, what the modules to come will build. An xdist worker cannot know which it will get."""
+        if self._upcoming is None:
+            self._upcoming = [] if hasattr(self.config, "workerinput") else list({it.id: it for it in cells()}.values())
+
+    def build_ahead(self) -> None:
+        """Fill the cache for them. Each looks again in its turn, since a conftest may change its inputs."""
+        if not self._upcoming:
+            return
+        builder, family, upcoming, self._upcoming = self.builder, Family(), self._upcoming, []
+
+        def warm() -> None:
+            with contextlib.suppress(TasksError, OSError):  # The module that it concerns meets and reports it.
+                builder.warm(upcoming, family)
+
+        thread = threading.Thread(target=warm, name="arduino-tasks build ahead", daemon=True)
+        self.resources.callback(thread.join)
+        self.resources.callback(family.cancel)
+        thread.start()
+
+    def simulated_port(self, identity: object, bootloader: Path) -> str:
+        """A simulated board lasts for the run, so that its EEPROM outlives an upload as a real one's does."""
+        if identity not in self._simulators:
+            self._simulators[identity] = self.resources.enter_context(simulator.running(bootloader))
+        return self._simulators[identity]
+
+    def note_result(self, path: Path) -> None:
+        """Let `clean_caches --results` find a file or log folder that this run made."""
+        cleaning.note_test_result(self.project.root, Path(os.path.realpath(path)))

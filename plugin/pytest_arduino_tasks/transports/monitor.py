@@ -1,0 +1,122 @@
+"""A platform's pluggable monitor, reached through the pipes of `arduino-cli monitor`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import queue
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.toolchain.uploads import BoardCommands, last_words
+from pytest_arduino_tasks.transports.base import Transport
+
+SCHEME = "arduinomonitor"
+LEAVE_SECONDS = 3.0
+
+
+def is_monitor_url(port: str | None) -> bool:
+    return (port or "").lower().startswith(f"{SCHEME}://")
+
+
+@dataclass(frozen=True)
+class MonitorTarget:
+    """What the port of a board on a pluggable monitor stands for."""
+
+    address: str
+    sketch_dir: Path
+    profile: str | None = None
+    cli_path: str = "arduino-cli"
+    protocol: str = "serial"
+
+    def to_url(self) -> str:
+        fields = {"sketch": self.sketch_dir, "cli": self.cli_path, "protocol": self.protocol, "profile": self.profile}
+        return f"{SCHEME}://{quote(self.address, '/:')}?{urlencode({key: it for key, it in fields.items() if it})}"
+
+    @classmethod
+    def from_url(cls, url: str) -> MonitorTarget:
+        address, _, query = url.partition("://")[2].partition("?")
+        fields = dict(parse_qsl(query))
+        if not is_monitor_url(url) or not address or "sketch" not in fields:
+            raise TasksError(f"{url} must read {SCHEME}://ADDRESS?sketch=FOLDER.")
+        cli, protocol = fields.get("cli", cls.cli_path), fields.get("protocol", cls.protocol)
+        return cls(unquote(address), Path(fields["sketch"]), fields.get("profile"), cli, protocol)
+
+
+class MonitorLink:
+    def __init__(self, command: list[str], folder: Path, env: Mapping[str, str], port: str) -> None:
+        self.port = port
+        self.proc = self
+        self._resources = contextlib.ExitStack()
+        self._errors = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - closed by `close`.
+        self._family = Family()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
+        self._process = self._family.start(command, cwd=folder, env=env, bufsize=0, **pipes)  # type: ignore[arg-type]
+        self._resources.enter_context(self._process)
+        # Windows cannot wait on a pipe with a time limit, so a thread does the waiting.
+        self._arrived: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._pump = threading.Thread(target=self._read_pipe, daemon=True)
+        self._pump.start()
+
+    @property
+    def is_open(self) -> bool:
+        return self._process.poll() is None
+
+    def _read_pipe(self) -> None:
+        assert self._process.stdout
+        while data := os.read(self._process.stdout.fileno(), 1 << 16):
+            self._arrived.put(data)
+        self._arrived.put(None)
+
+    def receive(self) -> bytes:
+        try:
+            data = self._arrived.get(timeout=0.05)
+        except queue.Empty:
+            return b""
+        if data is None:
+            self._errors.seek(0)
+            raise ConnectionError(f"the monitor ended. {last_words('', self._errors.read().decode(errors='replace'))}")
+        return data
+
+    def write(self, data: bytes) -> int:
+        assert self._process.stdin
+        return self._process.stdin.write(data)
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def wake(self) -> None:
+        self._arrived.put(b"")
+
+    def close(self) -> None:
+        assert self._process.stdin
+        self._process.stdin.close()  # The end of its input is arduino-cli's cue to close the port.
+        self._family.stop(patience=LEAVE_SECONDS)
+        self._pump.join()
+        self._resources.close()
+
+
+class MonitorTransport(Transport):
+    def __init__(self, target: MonitorTarget, commands: BoardCommands) -> None:
+        self.port = target.to_url()
+        self._target = target
+        self._commands = commands
+
+    @property
+    def command(self) -> list[str]:
+        return self._commands.monitor(self._target.address, self._target.protocol)
+
+    @property
+    def upload_port(self) -> str:
+        return self._target.address
+
+    def open(self, baud: int) -> MonitorLink:
+        """The monitor takes its speed from the profile's `port_config`."""
+        return MonitorLink(self.command, self._commands.sketch, self._commands.cli.environment(), self.port)

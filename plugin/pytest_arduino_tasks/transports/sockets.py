@@ -1,0 +1,98 @@
+"""`socket://`: a serial server, or a host core, whose upload starts the sketch as a program on this machine."""
+
+from __future__ import annotations
+
+import contextlib
+import select
+import socket
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.errors import TasksError
+from arduino_tasks.files import read_record
+from pytest_arduino_tasks.transports.base import Transport
+
+INFO_FILES = "*.host-arduino.json"
+CONNECT_SECONDS = 10.0
+# A host program gives up if nobody connects within 10 s, which a slow peer's upload can use up.
+LAUNCH_LASTS_SECONDS = 7.0
+
+
+class SocketLink:
+    """pyserial's own reads a byte at a time, discards what arrives first, and sleeps when it closes."""
+
+    def __init__(self, connection: socket.socket, port: str) -> None:
+        self._socket = connection
+        self.port = port
+        self.proc = self
+
+    @property
+    def is_open(self) -> bool:
+        return self._socket.fileno() >= 0
+
+    def receive(self) -> bytes:
+        if not select.select([self._socket], [], [], 0.01)[0]:
+            return b""
+        if not (data := self._socket.recv(1 << 16)):
+            raise ConnectionError("the other end closed the connection")
+        return data
+
+    def write(self, data: bytes) -> int:
+        self._socket.sendall(data)
+        return len(data)
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+    def wake(self) -> None:
+        """`receive` returns soon enough by itself."""
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+
+class SocketTransport(Transport):
+    def __init__(self, port: str) -> None:
+        try:
+            parts = urlsplit(port)
+            self._given = parts.port
+        except ValueError as error:
+            raise TasksError(f"{port} is not a socket's address: {error}.") from None
+        self.port = port
+        self._host = parts.hostname or "localhost"
+        self._number = self._given
+        self._is_host_core = self._given is None
+        self._launched: float | None = None
+
+    @property
+    def needs_upload(self) -> bool:
+        """A host program takes one connection, ever."""
+        return self._is_host_core and (
+            self._launched is None or time.monotonic() - self._launched > LAUNCH_LASTS_SECONDS
+        )
+
+    def uploaded(self, firmware: Path) -> None:
+        newest_first = sorted(firmware.rglob(INFO_FILES), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+        numbers = (read_record(path).get("port") for path in newest_first)
+        announced = next((it for it in numbers if type(it) is int and 0 < it < 65536), None)
+        self._number = self._given or announced
+        if not self._number:
+            raise TasksError(f"Upload failed: it left no {INFO_FILES} with a port, which {self.port} needs.")
+        self._is_host_core = announced is not None
+        self._launched = time.monotonic()
+        self.port = f"socket://{f'[{self._host}]' if ':' in self._host else self._host}:{self._number}"
+
+    def open(self, baud: int) -> SocketLink:
+        self._launched = None
+        # A host program listens on IPv4 alone, and Windows takes seconds to give up on IPv6.
+        host = "127.0.0.1" if self._is_host_core and self._host == "localhost" else self._host
+        try:
+            connection = socket.create_connection((host, self._number), CONNECT_SECONDS)
+        except OSError as error:
+            raise BoardError("gone", f"cannot connect to {self.port}: {error.strerror or error}.") from None
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return SocketLink(connection, self.port)
