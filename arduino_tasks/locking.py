@@ -21,6 +21,8 @@ def exclusive(
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
+            if cancelled():
+                raise
             on_wait()
             lock.acquire(cancel_check=cancelled)
     except filelock.Timeout:

@@ -74,6 +74,7 @@ class Builder:
         self._options = options
         self._observer = observer or Observer()
         self._reporting = threading.Lock()
+        self._last_news = ""
         self._jobs = options.jobs or system.usable_cores()
         self._warnings = options.warnings or project.settings.warnings
         self._dotenv = project.dotenv()
@@ -297,4 +298,6 @@ class Builder:
 
     def _tell(self, news: str) -> None:
         with self._reporting:
-            self._observer.told(news)
+            if news != self._last_news:
+                self._observer.told(news)
+            self._last_news = news

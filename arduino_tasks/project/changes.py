@@ -22,7 +22,7 @@ class Changes:
     def __init__(self, root: Path, ref: str, all_cells: Sequence[Cell]) -> None:
         try:
             self._top = git.top_level(root)
-            self._paths = git.changed_since(self._top, ref)
+            self._paths = {it for it in git.changed_since(self._top, ref) if "__pycache__" not in it.parts}
         except TasksError as error:
             raise TasksError(f"--changed: {error}") from None
         self._sketch_changed = functools.cache(self._check_sketch)

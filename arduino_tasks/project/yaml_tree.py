@@ -115,7 +115,7 @@ def _compose(event: yaml.NodeEvent, events: Iterator[yaml.Event], anchors: dict[
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
             raise YamlError(line, f"`*{event.anchor}` names no anchor that ends before it")
-        return replace(anchors[event.anchor], aliased=True)
+        return replace(anchors[event.anchor], aliased=True, line=line)
     if isinstance(event, yaml.ScalarEvent):
         node = Node("scalar", line, event.value, plain=event.implicit[0])
     else:

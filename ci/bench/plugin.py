@@ -1,0 +1,115 @@
+"""Our plugin against pytest-embedded-arduino-cli, which gets an environment of its own."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import venv
+from pathlib import Path
+
+from ci.bench.measuring import Bench, show, verdict
+from ci.lab import HOME, VENDOR_INDEX, examples, session
+
+PYTEST = (sys.executable, "-m", "pytest", "-q")
+THEIRS = "pytest-embedded-arduino-cli==1.10.0"
+
+_SKETCH = """void setup() { Serial.begin(115200); Serial.println("ready"); }
+void loop() { int c = Serial.read(); if (c > ' ') { Serial.print("got "); Serial.write(c); Serial.println(""); } }
+"""
+# Both plugins run the same files. A test waits for the start-up line only where its connection restarted the board.
+_TESTS = """import pytest
+
+@pytest.mark.parametrize("letter", "abcde")
+def test_echo_{0}(dut, letter, request):
+    if letter == "a" or request.config.getoption("--reset", "test") == "test":
+        dut.expect_exact("ready")
+    dut.write(letter)
+    dut.expect_exact(f"got {{letter}}")
+"""
+_FLOOD = """void setup() {
+  while (Serial.read() != '>') {}
+  static char line[1000];
+  for (char &c : line) c = 'x';
+  line[999] = '\\n';
+  long count = 0;
+  for (int c; (c = Serial.read()) != '\\n';) if (c >= '0') count = 10 * count + c - '0';
+  while (count--) Serial.write(line, sizeof line);
+  Serial.println("END");
+}
+void loop() {}
+"""
+_HOST_TESTS = """import os, pytest
+
+def test_flood(dut):
+    dut.write(">" + os.environ["LINES"])
+    dut.expect(r"END\\r\\n", timeout=120)
+    assert os.path.getsize(dut.logfile) == 1000 * int(os.environ["LINES"]) + 5
+
+@pytest.mark.parametrize("n", range(int(os.environ.get("TESTS", 1))))
+def test_nothing(dut, n):
+    pass
+"""
+
+
+def _their_pytest(bench: Bench) -> tuple[str, ...]:
+    folder = HOME / "replaced-plugin"
+    if not (folder / "bin/pytest").exists():
+        venv.create(folder, with_pip=True, symlinks=True)
+        bench.run(None, [str(folder / "bin/pip"), "install", "--quiet", THEIRS], HOME)
+    return (str(folder / "bin/pytest"), "-q")
+
+
+def _write_sketch(folder: Path, code: str, profiles: str, tests: str) -> None:
+    folder.mkdir(parents=True)
+    (folder / f"{folder.name}.ino").write_text(code)
+    (folder / "sketch.yaml").write_text(profiles)
+    (folder / f"test_{folder.name.lower()}.py").write_text(tests)
+
+
+def suite(bench: Bench) -> None:
+    ours, theirs = bench.folder / "suite", bench.folder / "their-suite"
+    for number in range(4):
+        _write_sketch(ours / f"Echo{number}", f"// {number}\n{_SKETCH}", examples.profiles(), _TESTS.format(number))
+    shutil.copytree(ours, theirs)
+    their_pytest = _their_pytest(bench)
+    bench.run(None, [*PYTEST, "--run-mode=build"], ours)
+    bench.run(None, [*their_pytest, "--run-mode=build"], theirs)
+    with session.board(bench.folder / "uno") as port:
+        for _ in range(bench.rounds):
+            bench.run("theirs", [*their_pytest, f"--port={port}"], theirs)
+            bench.run("ours", [*PYTEST, f"--port={port}"], ours)
+            bench.run("ours, --reset=module", [*PYTEST, f"--port={port}", "--reset=module"], ours)
+    rows = [["plugin", "time", "speed-up", "reach"], [THEIRS, f"{bench.seconds('theirs'):.1f} s", "", ""]]
+    for label, reach in (("ours", 1.3), ("ours, --reset=module", 3)):
+        ratio = bench.seconds("theirs") / bench.seconds(label)
+        rows.append([label, f"{bench.seconds(label):.1f} s", f"{ratio:.2f}x", verdict(f"{reach}x", ratio >= reach)])
+    show(f"4 sketches with 5 tests each on a simulated Uno, builds present, medians of {bench.rounds}", rows)
+
+
+def overhead(bench: Bench) -> None:
+    """On the host core, where the board itself costs nothing."""
+    folder = bench.folder / "overhead" / "Flood"
+    platform = f"    platforms:\n      - platform: lab:host (1.0.0)\n        platform_index_url: {VENDOR_INDEX}\n"
+    _write_sketch(
+        folder,
+        _FLOOD,
+        f"profiles:\n  host:\n    fqbn: lab:host:host\n    port: socket://localhost\n{platform}",
+        _HOST_TESTS,
+    )
+    bench.run(None, [*PYTEST, "--run-mode=build"], folder)
+    for _ in range(bench.rounds):
+        for tests in (1, 501):
+            bench.run(f"{tests} empty tests", [*PYTEST, "-k", "nothing", "--reset=module"], folder, TESTS=str(tests))
+        for megabytes in (10, 200):
+            logs = f"--root-logdir={bench.folder}"
+            bench.run(f"{megabytes} MB of output", [*PYTEST, "-k", "flood", logs], folder, LINES=str(megabytes * 1000))
+            shutil.rmtree(bench.folder / "pytest-embedded")
+    each = (bench.seconds("501 empty tests") - bench.seconds("1 empty tests")) / 500 * 1000
+    rate = 190 / (bench.seconds("200 MB of output") - bench.seconds("10 MB of output"))
+    growth = bench.megabytes("200 MB of output") / bench.megabytes("10 MB of output")
+    rows = [
+        ["each test under --reset=module, with pytest's own share", f"{each:.1f} ms", verdict("20 ms", each < 20)],
+        ["output over a socket, with no byte lost", f"{rate:.0f} MB/s", verdict("1 MB/s", rate >= 1)],
+        ["peak memory with 20 times the output", f"{growth:.2f}x", verdict("no growth", growth < 1.1)],
+    ]
+    show(f"The plugin's own cost, medians of {bench.rounds}", rows)

@@ -1,0 +1,26 @@
+import random
+
+import pytest
+
+from arduino_tasks.builds import depfile
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a.o: a.c \\\n b.h b.h\n", ["a.c", "b.h"]),
+        ("/x\\ y/a.o: \\\r\n /x\\ y/a\\#1.c /c$$d.h\r\n", ["/x y/a#1.c", "/c$d.h"]),
+        ("C:\\b\\a.o: C:\\s\\a.c \\\n D:/é\u00a0.h\n", ["C:\\s\\a.c", "D:/é\u00a0.h"]),
+        ("a.o: a.c b.h\n\nb.h:\n", ["a.c", "b.h"]),
+        ("", []),
+    ],
+)
+def test_what_compilers_write(text, expected):
+    assert depfile.parse(text) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_names_survive_writing_and_reading(seed):
+    rng = random.Random(seed)
+    paths = [f"/{n}{''.join(rng.choices('ab #$/.é[]:', k=12))}.h" for n in range(30)]
+    assert depfile.parse(depfile.render(paths)) == paths

@@ -1,0 +1,153 @@
+"""The `arduino_test` fixture: against a sketch on the simulated Uno, and against scripted devices."""
+
+import random
+import time
+
+import pytest
+from pytest_embedded.app import App
+
+from pytest_arduino_tasks import ArduTest, ArduTestError, Dut
+from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.transports.base import Transport
+from tests.harness import profiles
+
+SKETCH = r"""
+    String rate;
+    void say(const String &line) { Serial.print("AT < "); Serial.println(line); }
+    void send(const String &head, const String &payload) { say(head + " " + payload.length()); Serial.print(payload); }
+    void setup() { Serial.begin(115200); say("READY"); }
+    void loop() {
+      if (!Serial.available()) return;
+      String line = Serial.readStringUntil('\n');
+      if (line == "AT > HELLO 1") say("HELLO 1 Mini 0.1");
+      else if (line == "AT > LIST") {
+        say("TEST adc"); say("REQUIRE_CONFIG adc rate"); say("TEST wifi"); say("REQUIRE wifi net.2g"); say("END_LIST");
+      } else if (line.startsWith("AT > SET_CONFIG rate ")) {
+        char value[49] = {};
+        Serial.readBytes(value, line.substring(21).toInt());
+        rate = value;
+      } else if (line == "AT > RUN adc") {
+        say("RUNNING adc");
+        Serial.print("other output ");
+        send("LOG adc", "rate\nAT < " + rate);
+        say("METRIC adc mv 3291"); say("METRIC adc mv 1.5");
+        send("ARTIFACT_TEXT adc sub/note.txt text/plain", "h\xc3\xa9");
+        say("RESULT adc passed");
+      } else if (line == "AT > RUN wifi") {
+        say("RUNNING wifi"); send("FAIL wifi my dir/A.ino 14", "rssi > -80"); say("RESULT wifi failed");
+      }
+    }
+"""
+
+
+def test_on_the_simulated_uno(repo):
+    repo.sketch("A", SKETCH, profiles("uno"), r"""
+        def test_runs(arduino_test):
+            arduino_test.set_config("rate", 250)
+            assert [(it.name, it.status, it.skip_reason) for it in arduino_test.run()] == [
+                ("wifi", "skipped", "missing capability: net.2g"), ("adc", "passed", None)]
+            assert arduino_test.logs["adc"] == ["rate\nAT < 250"]
+            assert arduino_test.metrics["adc"] == {"mv": [3291, 1.5]}
+            assert arduino_test.artifacts["adc"] == {"sub/note.txt": "hé"}
+            assert (arduino_test.device_library, arduino_test.device_protocol_version) == ("Mini", "1")
+        def test_all_skipped(arduino_test):
+            assert [it.skip_reason for it in arduino_test.run()] == ["missing config: rate", "missing capability: net.2g"]
+        def test_fails(arduino_test, monkeypatch):
+            monkeypatch.setenv("ARDUINO_TEST_CAP_NET_2G", " Yes ")
+            arduino_test.run("wifi")
+    """)  # fmt: skip
+    done = repo.pytest("--port=sim://uno", code=1)
+    assert done.counts == {"passed": 1, "skipped": 1, "failed": 1}
+    assert "my dir/A.ino:14: rssi > -80" in done
+    assert "every ArduTest case was skipped" in done
+    assert (repo / "ardutest/adc/sub/note.txt").read_text() == "hé"
+    repo.nox("clean_caches", "--results")
+    assert not (repo / "ardutest").exists()
+
+
+class Script(Transport):
+    """A device that says what it is given, in pieces of any size, whatever it is asked."""
+
+    port = proc = "script"
+
+    def __init__(self, said, seed):
+        self.said, self.heard, self.rng = said, b"", random.Random(seed)
+
+    def open(self, baud):
+        return self
+
+    def receive(self):
+        time.sleep(0.0001)
+        size = self.rng.randint(1, 9)
+        piece, self.said = self.said[:size], self.said[size:]
+        return piece
+
+    def write(self, data):
+        self.heard += data
+
+    def wake(self):
+        pass
+
+    close = wake
+
+
+@pytest.fixture
+def device(tmp_path):
+    opened = []
+
+    def make(said, seed=0, missing="skip", start=b"AT < HELLO 1 L 1\nAT < TEST t\nAT < END_LIST\nAT < RUNNING t\n"):
+        opened.append(wire := Wire(Script(start + said, seed), 0, Stream(tmp_path / f"{len(opened)}.log")))
+        wire.open()
+        return ArduTest(Dut(wire, "dut", App(), None), tmp_path / "artifacts", 10, missing, lambda _: None)
+
+    yield make
+    for wire in opened:
+        wire.close()
+        wire.stream.close()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_payloads_of_any_bytes(device, tmp_path, seed):
+    data = random.Random(seed).randbytes(200) + b"AT < RESULT t failed\r\n"
+    session = device(b"AT < ARTIFACT_BINARY t a b.bin x/y %d\r\n%sAT < RESULT t passed\r\n" % (len(data), data), seed)
+    assert session.run()[0].status == "passed"
+    assert (tmp_path / "artifacts/t/a b.bin").read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        (b"AT < ERROR internal_error 2\nno", "internal_error: no"),
+        (b"AT < RESULT other passed\n", "got RESULT other"),
+        (b"AT < RESULT t fine\n", "unknown status"),
+        (b"AT < REQUIRE t x\n", "got REQUIRE"),
+        (b"AT < READY\n", "has restarted"),
+        (b"AT < LOG t -1\n", "Bad length"),
+        (b"AT < LOG t 999999999\n", "limit of 16 MiB"),
+        (b"AT < LOG\n", "Malformed"),
+        *(
+            (b"AT < ARTIFACT_TEXT t %s x/y 0\n" % name, "Refused")
+            for name in (b"../x", b"/x", b"C:x", b"a\\..\\..\\x", b"a\x01", b"")
+        ),
+    ],
+)
+def test_a_breach_of_the_protocol_is_an_error(device, tmp_path, said, message):
+    with pytest.raises(ArduTestError, match=message):
+        device(said).run()
+    assert not (tmp_path / "artifacts").exists()
+
+
+def test_the_greeting_and_configs(device, monkeypatch):
+    listing = b"AT < READY\nAT < HELLO 1 L 1\nAT < HELLO 1 L 1\nAT < TEST t\nAT < REQUIRE_CONFIG t k\nAT < END_LIST\n"
+    with pytest.raises(ArduTestError, match="missing config: k"):
+        device(b"", missing="error", start=listing).run()
+    with pytest.raises(ArduTestError, match="protocol 2"):
+        device(b"", start=b"AT < HELLO 2 L 1\n").run()
+    with pytest.raises(ArduTestError, match="Did you mean t"):
+        device(b"").run("tt")
+    monkeypatch.setenv("ARDUINO_TEST_CONFIG_K", "é")
+    session = device(b"AT < RUNNING t\nAT < RESULT t passed\n", start=listing)
+    session.run()
+    expected = "AT > HELLO 1\nAT > HELLO 1\nAT > LIST\nAT > CLEAR_CONFIG\nAT > SET_CONFIG k 2\néAT > RUN t\n"
+    assert session.dut.serial.transport.heard == expected.encode()

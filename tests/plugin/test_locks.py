@@ -1,0 +1,86 @@
+import fcntl
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.harness import PYTEST, profiles, says, wait_until
+
+HOLDS = """
+    import os, pathlib, time
+    def test_a():
+        pathlib.Path(os.environ["LAB_DIR"], "holding").touch()
+        time.sleep(float(os.environ.get("HOLD", 0)))
+"""
+
+
+@pytest.fixture
+def device(repo):
+    """A port for lab:soc, whose upload writes to a file."""
+    repo.sketch("A", yaml=profiles("esp"), tests=HOLDS)
+    return repo.write("../device", "")
+
+
+def lock_file(repo, key):
+    digest = hashlib.sha256(str(key).encode()).hexdigest()
+    return Path(repo.env["XDG_RUNTIME_DIR"], "pytest-embedded-arduino-cli/locks", f"device-{digest}.lock")
+
+
+def test_the_file_its_content_and_flock_are_the_replaced_plugins(repo, device):
+    (repo / "link").symlink_to(device)
+    repo.pytest(f"--port={repo / 'link'}")
+    holder = json.loads(lock_file(repo, device).read_text())
+    assert sorted(holder) == ["hostname", "key", "pid", "port", "profile", "role", "sketch_dir", "started_at"]
+    assert [holder[it] for it in ("key", "profile", "role", "sketch_dir")] == [
+        str(device),
+        "esp",
+        "primary",
+        str(repo / "A"),
+    ]
+    with lock_file(repo, device).open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        done = repo.pytest(f"--port={device}", "--device-lock-timeout=0.1", code=1)
+        assert f"Board fault (busy): {device} is held by another program. Gave up after 0.1 s" in done
+        assert len(done.text.splitlines()) < 25
+        for way_round in ("--device-lock=off", "--device-lock-dir=locks", "--device-lock-key=other"):
+            repo.pytest(f"--port={device}", "--device-lock-timeout=0", way_round)
+
+
+def test_a_waiter_names_the_holder_and_a_killed_holder_frees_the_board(repo, device):
+    holder = repo.start(*PYTEST, f"--port={device}", HOLD="99")
+    wait_until((repo.scratch / "holding").exists)
+    waiter = repo.start(*PYTEST, f"--port={device}")
+    wait_until(lambda: f"is held by pid {holder.process.pid}" in waiter)
+    holder.process.kill()
+    assert waiter.finish().counts == {"passed": 1}
+
+
+def test_killing_a_run_leaves_neither_the_simulator_nor_a_stuck_host_program(repo):
+    repo.sketch("A", says(), profiles("uno"), HOLDS.replace("test_a()", "test_a(dut, peers)"))
+    repo.sketch("A/peer_b", "void setup() { for (;;) delay(10); }\nvoid loop() {}")
+    run = repo.start(*PYTEST, "--port=sim://uno", HOLD="99")
+    wait_until((repo.scratch / "holding").exists)
+    assert "peer_b.ino.out" in [process.name() for process in repo.processes()]
+    run.process.kill()
+    wait_until(lambda: not repo.processes(), 10)
+
+
+def test_a_module_takes_all_its_boards_or_none(repo):
+    first, second = (repo.write(f"../{name}", "") for name in ("first", "second"))
+    repo.sketch("A", says(), profiles("monitored"), "def test_alone(dut): pass\ndef test_pair(dut, peers): pass")
+    repo.sketch("A/peer_b", says(), profiles("monitored", default="monitored"))
+    lock_file(repo, second).parent.mkdir(parents=True)
+    with lock_file(repo, second).open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        runs = [repo.start(*PYTEST, f"--port={a}", f"--peer-port=b:{b}") for a, b in ((first, second), (second, first))]
+        wait_until(lambda: all(f"{second} is held by" in run for run in runs))
+        repo.pytest(f"--port={first}", f"--peer-port=b:{second}", "-k", "alone", "--device-lock-timeout=20")
+    assert [run.finish().counts for run in runs] == [{"passed": 2}] * 2
+    assert "is the board of both primary and peer:b" in repo.pytest(f"--port={first}", f"--peer-port=b:{first}", code=1)
+
+
+def test_required_needs_something_to_lock(repo):
+    repo.sketch("A", tests="def test_a(dut): pass")
+    assert "has no port to lock" in repo.pytest("--device-lock=required", code=1)
+    repo.pytest("--device-lock=required", "--device-lock-key=bench")

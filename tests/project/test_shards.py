@@ -1,0 +1,40 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks.project import shards
+from arduino_tasks.project.model import Cell, Profile, Sketch
+from tests.harness import profiles
+
+
+def cells_of(sizes):
+    return [
+        Cell(Sketch(f"s{n}", Path("s.ino")), Profile(f"p{profile}", "a:b:c"), Path("sketch.yaml"), "")
+        for profile, size in enumerate(sizes)
+        for n in range(size)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_shards_are_complete_even_and_independent_of_order(seed):
+    rng = random.Random(seed)
+    cells, count = cells_of(rng.randint(1, 120) for _ in range(rng.randint(1, 7))), rng.randint(1, 12)
+    parts = shards.split(cells, count)
+    assert sorted(cell.id for part in parts for cell in part) == sorted(cell.id for cell in cells)
+    even = len(cells) / count
+    assert len(parts) == count
+    assert all(abs(len(part) - even) <= 0.2 * even or abs(len(part) - even) < 1 for part in parts)
+    assert shards.split(rng.sample(cells, len(cells)), count) == parts
+
+
+def test_a_profile_stays_whole_where_the_sizes_allow():
+    parts = shards.split(cells_of([10, 10, 5, 6]), 2)
+    assert [sorted({cell.profile.name for cell in part}) for part in parts] == [["p0", "p3"], ["p1", "p2"]]
+
+
+def test_an_empty_shard_is_a_success_that_says_so(repo):
+    repo.sketch("A", yaml=profiles("a", "b"))
+    assert [repo.ids("--shard", f"{n}/2") for n in (1, 2)] == [["A:a"], ["A:b"]]
+    empty = next(n for n in (1, 2, 3) if not repo.ids("--shard", f"{n}/3"))
+    assert f"Shard {empty}/3 holds no cell." in repo.nox("build", "--shard", f"{empty}/3")

@@ -1,0 +1,98 @@
+"""How the sessions behave within nox."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks import sessions
+from tests.harness import NOX, profiles, says
+
+
+def listed(repo, *arguments):
+    return [it["session"] for it in json.loads(repo.run(*NOX, "--list", "--json", *arguments).stdout)]
+
+
+def test_an_import_registers_that_session_alone_and_cannot_fail(repo):
+    repo.write("noxfile.py", "from arduino_tasks.sessions import matrix\n")
+    repo.sketch("A", yaml="profiles: [")
+    repo.write("pyproject.toml", "not toml")
+    assert [
+        line.split()[1] for line in repo.run(*NOX, "--list").stdout.splitlines() if line.startswith(("* ", "- "))
+    ] == ["matrix"]
+
+
+def test_a_bare_nox_only_builds(repo):
+    repo.write("noxfile.py", "from arduino_tasks.sessions import *\n")
+    repo.sketch("A")
+    assert listed(repo) == ["build"]
+
+
+def test_a_prefix_leaves_the_users_own_name_free(repo):
+    repo.write("noxfile.py", """
+        import nox
+        from arduino_tasks.sessions import build as _
+        @nox.session(python=False)
+        def build(session): print("mine")
+    """)  # fmt: skip
+    repo.settings('session-prefix = "fw-"')
+    repo.sketch("A", "broken")
+    assert "mine" in repo.nox("build")
+    assert "nox -s fw-build -- A:host" in repo.nox("fw-build", code=1)
+
+
+@pytest.mark.parametrize("name", sessions.__all__)
+def test_each_session_has_help(repo, name):
+    repo.write("noxfile.py", f"from arduino_tasks.sessions import {name}\n")
+    assert "usage: nox -s" in repo.nox(name, "--help")
+
+
+def test_paths_count_from_where_the_user_stands(repo):
+    for name in ("x/A", "y/A"):
+        repo.sketch(name)
+    repo.run(*NOX, "-f", "../noxfile.py", "-s", "build", "--", "A", "--report", "r.json", cwd="y")
+    assert [cell["id"] for cell in json.loads((repo / "y/r.json").read_text())["cells"]] == ["y/A:host"]
+
+
+def test_cell_sessions_are_listed_tagged_and_safe_in_parallel(repo):
+    repo.write("noxfile.py", "from arduino_tasks.sessions import cell\n")
+    for name in "AB":
+        repo.sketch(f"ex/{name}", says(f'"{name}"'), profiles("a", "b"))
+    assert listed(repo, "-t", "b") == ["cell(ex/A:b)", "cell(ex/B:b)"]
+    repo.run(*NOX, "-s", "cell", "-j", "4")
+    assert [repo.output(f"ex/{name}", profile) for name in "AB" for profile in "ab"] == [
+        "A\r\n",
+        "A\r\n",
+        "B\r\n",
+        "B\r\n",
+    ]
+    assert repo.compiled_sources().count("main.cpp") == 1
+    repo.sketch("ex/C", yaml="profiles: [")
+    assert "ex/C/sketch.yaml:" in repo.run(*NOX, "-t", "a", code=1)
+
+
+def test_the_api_serves_a_session_of_ones_own(repo):
+    repo.sketch("A", yaml=profiles("esp", "host"))
+    repo.write("noxfile.py", """
+        import nox, pytest, arduino_tasks as tasks
+        @nox.session(python=False)
+        def mine(session):
+            project = tasks.load_project()
+            [result] = tasks.build_cells(project, tasks.select_cells(project, "A", profiles=["esp"]))
+            print(result.cell.id, result.status, result.flash > 0, (result.cell.firmware_folder / "A.ino.bin").exists())
+            with tasks.hold_boards("/dev/ttyX"), pytest.raises(tasks.TasksError, match="is held by pid"):
+                with tasks.hold_boards("/dev/ttyY", "/dev/ttyX", timeout=0): pass
+    """)  # fmt: skip
+    assert "A:esp built True True" in repo.nox("mine")
+
+
+def test_a_wheel_works_in_another_folder(repo, tmp_path):
+    pip = (sys.executable, "-m", "pip")
+    repo.run(*pip, "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, Path(__file__).parents[2])
+    repo.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    repo.run(*pip, "--python", tmp_path / "venv", "install", "--quiet", "--no-compile", *tmp_path.glob("*.whl"))
+    repo.sketch("A", says('"hello"'), profiles("uno"), "def test_a(dut): dut.expect('hello')")
+    done = repo.run(tmp_path / "venv/bin/nox", "-s", "build", "hw", "--", "--port=sim://uno")
+    assert done.counts == {"passed": 1}
+    assert len(list((tmp_path / "venv").glob("lib/*/site-packages/*arduino_tasks/py.typed"))) == 2

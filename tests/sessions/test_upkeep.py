@@ -1,0 +1,103 @@
+import os
+
+import pytest
+
+from ci.lab import VENDOR_INDEX
+from tests.harness import NOX, profiles, says, wait_until
+
+
+def tree(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def test_by_default_only_our_build_output_goes(repo, tmp_path):
+    for name in ("A", "B", "Linked"):
+        repo.sketch(name, yaml=profiles("esp"))
+    repo.build()
+    repo.write("B/build/esp/notes.txt", "mine")
+    repo.write("B/build/tools/make.sh", "mine")
+    (repo / "Linked/build").rename(tmp_path / "outside")
+    (repo / "Linked/build").symlink_to(tmp_path / "outside")
+    before = tree(tmp_path)
+    assert f"Would remove {repo / 'A/build/esp/A.ino.bin'}" in repo.nox("clean_caches", "--dry-run")
+    assert set(before) <= set(tree(tmp_path))
+    assert "kB" in repo.nox("clean_caches")
+    assert not (repo / "A/build").exists()
+    assert tree(repo / "B/build") == ["esp/.gitignore", "esp/notes.txt", "tools/make.sh"]
+    assert (tmp_path / "outside/esp/Linked.ino.bin").exists()
+    assert set(repo.statuses().values()) == {"fresh"}
+
+
+def test_each_scope_takes_its_own_and_nothing_foreign(repo, own_data, tmp_path):
+    repo.sketch("A", says('"hi"'), tests="def test_a(dut): dut.expect('hi')")
+    repo.pytest("--save-state")
+    repo.run("arduino-cli", "compile", "A")
+    foreign = [
+        repo.data / "staging/thesis.pdf",
+        repo.data / "staging/packages/notes.txt",
+        tmp_path / "tmp/pytest-embedded/theirs/dut.log",
+    ]
+    for path in foreign:
+        repo.write(path, "mine")
+    scopes = {
+        "--results": [repo / ".pytest-results/state.json", next((tmp_path / "tmp").glob("pytest-embedded/2*"))],
+        "--cache": [repo.cache / "builds/entries", next((tmp_path / "cache/arduino/sketches").iterdir())],
+        "--downloads": [repo.data / "staging/packages/host-1.0.0.tar.bz2"],
+        "--installs": list((repo.data / "internal").iterdir()),
+    }
+    while scopes:
+        assert all(path.exists() for paths in scopes.values() for path in paths)
+        flag, paths = scopes.popitem()
+        repo.nox("clean_caches", flag)
+        assert not any(path.exists() for path in paths)
+    assert all(path.exists() for path in foreign)
+    assert repo.statuses() == {"A:host": "built"}
+
+
+def test_cleaning_waits_for_a_running_build(repo):
+    repo.sketch("A")
+    repo.wrap_cli('case "$*" in *--jobs*) touch "$LAB_DIR/in"; until [ -e "$LAB_DIR/go" ]; do sleep 0.05; done ;; esac')
+    build = repo.start(*NOX)
+    wait_until((repo.scratch / "in").exists)
+    clean = repo.start(*NOX, "-s", "clean_caches", "--", "--cache")
+    wait_until(lambda: "Waiting for running builds" in clean)
+    (repo.scratch / "go").touch()
+    assert "1 built" in build.finish()
+    clean.finish()
+    assert not (repo / "A/build").exists()
+
+
+@pytest.fixture
+def indexed(repo, own_data):
+    repo.sketch(
+        "Dead", yaml=profiles("host").replace(VENDOR_INDEX, "https://me:pw@dead.example.test/package_dead_index.json")
+    )
+    repo.sketch("Live")
+    os.utime(repo.data / "package_index.json", (1e9, 1e9))
+    return repo
+
+
+def test_a_dead_index_is_named_and_the_others_are_updated(indexed):
+    done = indexed.nox("update_index", "--only=package", code=1)
+    assert "FAILED   https://dead.example.test/package_dead_index.json" in done
+    assert f"updated  {VENDOR_INDEX}" in done
+    assert "pw" not in done
+    assert (indexed.data / "package_lab_index.json").exists()
+    assert (indexed.data / "package_index.json").stat().st_mtime > 1e9
+
+
+def test_max_age_skips_fresh_indexes(indexed):
+    (indexed / "Dead/sketch.yaml").unlink()
+    assert indexed.nox("update_index", "--max-age=1h").text.count("updated  ") == 2
+    indexed.take_log("calls.log")
+    assert indexed.nox("update_index", "--max-age=1h").text.count("fresh    ") == 3
+    assert indexed.take_log("calls.log") == []
+
+
+def test_the_library_index(indexed):
+    """It needs Arduino's signature, so offline only a stand-in can succeed."""
+    assert "FAILED   Arduino's library index: Downloading index" in indexed.nox(
+        "update_index", "--only=library", code=1
+    )
+    indexed.wrap_cli('[ "$1 $2" != "lib update-index" ] || exit 0')
+    assert "updated  Arduino's library index" in indexed.nox("update_index", "--only=library")
