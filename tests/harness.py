@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -120,7 +121,7 @@ class Repo:
         return Path(self.env["XDG_CACHE_HOME"], "arduino-tasks")
 
     def write(self, name, text):
-        path = self.root / name
+        path = Path(os.path.normpath(self.root / name))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
         return path

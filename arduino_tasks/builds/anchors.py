@@ -20,15 +20,18 @@ class Anchors:
         return Anchors({name: Path(it) for name, it in self.folders.items()} | dict(folders), aliases)
 
     def portable(self, text: str) -> str:
-        names, pattern = self._spellings
-        return pattern.sub(lambda match: f"${{{names[match[0]]}}}", text)
+        for spelling, name in self._spellings:
+            if spelling in text:
+                for end in "/\\\"'\0":  # Whole names only: /a/lib is no part of /a/lib2.
+                    text = f"{text}\0".replace(spelling + end, name + end)[:-1]
+        return text
 
     def local(self, text: str) -> str:
         return _NAME.sub(lambda match: self.folders.get(match[1], match[0]), text)
 
     @functools.cached_property
-    def _spellings(self) -> tuple[dict[str, str], re.Pattern[str]]:
+    def _spellings(self) -> list[tuple[str, str]]:
+        """The longest first, so that a folder within another gets its own name."""
         pairs = [*((Path(folder), name) for name, folder in self.folders.items()), *self._aliases.items()]
-        names = {spelling: name for folder, name in pairs for spelling in (str(folder), folder.as_posix())}
-        longest_first = sorted(names, key=len, reverse=True)
-        return names, re.compile(f"(?:{'|'.join(map(re.escape, longest_first))})(?=[/\\\\\"']|$)")
+        names = {spelling: f"${{{name}}}" for folder, name in pairs for spelling in (str(folder), folder.as_posix())}
+        return sorted(names.items(), key=lambda item: len(item[0]), reverse=True)

@@ -59,6 +59,7 @@ class _Batch:
 
     family: Family
     publish: bool
+    survey: Survey  # Renewed whenever it is found to be out of date.
     private_copy: Path | None = None
     results: dict[str, CellResult] = field(default_factory=dict)
     unfinished: int = 0
@@ -97,15 +98,15 @@ class Builder:
 
     def build(self, cells: Sequence[Cell]) -> list[CellResult]:
         """Bring each cell's firmware folder up to date. The results are in the order of `cells`."""
-        return self._run(cells, _Batch(Family(), publish=True))
+        return self._run(cells, _Batch(Family(), True, self.survey()))
 
     def build_with_copy(self, cell: Cell, folder: Path) -> CellResult:
         """Build one cell, and put its firmware into `folder` too, where no other run can replace it."""
-        return self._run([cell], _Batch(Family(), publish=True, private_copy=folder))[0]
+        return self._run([cell], _Batch(Family(), True, self.survey(), folder))[0]
 
     def warm(self, cells: Sequence[Cell], family: Family) -> None:
         """Compile into the cache alone, in the order given, until `family` is cancelled."""
-        self._run(cells, _Batch(family, publish=False))
+        self._run(cells, _Batch(family, False, self.survey()))
 
     def survey(self) -> Survey:
         return Survey(self.cli, self._project.root, self._memo, self._warnings, self._dotenv | dict(os.environ))
@@ -121,10 +122,9 @@ class Builder:
 
     def _run(self, cells: Sequence[Cell], batch: _Batch) -> list[CellResult]:
         with self.cache.in_use(on_wait=lambda: self._tell("Waiting for `clean_caches` to finish")):
-            survey = self.survey()
             pending = []
             for cell in cells:
-                if result := self._settle_at_once(cell, survey, batch):
+                if result := self._settle_at_once(cell, batch):
                     self._finish(result, batch)
                 else:
                     pending.append(cell)
@@ -133,21 +133,21 @@ class Builder:
                 if batch.publish:
                     pending.sort(key=self._expected_seconds, reverse=True)
                 scheduler = Scheduler(min(self._jobs, len(pending)), batch.family.cancel, in_order=not batch.publish)
-                scheduler.run(self._plan(pending, survey, batch))
+                scheduler.run(self._plan(pending, batch))
                 self.cache.prune(self._project.settings.cache_size)
             self._memo.save()
         return [batch.results[cell.id] for cell in cells]
 
-    def _settle_at_once(self, cell: Cell, survey: Survey, batch: _Batch) -> CellResult | None:
+    def _settle_at_once(self, cell: Cell, batch: _Batch) -> CellResult | None:
         """The result of a cell for which there is nothing to do, found with no lock and no write."""
         if cell.excluded:
             return CellResult(cell, "skipped", message=cell.excluded)
         try:
-            inputs = survey.inputs(cell)
+            inputs = batch.survey.inputs(cell)
         except (TasksError, OSError):
             return None  # It fails again in its turn, and is reported then.
         entry = self._find(inputs)
-        if entry and all(firmware.is_current(it, entry.files, survey.snapshot) for it in batch.destinations(cell)):
+        if entry and all(firmware.is_current(it, entry.files, inputs.snapshot) for it in batch.destinations(cell)):
             return self._result(inputs, entry.record, "fresh")
         return None
 
@@ -160,19 +160,17 @@ class Builder:
         except OSError:
             return 0.0
 
-    def _plan(self, cells: Sequence[Cell], survey: Survey, batch: _Batch) -> Iterator[Job]:
+    def _plan(self, cells: Sequence[Cell], batch: _Batch) -> Iterator[Job]:
         """Install for each cell in turn, while the workers compile the earlier ones."""
         for cell in cells:
             try:
                 self._check_library_folders(cell)
                 if self._setups.install(cell.profile, batch.family):
-                    survey = self.survey()
-                inputs = survey.inputs(cell)
-                if self._find(inputs):
-                    yield Job(functools.partial(self._work, cell, inputs, batch))
-                else:
+                    batch.survey = self.survey()
+                inputs, pools = batch.survey.inputs(cell), set()
+                if not self._find(inputs):
                     pools = self.compiler.shared_objects(inputs, self._setups.get(inputs, batch.family)).lacking()
-                    yield Job(functools.partial(self._work, cell, None, batch), frozenset(pools))
+                yield Job(functools.partial(self._work, cell, batch), frozenset(pools))
             except (TasksError, OSError) as error:
                 self._finish(self._fail(cell, error, batch), batch)
 
@@ -183,15 +181,13 @@ class Builder:
                 file, library = (relative_name(it, self._project.root) for it in (cell.profile_file, folder))
                 raise TasksError(f"{file}: the `dir:` library {library} is not a folder.")
 
-    def _work(self, cell: Cell, cached: Inputs | None, batch: _Batch, awaited: bool) -> bool:
-        """`cached` are the cell's inputs if the cache is known to hold its firmware."""
+    def _work(self, cell: Cell, batch: _Batch, awaited: bool) -> bool:
         started = time.monotonic()
         try:
             with self.cache.lock(self.workspace_folder(cell).name, batch.family.is_cancelled):
                 if batch.family.is_cancelled():
                     raise CancelledError
-                # Time has passed since the plan: the user may have saved a file, or another run built this cell.
-                inputs = cached or self.survey().inputs(cell)
+                inputs = batch.survey.inputs(cell)
                 share = math.ceil(self._jobs / max(1, batch.boards if awaited else batch.unfinished))
                 result = self._restore(inputs, batch) or self._compile(inputs, batch, share)
         except (TasksError, OSError) as error:
@@ -235,7 +231,8 @@ class Builder:
         try:
             compiled = self.compiler.compile(folder, inputs, self._setups.get(inputs, batch.family), batch.family, jobs)
             if not compiled.undisturbed:
-                inputs = self.survey().inputs(cell)
+                batch.survey = self.survey()
+                inputs = batch.survey.inputs(cell)
                 compiled = self.compiler.compile(
                     folder, inputs, self._setups.get(inputs, batch.family), batch.family, jobs
                 )

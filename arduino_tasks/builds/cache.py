@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 import shutil
@@ -39,14 +40,17 @@ class Entry:
 
     def copy(self, name: str, target: Path) -> bool:
         """Copy a file out. False if it was damaged or has just been dropped."""
-        source = os.path.join(self.folder, self.files[name])
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copy(source, target)
-            if file_digest(target) == self.files[name]:
-                return True
-            target.unlink()
-        return False
+        try:
+            with open(os.path.join(self.folder, self.files[name]), "rb", buffering=0) as source:
+                data = source.readall()
+        except FileNotFoundError:
+            return False
+        if hashlib.sha256(data).hexdigest() != self.files[name]:
+            return False
+        mode = 0o777 if name in self.record["programs"] else 0o666
+        with open(target, "wb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+            file.write(data)
+        return True
 
     def mark_used(self) -> None:
         with contextlib.suppress(FileNotFoundError):
@@ -78,8 +82,9 @@ class Cache:
         target = self._entries / key / variant
         with self._scratch() as draft:
             record = record | {"created": time.time(), "files": {name: file_digest(it) for name, it in files.items()}}
+            record["programs"] = [name for name, source in files.items() if os.access(source, os.X_OK)]
             for name, source in files.items():
-                shutil.copy(source, draft / record["files"][name])
+                shutil.copyfile(source, draft / record["files"][name])
             body = json.dumps(record)
             (draft / _RECORD).write_bytes(f"{digest_of(body)}\n{body}".encode())
             self._drop(target)

@@ -10,7 +10,6 @@ import contextlib
 import json
 import os
 import re
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,7 +39,7 @@ class Pool:
     part: str
     key: str
     entry: Entry | None = None
-    seeded: dict[str, int] = field(default_factory=dict)  # The modification time that we gave each unit.
+    seeded: dict[str, int] = field(default_factory=dict)  # The modification time of each unit that we supplied.
 
     def valid_units(self, inputs: Inputs) -> dict[str, list[str]]:
         """The units whose every source is as it was, with those sources."""
@@ -86,21 +85,23 @@ class SharedObjects:
         return {pool.key for pool in pools if self.possible and not pool.is_whole(self._inputs)}
 
     def seed(self, workspace: Workspace) -> None:
-        now = time.time_ns()
         for pool in (self.core, self.libraries):
             if not pool.entry:
                 continue
             pool.entry.mark_used()
-            for unit, read in pool.valid_units(self._inputs).items():
+            units = pool.valid_units(self._inputs)
+            for folder in {unit.rpartition("/")[0] for unit in units}:
+                (workspace.build / folder).mkdir(parents=True, exist_ok=True)
+            for unit, read in units.items():
                 target = workspace.build / unit
                 if unit.endswith(DISCOVERY_SUFFIX):
-                    target.parent.mkdir(parents=True, exist_ok=True)
                     target.write_bytes(os.fsencode(depfile.render(_as_compiled(it, workspace) for it in read)))
                 elif pool.entry.copy(unit, target):
-                    target.with_suffix(".d").touch()  # With an empty list, arduino-cli checks the source's time alone.
+                    target.with_suffix(".d").write_bytes(
+                        b""
+                    )  # With an empty list, arduino-cli checks the source's time alone.
                 else:
                     continue
-                os.utime(target, ns=(now, now))
                 pool.seeded[unit] = target.stat().st_mtime_ns
                 self._supplied[unit] = read
         core = self.core.entry

@@ -13,13 +13,20 @@ from arduino_tasks.reports.console import say
 from arduino_tasks.reports.text import counted, table
 
 MOST_WARNINGS = 50
+WIDEST_GRID = 200
 
 
 def show_matrix(matrix: Matrix) -> None:
     marks = {(it.sketch.id, it.id.removeprefix(f"{it.sketch.id}:")): "-" if it.excluded else "x" for it in matrix.cells}
     marks |= {(it.sketch, it.profile): "!" for it in matrix.problems if it.profile}
     if marks:
-        say(*_grid("sketch", dict(sorted(marks.items())), order=sorted), "")
+        lines = _grid("sketch", dict(sorted(marks.items())), order=sorted)
+        if len(lines[0]) > WIDEST_GRID:  # So many profiles are mostly each one sketch's own.
+            named = _grouped(
+                (row, f"{name}{'' if it == 'x' else f' ({it})'}") for (row, name), it in sorted(marks.items())
+            )
+            lines = table([("sketch", "profiles"), *((row, ", ".join(names)) for row, names in named.items())])
+        say(*lines, "")
     for reason, cells in _grouped((cell.excluded, cell.id) for cell in matrix.cells if cell.excluded).items():
         say(f"Excluded ({reason}): {abridged(cells, 8)}")
     _show_leftovers(matrix)

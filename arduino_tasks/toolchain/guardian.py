@@ -17,14 +17,15 @@ GRACE_SECONDS = 2.0
 GIVE_UP_SECONDS = 10.0  # A process stuck in a driver cannot be killed at all.
 
 
-def end_marked(variable: str, prefix: str, patience: float = 0.0) -> None:
+def end_marked(variable: str, prefix: str, patience: float = 0.0, only: int | None = None) -> None:
     """Wait `patience` seconds for the marked processes to leave, then ask them to, then kill them."""
     import psutil
 
     def marked() -> list[psutil.Process]:
         found = []
-        for process in psutil.process_iter():
+        for pid in [only] if only else psutil.pids():
             with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
                 mark = process.environ().get(variable)
                 if mark is not None and mark.startswith(prefix):
                     found.append(process)

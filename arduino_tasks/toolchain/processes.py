@@ -93,6 +93,10 @@ class Family:
     def stop(self, patience: float = 0.0) -> None:
         guardian.end_marked(_MARK, self._mark, patience)
 
+    def end(self, pid: int, patience: float) -> None:
+        """Stop one process, if it is a member."""
+        guardian.end_marked(_MARK, self._mark, patience, pid)
+
     def cancel(self) -> None:
         """Stop the members, and start no more."""
         with _starting:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import functools
+import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
+from arduino_tasks.files import temporary_beside
 from arduino_tasks.project.model import Profile
 from arduino_tasks.toolchain import stand_ins
-from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
 
 MOST_LINES = 8
@@ -34,6 +39,29 @@ class BoardCommands:
             if serial and "{upload.port.properties." not in self.properties.upload_recipes:
                 command += ["--discovery-timeout", "1ms"]
         return [*command, str(self.sketch)]
+
+    def run_upload(
+        self, command: list[str], family: Family, limit: Limit, cwd: Path, data: Path
+    ) -> subprocess.CompletedProcess[str]:
+        """Return when the uploader has succeeded. arduino-cli then spends another second looking for a new port."""
+        log = temporary_beside(self.sketch)
+        run = functools.partial(self.cli.run, family=family, limit=limit, cwd=cwd, env=self.cli.environment(data))
+        if "true" in map(self.properties.get, ("upload.wait_for_upload_port", "upload.use_1200bps_touch")):
+            return run(command[1:])  # Here that wait lets the bootloader's port give way to the sketch's.
+        log.touch()
+        pool = ThreadPoolExecutor(1)
+        running = pool.submit(
+            run, [*command[1:], "--log-level", "trace", "--log-format", "text", "--log-file", str(log)]
+        )
+        pool.shutdown(wait=False)
+        try:
+            while not wait([running], 0.01).done:
+                if b'msg="Upload successful"' in log.read_bytes():
+                    return subprocess.CompletedProcess(command, 0, "", "")
+        except BaseException:
+            family.stop()
+            raise
+        return running.result()
 
     def has_own_monitor(self, protocol: str) -> bool:
         required = self.properties.get(f"pluggable_monitor.required.{protocol}")

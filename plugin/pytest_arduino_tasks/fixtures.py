@@ -187,7 +187,7 @@ def _connected_without_sketch(request: pytest.FixtureRequest, port: str | None, 
         locks.hold(claims, run.options.lock_folder, option.device_lock_timeout, run.console.say),
         _stream(request, "dut") as stream,
     ):
-        wire = Wire(plain_transport(port), baud, stream)
+        wire = Wire(plain_transport(port, run.uploads), baud, stream)
 
         def reopen(forget: Callable[[], None]) -> None:
             wire.close()

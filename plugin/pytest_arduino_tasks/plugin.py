@@ -86,4 +86,4 @@ def pytest_configure(config: pytest.Config) -> None:
     # Registered now, their fixtures outrank pytest-embedded's, whichever of the two plugins was loaded first.
     for name, part in parts.items():
         config.pluginmanager.register(part, f"arduino-tasks-{name}")
-    config.add_cleanup(run.resources.close)
+    config.add_cleanup(run.close)

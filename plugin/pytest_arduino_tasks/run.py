@@ -41,6 +41,7 @@ class Run(Observer):
         self.overrides = versions.parse(self.options.request.platforms, self.options.request.libraries)
         self.has_sketches = False  # Known after collection.
         self.resources = contextlib.ExitStack()
+        self.uploads = Family()  # arduino-cli stays a moment after each, and a host core's sketch for longer.
         self.flashed: dict[object, str] = {}  # What each of our simulated boards holds.
         self._simulators: dict[object, str] = {}
         self._upcoming: list[Cell] | None = None
@@ -70,6 +71,11 @@ class Run(Observer):
         return Builder(
             self.project, BuildOptions(jobs=request.jobs, warnings=request.warnings, clean_since=since), self
         )
+
+    def close(self) -> None:
+        self.resources.close()
+        if self.has_sketches:
+            self.uploads.stop(patience=1.5)
 
     def told(self, news: str) -> None:
         self.console.say(news)

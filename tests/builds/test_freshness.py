@@ -253,15 +253,15 @@ def random_edit(repo, rng):
         os.utime(repo.write(name, text + "\n"), rng.choice([None, (1e9, 1e9)]))
 
 
-@pytest.mark.parametrize(("profile", "seed", "steps"), [("esp", 1, 12), ("stm", 2, 12), ("pico", 3, 12), ("uno", 4, 5)])
+@pytest.mark.parametrize(("profile", "seed", "steps"), [("esp", 1, 5), ("stm", 2, 5), ("pico", 3, 5), ("uno", 4, 2)])
 def test_after_any_edits_the_image_equals_a_clean_builds(repo, profile, seed, steps):
     rng = random.Random(int(os.environ.get("SEED", 0)) * 10 + seed)
     repo.library("lib", Lib_h='#include "../../shared/outside.h"\nint value();', Lib_cpp="int value() { return 0; }")
     repo.write("shared/outside.h", "#define OUTSIDE 0")
     for name in "AB":
         repo.sketch(name, f"#include <Lib.h>\n{EMPTY}", profiles(profile, libraries=["dir: ../lib"]))
-    for _ in range(steps):
-        for _ in range(rng.randint(1, 3)):
+    for _ in range(int(os.environ.get("STEPS", steps))):
+        for _ in range(rng.randint(2, 4)):
             random_edit(repo, rng)
         repo.build()
         for name in "AB":

@@ -130,7 +130,7 @@ def test_a_compile_error_is_short_is_shown_once_and_reaches_junit(repo):
     error = ElementTree.parse(repo / "out.xml").find(".//error")
     assert error.text.startswith("Build failed: A:host\nA/A.ino:2:1: error:")
     assert len(error.text.splitlines()) < 30
-    assert sum("--jobs" in line and line.endswith("/A") for line in repo.take_log("calls.log")) == 1
+    assert sum("--jobs" in line and "/A " in line for line in repo.take_log("calls.log")) == 1
 
 
 def test_build_mode_builds_counts_and_skips(repo):
@@ -194,7 +194,7 @@ def test_an_upload_gets_all_its_files_and_the_device_itself(repo):
     repo.pytest(f"--flash-port={repo / 'link'}")
     image = (repo / "A/build/esp/A.ino.bin").read_bytes()
     assert device.read_bytes() == b"flash arguments\nsecond stage\nmine\n" + image
-    assert f"--port {device} --discovery-timeout 1ms" in repo.take_log("calls.log")[-1]
+    assert f"--port {device} --discovery-timeout 1ms " in repo.take_log("calls.log")[-1]
 
 
 def test_a_failed_upload_is_the_uploads_fault(repo):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import functools
+import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +30,8 @@ from pytest_arduino_tasks.transports.serial_port import SerialLink, SerialTransp
 from pytest_arduino_tasks.transports.sockets import SocketTransport
 
 DEFAULT_BAUD = 115200
-_LEAVE_SECONDS = 0.5  # For a host program to notice the closed connection and write its last files.
+
+_SETTLING_SECONDS = 1.0  # So soon after an upload, the port that we open may be about to vanish.
 
 
 def address_of(port: str | None) -> str | None:
@@ -45,8 +48,8 @@ def lock_key(port: str | None) -> str | None:
     )
 
 
-def plain_transport(port: str) -> Transport:
-    return SocketTransport(port) if ports.scheme(port) == "socket" else SerialTransport(lambda: port)
+def plain_transport(port: str, uploads: Family) -> Transport:
+    return SocketTransport(port, uploads) if ports.scheme(port) == "socket" else SerialTransport(lambda: port)
 
 
 class Board:
@@ -55,13 +58,13 @@ class Board:
         self.role = role
         self.app = App(role, cell, folder / "firmware")
         self.flasher = Flasher(self)
-        self.processes = Family()  # What an upload leaves running, as a host core's does.
         self.wire: Wire | None = None
         self.is_uploaded = False
         self._run = role.run
         self._folder = folder
         self._one_of_several = one_of_several
         self._patience = ports.RETURN_SECONDS
+        self._uploaded_at = -math.inf
 
     def find_port(self) -> str | None:
         return port_names.resolve(self.role, self.app.cell.profile, one_of_several=self._one_of_several)
@@ -141,7 +144,7 @@ class Board:
             port
         ):  # Such as `ttyUSB0`, which only a monitor might have known.
             ports.wait_for(port, 0)
-        return plain_transport(port)
+        return plain_transport(port, self._run.uploads)
 
     def upload(self) -> None:
         if (
@@ -155,6 +158,7 @@ class Board:
         self.is_uploaded = True
 
     def uploaded(self) -> None:
+        self._uploaded_at = time.monotonic()
         if self.port:
             self.transport.uploaded(self.app.private)
             self.transport.await_port(ports.RETURN_SECONDS)
@@ -171,6 +175,8 @@ class Board:
         if isinstance(self.transport, MonitorTransport):
             self.app.trace("monitor", self.transport.command, self.port)
         wire = Wire(self.transport, baud, stream)
+        if time.monotonic() - self._uploaded_at < _SETTLING_SECONDS:
+            wire.excuse_absence(until_used=True)
         wire.open()
         self.wire = wire
         return wire
@@ -179,8 +185,7 @@ class Board:
         wire, self.wire = self.wire, None
         if wire:
             wire.close(drain=drain)
-            if wire.transport.needs_upload:
-                self.processes.stop(patience=_LEAVE_SECONDS)
+            wire.transport.release()
 
     @contextlib.contextmanager
     def disconnected(self, on_closed: Callable[[], None] = lambda: None) -> Iterator[None]:
@@ -188,8 +193,7 @@ class Board:
         wire = self.wire
         self.disconnect()
         on_closed()
-        if self.port and self.transport.needs_upload:
-            self.processes.stop()
+        self._release()
         yield
         if wire:
             self.transport.await_port(ports.RETURN_SECONDS)
@@ -212,10 +216,14 @@ class Board:
                 self.flasher.upload()
             elif isinstance(method, tuple):
                 command = [word.replace("{port}", self.transport.upload_port or self.transport.port) for word in method]
-                done = self.processes.run(command, timeout=settings.upload_timeout, cwd=self._run.project.root)
+                done = Family().run(command, timeout=settings.upload_timeout, cwd=self._run.project.root)
                 if done.returncode:
                     raise TasksError(f"The reset command {command[0]} failed.\n{last_words(done.stdout, done.stderr)}")
 
     def close(self) -> None:
         self.disconnect(drain=True)
-        self.processes.stop()
+        self._release()
+
+    def _release(self) -> None:
+        if "transport" in vars(self):  # Otherwise the module got no further than its build.
+            self.transport.release()

@@ -61,9 +61,9 @@ class Flasher:
             command = self.upload_command()
             board.app.trace("upload", command, self.port)
             limit = Limit(self._run.project.settings.upload_timeout, "upload-timeout")
-            env = builder.cli.environment(builder.setup(board.app.cell).data)
+            data = builder.setup(board.app.cell).data
             try:
-                done = builder.cli.run(command[1:], board.processes, limit, cwd=self.sketch_dir, env=env)
+                done = board.commands.run_upload(command, self._run.uploads, limit, self.sketch_dir, data)
             except TasksError as error:
                 done = subprocess.CompletedProcess(command, 1, "", str(error))
             if done.returncode == 0:

@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from serial import SerialTimeoutException
+
 from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
 from pytest_arduino_tasks.boards.stream import Stream
@@ -28,8 +30,10 @@ class Wire:
         self.link: Link | None = None
         self._reader: threading.Thread | None = None
         self._stopping = threading.Event()
+        self._writing = threading.Lock()
         self._loss: tuple[float, str] | None = None  # When the board went away, and how.
         self._excused_until = 0.0
+        self._excuse_ends_with_use = False
 
     @property
     def port(self) -> str:
@@ -56,20 +60,29 @@ class Wire:
         self._drop_link()
 
     def write(self, data: bytes) -> None:
-        while self._loss and not self.fault():
+        __tracebackhide__ = True
+        while not (fault := self.fault()):
+            with self._writing:  # The reader closes a port that has vanished.
+                if self.link and not self._loss:
+                    try:
+                        self.link.write(data)
+                        self._note_use()
+                    except SerialTimeoutException:
+                        raise BoardError("silent", f"{self.port} takes no more input.") from None
+                    except OSError as error:
+                        # What it did get may be why it left. The next `expect` or `write` tells whether it is back.
+                        self._loss = self._loss or (time.monotonic(), str(error))
+                    return
             time.sleep(0.01)
-        if fault := self.fault():
-            raise fault
-        try:
-            assert self.link
-            self.link.write(data)
-        except OSError as error:
-            condition: Any = "silent" if "timeout" in str(error).lower() else "gone"
-            raise BoardError(condition, f"cannot write to {self.port}: {error}") from None
+        raise fault
 
-    def excuse_absence(self, seconds: float = ports.RETURN_SECONDS) -> None:
-        """The board may now vanish, if it is back within that time."""
-        self._excused_until = time.monotonic() + seconds
+    def excuse_absence(self, seconds: float = ports.RETURN_SECONDS, *, until_used: bool = False) -> None:
+        """The board may now vanish, if it is back within that time. `until_used` ends that with the first byte."""
+        self._excused_until, self._excuse_ends_with_use = time.monotonic() + seconds, until_used
+
+    def _note_use(self) -> None:
+        if self._excuse_ends_with_use:
+            self.excuse_absence(0)
 
     def fault(self) -> BoardError | None:
         """Why nothing more will arrive, if that is so."""
@@ -112,6 +125,7 @@ class Wire:
                 if not self.link:
                     self.link, self._loss = self.transport.open(self.baud), None
                 if data := self.link.receive():
+                    self._note_use()
                     self.stream.append(data)
             except (OSError, ValueError, BoardError) as error:
                 self._loss = self._loss or (time.monotonic(), str(error))
@@ -121,7 +135,8 @@ class Wire:
                 self._stopping.wait(0.05)
 
     def _drop_link(self) -> None:
-        link, self.link = self.link, None
+        with self._writing:
+            link, self.link = self.link, None
         if link:
             with contextlib.suppress(OSError):  # It is already gone.
                 link.close()

@@ -45,5 +45,8 @@ class Transport(ABC):
     def await_port(self, seconds: float) -> None:  # noqa: B027 - most transports have nothing to wait for.
         """Raises `BoardError` if the board is not there by then."""
 
+    def release(self) -> None:  # noqa: B027
+        """End whatever the last upload started."""
+
     def uploaded(self, firmware: Path) -> None:  # noqa: B027
         """Hear that the firmware in this folder has just been uploaded."""

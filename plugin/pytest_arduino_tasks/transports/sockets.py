@@ -12,10 +12,12 @@ from urllib.parse import urlsplit
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record
+from arduino_tasks.toolchain.processes import Family
 from pytest_arduino_tasks.transports.base import Transport
 
 INFO_FILES = "*.host-arduino.json"
 CONNECT_SECONDS = 10.0
+LEAVE_SECONDS = 0.5  # For a host program to notice the closed connection, and write its last files.
 # A host program gives up if nobody connects within 10 s, which a slow peer's upload can use up.
 LAUNCH_LASTS_SECONDS = 7.0
 
@@ -56,7 +58,7 @@ class SocketLink:
 
 
 class SocketTransport(Transport):
-    def __init__(self, port: str) -> None:
+    def __init__(self, port: str, uploads: Family) -> None:
         try:
             parts = urlsplit(port)
             self._given = parts.port
@@ -67,6 +69,8 @@ class SocketTransport(Transport):
         self._number = self._given
         self._is_host_core = self._given is None
         self._launched: float | None = None
+        self._uploads = uploads
+        self._pid: object = None
 
     @property
     def needs_upload(self) -> bool:
@@ -77,14 +81,21 @@ class SocketTransport(Transport):
 
     def uploaded(self, firmware: Path) -> None:
         newest_first = sorted(firmware.rglob(INFO_FILES), key=lambda path: path.stat().st_mtime_ns, reverse=True)
-        numbers = (read_record(path).get("port") for path in newest_first)
-        announced = next((it for it in numbers if type(it) is int and 0 < it < 65536), None)
+        infos = (it for it in map(read_record, newest_first) if type(it.get("port")) is int and 0 < it["port"] < 65536)
+        info = next(infos, {})
+        announced, self._pid = info.get("port"), info.get("pid")
         self._number = self._given or announced
         if not self._number:
             raise TasksError(f"Upload failed: it left no {INFO_FILES} with a port, which {self.port} needs.")
         self._is_host_core = announced is not None
         self._launched = time.monotonic()
         self.port = f"socket://{f'[{self._host}]' if ':' in self._host else self._host}:{self._number}"
+
+    def release(self) -> None:
+        """A program leaves by itself when its connection closes, but only if its `loop` ever returns."""
+        pid, self._pid = self._pid, None
+        if isinstance(pid, int) and pid > 0:
+            self._uploads.end(pid, patience=0 if self._launched else LEAVE_SECONDS)
 
     def open(self, baud: int) -> SocketLink:
         self._launched = None

@@ -1,0 +1,69 @@
+"""The reference lists exactly what the code offers, and no link is dead."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import arduino_tasks
+import pytest_arduino_tasks
+from arduino_tasks import sessions
+from arduino_tasks.project import settings
+from arduino_tasks.sessions import _flags
+from pytest_arduino_tasks import fixtures, options
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+def rows(heading):
+    section = re.split(r"^#+ ", REFERENCE.partition(f"## {heading}\n")[2], flags=re.MULTILINE)[0]
+    return [
+        [re.findall(r"`([^`]+)`", cell) for cell in line.split(" | ")]
+        for line in section.splitlines()
+        if line.startswith("| `")
+    ]
+
+
+def names(heading):
+    return {name for row in rows(heading) for name in row[0]}
+
+
+def test_sessions_and_their_flags():
+    assert names("Sessions") == set(sessions.__all__)
+    documented = {row[0][0]: set(row[1]) for row in rows("Flags of the sessions")}
+    assert documented == {f"{flag.name} {flag.value}".strip(): set(flag.sessions) for flag in _flags.FLAGS}
+
+
+def test_settings():
+    assert names("Settings") == set(settings.KEYS)
+
+
+def test_the_plugins_flags_and_fixtures():
+    assert names("Flags of the plugin") == {*options.FLAGS, *options.INI} - {"--arduino-request"}
+    public = {name for name, it in vars(fixtures).items() if "Fixture" in type(it).__name__ and name[0] != "_"}
+    assert public
+    assert public <= names("Fixtures")
+
+
+def test_sessions_know_which_of_the_plugins_flags_take_no_value():
+    for name, (_, declared) in options.FLAGS.items():
+        flags, _ = _flags.parse([name, "word"], {"hw"}) if name != "--profile" else (None, None)
+        assert flags is None or bool(flags.paths) == (declared.get("action") == "store_true"), name
+
+
+@pytest.mark.parametrize("package", [arduino_tasks, pytest_arduino_tasks], ids=["tasks", "plugin"])
+def test_exported_names(package):
+    for name in package.__all__:
+        assert getattr(package, name)
+        assert re.search(rf"`{name}[`(]", REFERENCE), name
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
