@@ -11,6 +11,7 @@ from arduino_tasks import sessions
 from arduino_tasks.project import settings
 from arduino_tasks.sessions import _flags
 from pytest_arduino_tasks import fixtures, options
+from pytest_arduino_tasks.helpers import fixtures as helper_fixtures
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -41,7 +42,11 @@ def test_settings():
 
 def test_the_plugins_flags_and_fixtures():
     assert names("Flags of the plugin") == {*options.FLAGS, *options.INI} - {"--arduino-request"}
-    public = {name for name, it in vars(fixtures).items() if "Fixture" in type(it).__name__ and name[0] != "_"}
+    public = {
+        name
+        for name, it in (vars(fixtures) | vars(helper_fixtures)).items()
+        if "Fixture" in type(it).__name__ and name[0] != "_"
+    }
     assert public
     assert public <= names("Fixtures")
 

@@ -65,7 +65,7 @@ def note_test_result(root: Path, path: Path) -> None:
 
 def test_results(project: Project) -> Iterator[Path]:
     ledger = _ledger(project.root)
-    noted = [project.test_root / ".pytest-results" / "state.json"]
+    noted = [root / ".pytest-results" / "state.json" for root in project.test_roots]
     for line in ledger.read_bytes().splitlines() if ledger.exists() else ():
         with contextlib.suppress(ValueError, TypeError):
             noted.append(Path(json.loads(line)))

@@ -19,6 +19,9 @@ class Image:
         if not self._parts:
             self._parts = [_from_hex(data) if path.suffix == ".hex" else data for path, data in contents.items()]
 
+    def search(self, pattern: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
+        return (match for part in self._parts for match in pattern.finditer(part))
+
     def mentions(self, folder: str | Path) -> bool:
         spellings = {it.encode(errors="surrogateescape") for it in (str(folder), Path(folder).as_posix())}
         return any(spelling in part for spelling in spellings for part in self._parts)

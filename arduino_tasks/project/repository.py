@@ -41,21 +41,18 @@ class Project:
         return cls.load(next(with_settings, None) or next(with_noxfile, top or start))
 
     @property
-    def test_root(self) -> Path:
-        """The folder that holds pytest's configuration and `.env`."""
-        if self.settings.test_root:
-            folder = (self.root / self.settings.test_root).resolve()
-            if not folder.is_dir():
-                raise TasksError(f"pyproject.toml: the `test-root` {self.settings.test_root} is not a folder.")
-            return folder
-        return next((it for it in (self.root / "tests", self.root / "test") if pytest_config(it)), self.root)
+    def test_roots(self) -> list[Path]:
+        """The folders that hold pytest's configuration and `.env`."""
+        for name in self.settings.test_root:
+            if not (self.root / name).is_dir():
+                raise TasksError(f"pyproject.toml: the `test-root` {name} is not a folder.")
+        usual = (it for it in (self.root / "tests", self.root / "test") if pytest_config(it))
+        return [(self.root / name).resolve() for name in self.settings.test_root] or [next(usual, self.root)]
 
     def dotenv(self, *more_folders: Path) -> dict[str, str]:
         """The variables of the `.env` files. The one beside the tests outranks the root's."""
         variables: dict[str, str] = {}
-        for folder in dict.fromkeys(
-            (self.root, self.root / "test", self.root / "tests", self.test_root, *more_folders)
-        ):
+        for folder in (self.root, self.root / "test", self.root / "tests", *self.test_roots, *more_folders):
             if (path := folder / ".env").is_file():
                 variables |= _read_dotenv(path, relative_name(path, self.root))
         return variables

@@ -10,6 +10,8 @@ from pathlib import Path
 @dataclass(frozen=True, kw_only=True)
 class Request:
     root: str | None = None
+    test_root: str | None = None
+    name: str | None = None  # The test root's, if it is one of several. It then goes into the names of result files.
     profiles: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # Cells whose tests are deselected.
     plain_tests: bool = True  # Whether tests with no sketch run.

@@ -28,6 +28,14 @@ class Rule:
     reason: str
 
 
+@dataclass(frozen=True)
+class TagRule:
+    """The values of a case's tag when it is absent, and when it is written with none."""
+
+    default: str | None = None
+    omitted: str | None = None
+
+
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("must be text in quotes")
@@ -87,13 +95,37 @@ def _rule(table: dict[str, object]) -> Rule:
     )
 
 
-def _resets(value: object) -> tuple[tuple[str, str | tuple[str, ...]], ...]:
-    if not isinstance(value, dict):
-        raise ValueError('must be a table such as { "esp32*" = "rts" }')
-    return tuple(
-        (profile, _texts(how) if isinstance(how, list) and how else _one_of(*RESET_METHODS)(how))
-        for profile, how in value.items()
-    )
+def _table_of(reader: Callable[[object], T], example: str) -> Callable[[object], tuple[tuple[str, T], ...]]:
+    def table(value: object) -> tuple[tuple[str, T], ...]:
+        if not isinstance(value, dict):
+            raise ValueError(f"must be a table such as {{ {example} }}")
+        return tuple((key, reader(item)) for key, item in value.items())
+
+    return table
+
+
+def _reset(how: object) -> str | tuple[str, ...]:
+    return _texts(how) if isinstance(how, list) and how else _one_of(*RESET_METHODS)(how)
+
+
+def _tag_rule(table: object) -> TagRule:
+    if not isinstance(table, dict) or table.keys() - {"default", "omitted"}:
+        raise ValueError("gives each tag a table with `default` and `omitted`")
+    return TagRule(**{key: str(value) for key, value in table.items()})
+
+
+def _tags(value: object) -> tuple[tuple[str, TagRule], ...]:
+    rules = _table_of(_tag_rule, "timeout = { default = 10 }")(value)
+    if "leaks" in dict(rules):
+        raise ValueError("cannot set `leaks`, which the board checks. Define TEST_MENU_ALLOWED_LEAK in the sketch")
+    return rules
+
+
+def _needs(value: object) -> tuple[tuple[str, str, tuple[str, ...]], ...]:
+    kinds = _table_of(_table_of(_texts, '"*-psram" = "psram"'), 'profiles = { "*-psram" = "psram" }')(value)
+    if dict(kinds).keys() - {"profiles", "defines"}:
+        raise ValueError("holds only the tables `profiles` and `defines`")
+    return tuple((kind, pattern, tags) for kind, table in kinds for pattern, tags in table)
 
 
 def _setting(default: T, reader: Callable[[object], T]) -> T:
@@ -106,16 +138,22 @@ class Settings:
     exclude: tuple[str, ...] = _setting((), _texts)
     rules: tuple[Rule, ...] = _setting((), _rules)
     session_prefix: str = _setting("", _text)
-    test_root: str = _setting("", _text)
+    test_root: tuple[str, ...] = _setting((), _texts)
     warnings: str = _setting("none", _one_of(*WARNING_LEVELS))
     cache_size: int = _setting(5_000_000_000, _size)
     compile_timeout: float = _setting(1800.0, _seconds)
     install_timeout: float = _setting(3600.0, _seconds)
     upload_timeout: float = _setting(300.0, _seconds)
-    reset: tuple[tuple[str, str | tuple[str, ...]], ...] = _setting((), _resets)
+    reset: tuple[tuple[str, str | tuple[str, ...]], ...] = _setting((), _table_of(_reset, '"esp32*" = "rts"'))
     crashes: str = _setting("warn", _one_of("warn", "fail", "ignore"))
     crash_patterns: tuple[re.Pattern[bytes], ...] = _setting((), _patterns)
     crash_allow: tuple[re.Pattern[bytes], ...] = _setting((), _patterns)
+    tags: tuple[tuple[str, TagRule], ...] = _setting((), _tags)
+    needs: tuple[tuple[str, str, tuple[str, ...]], ...] = _setting((), _needs)
+    quarantine: tuple[tuple[str, str], ...] = _setting((), _table_of(_text, 'test_wifi = "the reason"'))
+    monitor_patterns: tuple[tuple[str, re.Pattern[bytes]], ...] = _setting(
+        (), _table_of(lambda value: _patterns(_text(value))[0], "volts = 'vcc=(\\S+)'")
+    )
 
 
 KEYS = {field.name.replace("_", "-"): field for field in dataclasses.fields(Settings)}

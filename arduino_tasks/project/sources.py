@@ -35,6 +35,11 @@ def sketch_files(folder: Path) -> Files:
     return (file for file in _walk(str(folder), _is_apart) if is_sketch_input(file[0]))
 
 
+def test_files(folder: Path) -> Iterator[str]:
+    files = _walk(str(folder), lambda name, held: is_generated(name.rpartition("/")[2], held))
+    return (path for name, path in files if _PYTEST_FILE.search(name))
+
+
 def has_src_layout(library: Path) -> bool:
     return (library / "library.properties").is_file() and (library / "src").is_dir()
 

@@ -18,7 +18,7 @@ _PYTEST_SWITCH = re.compile(
     r"""-[xvqsl]+ | --no-.* | --(?:
         verbose|quiet|exitfirst|lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|co|collect-only|pdb|trace
         |showlocals|full-trace|runxfail|setup-(?:only|show|plan)|strict(?:-\w+)?|disable-warnings|cache-clear
-        |save-state|allow-stale|reuse-firmware|arduino-cli-no-log-summary|self-contained-html)""",
+        |list-\w+|monitor|save-state|allow-stale|reuse-firmware|arduino-cli-no-log-summary|self-contained-html)""",
     re.VERBOSE,
 )
 

@@ -5,8 +5,11 @@ from pytest_arduino_tasks.boards.dut import Dut
 from pytest_arduino_tasks.boards.flasher import Flasher
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination
 from pytest_arduino_tasks.choosing.ports import variable_part
+from pytest_arduino_tasks.helpers.checks import Checks
+from pytest_arduino_tasks.helpers.monitor import Monitor
 from pytest_arduino_tasks.protocols.ardutest import ArduTest
 from pytest_arduino_tasks.protocols.ardutest_wire import ArduTestError
+from pytest_arduino_tasks.protocols.menu import UnityMenu
 from pytest_arduino_tasks.transports.monitor import MonitorTarget, is_monitor_url
 
 __all__ = [
@@ -15,9 +18,12 @@ __all__ = [
     "ArduTest",
     "ArduTestError",
     "ArduinoCombination",
+    "Checks",
     "Dut",
     "Flasher",
+    "Monitor",
     "MonitorTarget",
+    "UnityMenu",
     "is_monitor_url",
     "variable_part",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,35 +15,27 @@ from pytest_embedded.app import App as EmbeddedApp
 from arduino_tasks import system
 from arduino_tasks.boards import locks
 from arduino_tasks.errors import TasksError
+from pytest_arduino_tasks.attempt import attempt_of
 from pytest_arduino_tasks.boards.app import App
 from pytest_arduino_tasks.boards.board import DEFAULT_BAUD, Board, lock_key, plain_transport
 from pytest_arduino_tasks.boards.dut import Dut
 from pytest_arduino_tasks.boards.echo import Echo
 from pytest_arduino_tasks.boards.flasher import Flasher
-from pytest_arduino_tasks.boards.rig import NotForThisSketch, Rig, upcoming_cells
+from pytest_arduino_tasks.boards.rig import Rig, upcoming_cells
 from pytest_arduino_tasks.boards.stream import Stream
 from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.choosing import needs
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import Plan
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, has_sketch
+from pytest_arduino_tasks.choosing.requirements import skipping
+from pytest_arduino_tasks.choosing.sketches import has_sketch
 from pytest_arduino_tasks.protocols.ardutest import ArduTest
+from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
+from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.run import RUN
 
 RIG = pytest.StashKey[Rig]()  # On a module, while its tests run.
-DUTS = pytest.StashKey[list[Dut]]()  # On a test.
-ARDUTEST = pytest.StashKey[ArduTest]()
 _WITH_PEERS = pytest.StashKey[set[tuple[Path, Plan | None]]]()
-
-
-@contextlib.contextmanager
-def _skipping(config: pytest.Config) -> Iterator[None]:
-    try:
-        yield
-    except (MissingBoard, NotForThisSketch) as reason:
-        if isinstance(reason, MissingBoard) and config.option.strict_boards:
-            raise TasksError(f"A board is missing, and --strict-boards is given: {reason}") from None
-        config.stash[RUN].console.trace("skip", str(reason))
-        pytest.skip(str(reason))
 
 
 def _needed(rig: Rig | None, request: pytest.FixtureRequest) -> Rig:
@@ -66,7 +59,7 @@ def _arduino_rig(request: pytest.FixtureRequest, _arduino_plan: Plan | None) -> 
     if _WITH_PEERS not in config.stash:
         live = (it for it in request.session.items if not it.get_closest_marker("skip"))
         config.stash[_WITH_PEERS] = {(item.path, plan_of(item)) for item in live if asks_for_peers(item)}
-    with _skipping(config):
+    with skipping(config):
         rig = Rig(
             run,
             request.path.parent,
@@ -86,7 +79,7 @@ def arduino_cli_resolved_port(request: pytest.FixtureRequest, _arduino_rig: Rig 
     with pytest.MonkeyPatch.context() as patch:
         if _arduino_rig:
             if config.stash[RUN].mode != "build":
-                with _skipping(config):
+                with skipping(config):
                     _arduino_rig.check_ports()
             if config.stash[RUN].mode != "test":  # While the option still says what the user gave.
                 config.stash[RUN].plan_ahead(lambda: upcoming_cells(config.stash[RUN], request.session.items))
@@ -161,13 +154,18 @@ def _stream(request: pytest.FixtureRequest, name: str) -> Iterator[Stream]:
     echo.flush()
 
 
+def _enlist(request: pytest.FixtureRequest, dut: Dut) -> None:
+    dut.quarantine = request.config.stash[RUN].quarantine
+    attempt_of(request.node).duts.append(dut)
+
+
 @contextlib.contextmanager
 def _connected(request: pytest.FixtureRequest, board: Board, baud: int) -> Iterator[Dut]:
     name = f"peer-{board.role.peer}" if board.role.peer else "dut"
     with _stream(request, name) as stream:
         app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
         dut = Dut(board.connect(stream, baud), name, app, board.reset)
-        request.node.stash.setdefault(DUTS, []).append(dut)
+        _enlist(request, dut)
         try:
             yield dut
         finally:
@@ -196,7 +194,7 @@ def _connected_without_sketch(request: pytest.FixtureRequest, port: str | None, 
 
         wire.open()
         dut = Dut(wire, "dut", EmbeddedApp(str(request.path.parent)), reopen)
-        request.node.stash.setdefault(DUTS, []).append(dut)
+        _enlist(request, dut)
         try:
             yield dut
         finally:
@@ -222,7 +220,7 @@ def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, bau
 @pytest.fixture
 def peers(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[dict[str, Dut]]:
     """The board of each `peer_<name>` folder, by name, connected for this test."""
-    with _skipping(request.config):
+    with skipping(request.config):
         boards = _arduino_rig.ready_peers() if _arduino_rig else {}
     with contextlib.ExitStack() as stack:
         yield {name: stack.enter_context(_connected(request, board, board.baud)) for name, board in boards.items()}
@@ -233,7 +231,36 @@ def arduino_test(request: pytest.FixtureRequest, dut: Dut) -> ArduTest:
     """Lists and runs the sketch's ArduTest cases."""
     run, option = request.config.stash[RUN], request.config.option
     folder = run.options.artifact_folder / (request.node.stash[LOG_NAME] if plan_of(request.node) else "")
-    session = request.node.stash[ARDUTEST] = ArduTest(
+    session = attempt_of(request.node).ardutest = ArduTest(
         dut, folder, option.arduino_test_timeout, option.arduino_test_missing_config, run.note_result
     )
     return session
+
+
+@pytest.fixture
+def unity_menu(request: pytest.FixtureRequest, _arduino_rig: Rig | None, dut: Dut) -> Iterator[UnityMenu]:
+    """Runs the cases behind the sketch's Unity test menu, or reads the results that it prints by itself."""
+    run, rig, attempt = request.config.stash[RUN], _arduino_rig, attempt_of(request.node)
+
+    @functools.cache
+    def peer_clients() -> list[MenuClient]:
+        """Peers are flashed and connected only once a case needs them."""
+        clients = []
+        for name, board in (rig.ready_peers() if rig else {}).items():
+            known = next((it for it in attempt.duts if it.label == f"peer-{name}"), None)
+            peer = known or stack.enter_context(_connected(request, board, board.baud))
+            clients.append(MenuClient(peer, board.flasher.upload))
+        return clients
+
+    context = MenuContext(
+        selectors=request.config.option.cases,
+        tag_rules=dict(run.project.settings.tags),
+        described=rig.primary.app.described_cases() if rig and rig.primary.is_uploaded else [],
+        peers=peer_clients,
+        lacks=lambda wanted: needs.lacking(wanted, run.options.board_tags),
+        strict=request.config.option.strict_boards,
+        is_fresh=request.config.option.reset == "test",
+    )
+    with contextlib.ExitStack() as stack:
+        attempt.menu = UnityMenu(MenuClient(dut, rig.primary.flasher.upload if rig else None), context)
+        yield attempt.menu

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,13 +19,22 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.project.request import Request
 
 
-def _seconds(text: str) -> float:
-    if not 0 <= (seconds := float(text)) < math.inf:
-        raise ValueError
-    return seconds
+def _checked(name: str, convert: Callable[[str], Any], holds: Callable[[Any], bool]) -> Callable[[str], Any]:
+    def value_of(text: str) -> Any:
+        with contextlib.suppress(ValueError, re.error):
+            if holds(value := convert(text)):
+                return value
+        raise argparse.ArgumentTypeError(f"must be {name}")
+
+    return value_of
 
 
-_seconds.__name__ = "seconds"  # argparse puts it into its message.
+_seconds = _checked("a number of seconds", float, lambda it: 0 <= it < math.inf)
+_period = _checked("a number of seconds above 0", float, lambda it: 0 < it < math.inf)
+_count = _checked("a whole number from 1", int, lambda it: it > 0)
+_whole = _checked("a whole number", int, lambda it: it >= 0)
+_percent = _checked("above 0 and up to 100", lambda it: float(it.removesuffix("%")), lambda it: 0 < it <= 100)
+_pattern = _checked("a regular expression", re.compile, bool)
 
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
@@ -58,6 +69,23 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--arduino-test-timeout": ("how long to wait for each ArduTest line", {"type": _seconds, "default": 30.0}),
     "--arduino-test-artifact-dir": ("the folder of ArduTest's artifacts", {"metavar": "DIR", "default": "ardutest"}),
     "--arduino-test-missing-config": ("what a missing config does", {"choices": ("skip", "error"), "default": "skip"}),
+    "--firmware": ("flash this file or folder, and compile nothing", {"metavar": "PATH"}),
+    "--board-tags": ("what the board has; tests that need more are skipped", {"metavar": "A,B"}),
+    "--tests": ("only the tests with these exact names", {"metavar": "NAME[,NAME]", **_REPEATED}),
+    "--cases": ("only these cases of a test menu", {"metavar": "NUMBER|*|[tag]|![tag]|NAME", **_REPEATED}),
+    "--list-tests": ("list the tests, and run none", _SWITCH),
+    "--list-suites": ("list the suites with their options, and run none", _SWITCH),
+    "--list-markers": ("list the markers in use, and run nothing", _SWITCH),
+    "--list-cases": ("list the cases of each test menu, and run none", _SWITCH),
+    "--suite-option": ("set a field of a suite's SuiteOptions", {"metavar": "NAME=VALUE", **_REPEATED}),
+    "--iterations": ("run each test this often", {"metavar": "N", "type": _count}),
+    "--duration": ("repeat each test for this long", {"metavar": "SECONDS", "type": _period}),
+    "--threshold": ("the percentage of its rounds that a test must pass", {"type": _percent, "default": 100.0}),
+    "--board-retries": ("how often to run a test again after a board's fault", {"metavar": "N", "type": _whole}),
+    "--monitor": ("record tests, events, the firmware's numbers and the host's load on a time line", _SWITCH),
+    "--monitor-interval": ("how often to sample the host", {"metavar": "SECONDS", "type": _period, "default": 1.0}),
+    "--monitor-output": ("where the time line goes: JSON, or SQLite for a .db name", {"metavar": "FILE"}),
+    "--monitor-boards": ("only the boards whose name matches", {"metavar": "REGEX", "type": _pattern, "default": ""}),
     "--arduino-request": (argparse.SUPPRESS, {}),
 }
 INI = {
@@ -85,12 +113,22 @@ class Options:
     lock_folder: Path
     artifact_folder: Path
     state_file: Path
+    firmware: Path | None
+    board_tags: frozenset[str] | None
 
     @classmethod
     def of(cls, config: pytest.Config) -> Options:
         option, request = config.option, Request.read(config.option.arduino_request)
         if len(request.profiles) == 1:
             option.profile = request.profiles[0]  # Conftests read it there.
+        firmware = config.invocation_params.dir / option.firmware if option.firmware else None
+        if firmware and not firmware.exists():
+            raise TasksError(f"--firmware: there is no {firmware}.")
+        if firmware and option.run_mode == "build":
+            raise TasksError("--firmware cannot be combined with --run-mode=build.")
+        if request.name:
+            option.xmlpath = _named(option.xmlpath, request.name)
+            option.monitor_output = _named(option.monitor_output, request.name)
         return cls(
             request,
             option.profile or None,
@@ -99,7 +137,13 @@ class Options:
             config.invocation_params.dir / Path(option.device_lock_dir or system.default_lock_folder()).expanduser(),
             config.rootpath / option.arduino_test_artifact_dir,
             config.rootpath / option.save_state_dir / "state.json",
+            firmware,
+            None if option.board_tags is None else frozenset(it.strip() for it in option.board_tags.split(",")),
         )
+
+
+def _named(file: str | None, name: str) -> str | None:
+    return file and str(Path(file).with_stem(f"{Path(file).stem}-{name}"))
 
 
 def by_peer(values: Iterable[str], flag: str) -> dict[str, str]:

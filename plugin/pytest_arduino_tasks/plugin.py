@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import importlib.metadata
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -13,14 +14,23 @@ import pytest
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.request import Request
-from pytest_arduino_tasks import embedded, fixtures, hooks, options
+from pytest_arduino_tasks import embedded, fixtures, hooks, listings, options
+from pytest_arduino_tasks.choosing import requirements, sketch_tests
 from pytest_arduino_tasks.choosing.collection import Collection
 from pytest_arduino_tasks.folders import Folders
+from pytest_arduino_tasks.helpers import fixtures as helper_fixtures
+from pytest_arduino_tasks.helpers.monitor import Monitoring
 from pytest_arduino_tasks.reporting.recorder import Recorder
 from pytest_arduino_tasks.reporting.verdicts import Verdicts
 from pytest_arduino_tasks.run import RUN, Run, find_project
+from pytest_arduino_tasks.stability import Stability
 
 REPLACED_MODULE = "pytest_embedded_arduino_cli"
+MARKERS = (
+    "arduino_skip_if(predicate, reason): skip if predicate(item, combination) is true",
+    "needs(*tags): what the test's board must have",
+    "retry(n): run the test up to n times more if it fails, and call it flaky if it then passes",
+)
 
 
 @contextlib.contextmanager
@@ -55,18 +65,24 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
                 os.environ.setdefault(name, value)
         if request.root and not any(os.path.exists(it.partition("::")[0]) for it in known.file_or_dir):
             # `hw` stays in the user's folder, for the sake of paths in flags. pytest would collect from there.
-            test_root = find_project(request.root, rootdir).test_root
+            test_root = Path(str(request.test_root))
             listed = [it for pattern in early_config.getini("testpaths") for it in sorted(rootdir.glob(pattern))]
             paths = [str(it) for it in (listed if listed and test_root == rootdir else [test_root])]
             args += paths
             known.file_or_dir += paths
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    if listings.wanted(config) and hasattr(config.option, "numprocesses"):
+        config.option.numprocesses = 0  # There is nothing to hand to workers.
+    return (yield)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "arduino_skip_if(predicate, reason): skip if predicate(item, combination) is true"
-    )
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
     if not hasattr(config.option, "embedded_services"):  # pytest-embedded is switched off, and we with it.
         return
     with _usage_errors():
@@ -76,9 +92,16 @@ def pytest_configure(config: pytest.Config) -> None:
             "collection": collection,
             "folders": Folders(run),
             "verdicts": Verdicts(run),
+            "requirements": requirements,
+            "sketch-tests": sketch_tests,
+            "stability": Stability(run),
+            "monitoring": Monitoring(run),
             "fixtures": fixtures,
+            "helper-fixtures": helper_fixtures,
             "embedded": embedded,
         }
+    if listings.wanted(config):
+        parts["listings"] = listings.Listings(run)
     if hasattr(config, "workerinput"):
         config.option.xmlpath = None  # Only the controller writes it, yet pytest-embedded would open it here too.
     else:

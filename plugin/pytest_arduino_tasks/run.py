@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fnmatch
 import functools
 import os
 import tempfile
@@ -105,6 +106,13 @@ class Run(Observer):
         if identity not in self._simulators:
             self._simulators[identity] = self.resources.enter_context(simulator.running(bootloader))
         return self._simulators[identity]
+
+    def quarantine(self, *names: str) -> str | None:
+        """Why the settings quarantine a test or a case that has these names, if they do."""
+        for pattern, reason in self.project.settings.quarantine if self.has_sketches else ():
+            if any(name == pattern or fnmatch.fnmatchcase(name, pattern) for name in names):
+                return reason or "no reason is given"
+        return None
 
     def note_result(self, path: Path) -> None:
         """Let `clean_caches --results` find a file or log folder that this run made."""

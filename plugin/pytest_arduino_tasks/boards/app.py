@@ -12,13 +12,17 @@ import pytest
 from arduino_tasks import system
 from arduino_tasks.builds import defines, firmware, manifest
 from arduino_tasks.builds.digests import digest_of, file_digest
+from arduino_tasks.builds.image import Image
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.errors import abridged
 from arduino_tasks.files import relative_name, remove
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Cell
+from pytest_arduino_tasks.boards import given_firmware
 from pytest_arduino_tasks.choosing.sketches import Role
 from pytest_arduino_tasks.faults import BuildError, FirmwareError
+from pytest_arduino_tasks.protocols import menu_listing
+from pytest_arduino_tasks.protocols.menu_listing import MenuCase
 
 
 class App:
@@ -99,12 +103,31 @@ class App:
             action, system.shell_line(command), **places, profile=self.profile, port=port, peer=peer
         )
 
+    @property
+    def given(self) -> Path | None:
+        """What `--firmware` has for this board. A peer is built as usual, unless a whole tree of builds holds it."""
+        path = self._run.options.firmware
+        return path and (given_firmware.in_tree(path, self.cell) or (None if self._role.peer else path))
+
+    def obtain(self) -> None:
+        """Get the firmware in whichever way the run asks for."""
+        if not self.given and self._run.mode != "test":
+            self.compile()
+        self.secure()
+
+    def described_cases(self) -> list[MenuCase]:
+        """The cases of the firmware's test menu, if it uses our library."""
+        self.secure()
+        return menu_listing.in_firmware(Image(firmware.own_files(self.private, self.cell.sketch.main_file.name)))
+
     def secure(self) -> None:
         """Settle what will be flashed. This comes before any wait for a board, during which others may build."""
         if self._is_secured:
             return
         if self.is_built:
             self._adopt_changes()
+        elif self.given:
+            given_firmware.copy(self.given, self.cell, self.private)
         else:
             self._take_existing()
         self._is_secured = True

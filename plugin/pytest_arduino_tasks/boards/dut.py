@@ -6,6 +6,7 @@ import contextlib
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pexpect
@@ -31,6 +32,7 @@ class Dut(SerialDut):
         self.label = label
         self.stream = wire.stream
         self.cases: list[Case] = []  # What the firmware reported, for JUnit.
+        self.quarantine: Callable[[str], str | None] = lambda name: None  # Gives the reason for a case's name.
         self._wire = wire
         self._reset = reset
         self._matcher = Matcher(self.stream, wire.fault, label, wire.baud)
@@ -139,8 +141,10 @@ class Dut(SerialDut):
 
     def record(self, cases: list[Case]) -> None:
         """Add to the results that this test reports for its firmware."""
-        self.cases += cases
         for case in cases:
+            if reason := self.quarantine(case.name):
+                case = replace(case, quarantine=reason, result="IGNORE" if case.result == "FAIL" else case.result)
+            self.cases.append(case)
             facts = {"file": case.file, "line": str(case.line or ""), "message": case.message, "group": case.group}
             present = {key: value for key, value in facts.items() if value}
             self.testsuite.testcases.append(TestCase(case.name, case.result, app_path=self.app.app_path, **present))

@@ -17,12 +17,8 @@ from pytest_arduino_tasks.boards.board import Board, lock_key
 from pytest_arduino_tasks.choosing import ports as port_names
 from pytest_arduino_tasks.choosing.collection import CHOICES, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, Plan
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, Role
+from pytest_arduino_tasks.choosing.sketches import MissingBoard, NotForThisSketch, Role
 from pytest_arduino_tasks.run import Run
-
-
-class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
-    """The sketch lacks the chosen profile, or the project leaves that cell out."""
 
 
 class Rig:
@@ -102,12 +98,13 @@ class Rig:
 
     def build(self) -> None:
         for board in self.boards:
-            board.app.compile()
+            if not board.app.given:
+                board.app.compile()
 
     def lock(self) -> None:
         boards = [self.primary] if self._peer_failure else self._in_use
         for board in boards:
-            if board.app.is_built or self._run.mode == "test":
+            if board.app.is_built or board.app.given or self._run.mode == "test":
                 board.app.secure()
         self._locked = set()
         self._lock(boards, self._run.config.option.device_lock_timeout)
@@ -156,4 +153,4 @@ def upcoming_cells(run: Run, items: Iterable[pytest.Item]) -> Iterator[Cell]:
             rig = Rig(run, folder, plan, wants_peers=wants_peers)
             if run.mode != "build":
                 rig.check_ports()
-            yield from (board.app.cell for board in rig.boards)
+            yield from (board.app.cell for board in rig.boards if not board.app.given)

@@ -25,13 +25,15 @@ class Stream:
         self.opened_at = time.monotonic()
         self.last_byte_at: float | None = None
         self._offsets, self._times = array("q"), array("d")
+        self._next_mark = 0.0
 
     def append(self, data: bytes) -> None:
         with self._changed:
             if self._file.closed:
                 return
             self.last_byte_at = time.monotonic()
-            if not self._times or self.last_byte_at - self._times[-1] >= _MARK_SECONDS:
+            if self.last_byte_at >= self._next_mark:
+                self._next_mark = self.last_byte_at + _MARK_SECONDS
                 self._offsets.append(self.end)
                 self._times.append(self.last_byte_at)
             written = 0
@@ -67,6 +69,10 @@ class Stream:
         """When the byte before `offset` arrived, to a hundredth of a second."""
         index = bisect.bisect_left(self._offsets, offset)
         return self._times[index - 1] if index else self.opened_at
+
+    def time_next_byte(self) -> None:
+        """Something has just happened that later bytes must not seem to precede."""
+        self._next_mark = 0.0
 
     def close(self) -> None:
         with self._changed:

@@ -14,11 +14,12 @@ import pytest
 
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import is_usable_name
-from arduino_tasks.project import versions
+from arduino_tasks.project import test_names, versions
 from arduino_tasks.project.model import Cell
-from pytest_arduino_tasks.choosing import skips
+from pytest_arduino_tasks.choosing import names, needs, skips
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination, Choices, Plan
 from pytest_arduino_tasks.choosing.sketches import PRIMARY, MissingBoard, Role, has_sketch
+from pytest_arduino_tasks.helpers import suite_options
 from pytest_arduino_tasks.run import Run
 
 PLAN_FIXTURE = "_arduino_plan"
@@ -38,7 +39,8 @@ def plan_of(item: pytest.Item) -> Plan | None:
 
 
 def asks_for_peers(item: pytest.Item) -> bool:
-    return "peers" in getattr(item, "fixturenames", ())
+    """A test menu may hold cases for several boards."""
+    return "peers" in getattr(item, "fixturenames", ()) or names.uses_menu(item)
 
 
 class Collection:
@@ -78,8 +80,10 @@ class Collection:
         yield
         try:
             self._check(collected)
+            self._check_requests(collected)
             self._deselect(items)
             self._prepare(items)
+            self._check_firmware(items)
         except TasksError as error:
             if not hasattr(session.config, "workerinput"):
                 raise pytest.UsageError(str(error)) from None
@@ -103,6 +107,8 @@ class Collection:
             sketches = [{str(role): role.profile_names() for role in group} for group in roles]
         except TasksError:
             return  # The broken file may be the one with the name. It fails the run in its turn.
+        if self._run.options.request.name:
+            return  # Another test root may have it, and `hw` has checked.
         self._check_names(sketches)
         if self._run.overrides:
             cells: list[Cell] = []
@@ -111,10 +117,27 @@ class Collection:
                     cells += map(role.cell, role.profile_names())
             versions.check_used(self._run.overrides, cells)
 
+    def _check_requests(self, collected: list[pytest.Item]) -> None:
+        config, alone = self._run.config, not self._run.options.request.name
+        if any(self._has_sketch(item.path.parent) for item in collected):
+            test_names.remember(self._run.project.root, (name for it in collected for name in names.names_of(it)))
+        names.check(config, collected, complete=alone)
+        suite_options.check(config, collected, complete=alone)
+
+    def _check_firmware(self, items: list[pytest.Item]) -> None:
+        """One firmware flashed for every sketch would test them all against the wrong code."""
+        given = self._run.options.firmware
+        folders = {item.path.parent for item in items if item.stash[COMBINATION]} if given else set()
+        if given and len(folders) > 1 and not all((given / Role(self._run, it).sketch.id).is_dir() for it in folders):
+            raise TasksError(
+                f"--firmware is one sketch's, but the tests of {len(folders)} sketches are selected. "
+                "Select one, or give a folder that holds <sketch>/build/<profile> for each."
+            )
+
     def _check_names(self, sketches: list[dict[str, list[str]]]) -> None:
         known = defaultdict(set)
-        for role, names in (item for sketch in sketches for item in sketch.items()):
-            known[role].update(names)
+        for role, profiles in (item for sketch in sketches for item in sketch.items()):
+            known[role].update(profiles)
         for role, name in self.choices.asked_for():
             if role not in known:
                 peer, peers = role.removeprefix("peer:"), (it.removeprefix("peer:") for it in known if it != PRIMARY)
@@ -143,34 +166,56 @@ class Collection:
         return ArduinoCombination(profile(primary), {str(it.peer): profile(it) for it in primary.peers() if with_peers})
 
     def _deselect(self, items: list[pytest.Item]) -> None:
-        """Leave out what `hw` took away with `--exclude`, `--changed` or `--shard`."""
-        request = self._run.options.request
-        left_out = set(request.left_out)
+        """Leave out what `--tests` and `--cases` do not name, and what `hw`'s selection took away."""
+        config, request = self._run.config, self._run.options.request
+        left_out, named = set(request.left_out), set(test_names.split(config.option.tests))
 
         @functools.cache
-        def is_wanted(folder: Path, profile: str | None) -> bool:
+        def is_selected(folder: Path, profile: str | None) -> bool:
             with contextlib.suppress(TasksError, MissingBoard):
                 cell = Role(self._run, folder).cell(profile)
                 return f"{cell.sketch.id}:{cell.profile.name}" not in left_out
             return request.plain_tests
 
-        if left_out or not request.plain_tests:
-            wanted = {it: is_wanted(it.path.parent, getattr(self._combination(it), "primary", None)) for it in items}
-            self._run.config.hook.pytest_deselected(items=[item for item in items if not wanted[item]])
+        wanted = {item: names.is_chosen(item, named) for item in items}
+        for item in items if left_out or not request.plain_tests else ():
+            wanted[item] &= is_selected(item.path.parent, getattr(self._combination(item), "primary", None))
+        if unwanted := [item for item in items if not wanted[item]]:
+            config.hook.pytest_deselected(items=unwanted)
             items[:] = filter(wanted.get, items)
 
     def _prepare(self, items: list[pytest.Item]) -> None:
-        names = Counter(item.name.casefold() for item in items)
+        uses = Counter(item.name.casefold() for item in items)
         for item in items:
             combination = item.stash[COMBINATION] = self._combination(item)
             self._run.has_sketches |= combination is not None
-            unique = is_usable_name(item.name) and names[item.name.casefold()] == 1 and not plan_of(item)
+            unique = is_usable_name(item.name) and uses[item.name.casefold()] == 1 and not plan_of(item)
             digest = hashlib.sha256(item.nodeid.encode(errors="replace")).hexdigest()[:16]
             item.stash[LOG_NAME] = item.name if unique else f"{quote(item.name, '')[:100]}-{digest}"
+            if combination:
+                needs.of_test(item)
+                retries_of(item)
+                _time_the_body_only(item)
             if reasons := "; ".join(skips.reasons(item, combination)):
                 item.add_marker(pytest.mark.skip(reasons), append=False)
         if self.choices.enabled:
             _group_by_plan(items)
+
+
+def retries_of(item: pytest.Item) -> int:
+    marker = item.get_closest_marker("retry")
+    count = next(iter((*marker.args, *marker.kwargs.values())), 1) if marker else 0
+    if type(count) is not int or count < 0:
+        raise TasksError(f"{item.nodeid}: write the marker as retry(2), with how often to run the test again.")
+    return count
+
+
+def _time_the_body_only(item: pytest.Item) -> None:
+    """pytest-timeout would charge a module's compile, and its wait for a board, to the first test."""
+    marker = item.get_closest_marker("timeout")
+    if item.config.pluginmanager.has_plugin("timeout"):
+        arguments, options = (marker.args[:2], marker.kwargs) if marker else ((), {})
+        item.add_marker(pytest.mark.timeout(*arguments, **{**options, "func_only": True}), append=False)
 
 
 def _group_by_plan(items: list[pytest.Item]) -> None:

@@ -19,6 +19,10 @@ class MissingBoard(Exception):  # noqa: N818 - it is a skip, unless --strict-boa
     """A test cannot run, because no profile or port was given for one of its boards."""
 
 
+class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
+    """The sketch lacks the chosen profile, or the project leaves that cell out."""
+
+
 def has_sketch(folder: Path) -> bool:
     return any(name.endswith(".ino") and not name.startswith(".") for name in entries(folder))
 

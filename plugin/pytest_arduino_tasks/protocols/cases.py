@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from arduino_tasks.reports.text import printable
+from pytest_arduino_tasks.boards.stream import Stream
 
 Result = Literal["PASS", "FAIL", "IGNORE"]
 
@@ -20,7 +23,14 @@ class Case:
     seconds: float = 0.0
     output: str = ""
     group: str = ""
+    quarantine: str = ""  # Why its failure does not count.
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}: " if self.file else ""
         return f"{place}{self.name}: {self.message or self.result}"
+
+
+def witnessed(case: Case, stream: Stream, start: int, end: int) -> Case:
+    """The case with the output between two offsets, and the time since the byte before them or else the first."""
+    seconds = stream.time_of(end) - stream.time_of(max(start, stream.start + 1))
+    return replace(case, seconds=seconds, output=printable(stream.read(max(start, end - MOST_OUTPUT), end)))

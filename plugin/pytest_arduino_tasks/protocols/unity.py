@@ -11,7 +11,7 @@ from typing import cast
 from arduino_tasks.reports.text import printable
 from pytest_arduino_tasks.boards.echo import without_colour
 from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.protocols.cases import MOST_OUTPUT, Case, Result
+from pytest_arduino_tasks.protocols.cases import Case, Result, witnessed
 
 _COLOUR = rb"(?:\x1b\[[\d;]{0,20}m)?"
 SUMMARY = re.compile(rb"-\s{0,9}(\d{1,9}) Tests (\d{1,9}) Failures (\d{1,9}) Ignored\s{0,9}" + _COLOUR + rb"(OK|FAIL)")
@@ -29,6 +29,7 @@ class Summary:
     failures: int
     ignored: int
     ok: bool
+    framework: str = "Unity"
 
     @classmethod
     def of(cls, match: re.Match[bytes]) -> Summary:
@@ -38,7 +39,7 @@ class Summary:
         """A board that restarted may have printed more cases before the run that this summary ends."""
         __tracebackhide__ = True
         if not self.tests:
-            raise AssertionError("Unity ran no test case.")
+            raise AssertionError(f"{self.framework} ran no test case.")
         last = cases[-self.tests :]
         counts = Counter(case.result for case in last)
         if (len(last), counts["FAIL"], counts["IGNORE"], not counts["FAIL"]) != (
@@ -48,9 +49,9 @@ class Summary:
             self.ok,
         ):
             raise AssertionError(
-                f"Unity's summary says {self.tests} tests, {self.failures} failures and {self.ignored} ignored, and "
-                f"{'OK' if self.ok else 'FAIL'}. But the lines of {len(last)} tests, {counts['FAIL']} failures and "
-                f"{counts['IGNORE']} ignored arrived. Output was lost or garbled."
+                f"{self.framework}'s summary says {self.tests} tests, {self.failures} failures and {self.ignored} "
+                f"ignored, and {'OK' if self.ok else 'FAIL'}. But the lines of {len(last)} tests, {counts['FAIL']} "
+                f"failures and {counts['IGNORE']} ignored arrived. Output was lost or garbled."
             )
 
 
@@ -78,7 +79,6 @@ def cases(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Case]]:
             found = ("PASS", "", 0, running[1], "")
         if found and found[3]:
             result, file, line, name, message = found
-            output = printable(stream.read(max(began, offset - MOST_OUTPUT), offset))
-            seconds = stream.time_of(offset) - stream.time_of(max(began, start + 1))
-            yield offset, Case(name, cast("Result", result), file, line, message.strip(), seconds, output, running[0])
+            case = Case(name, cast("Result", result), file, line, message.strip(), group=running[0])
+            yield offset, witnessed(case, stream, began, offset)
             running, began = ("", ""), offset

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,9 +14,12 @@ import pytest
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project.discovery import find_sketches
-from arduino_tasks.reports.text import counted
+from arduino_tasks.reports import timeline
+from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks.choosing.combinations import Choices
-from pytest_arduino_tasks.reporting import junit_cases, result_files, state
+from pytest_arduino_tasks.protocols.cases import Case
+from pytest_arduino_tasks.protocols.menu_listing import unknown_selector
+from pytest_arduino_tasks.reporting import junit_cases, result_files, state, terminal
 from pytest_arduino_tasks.reporting.records import Record
 from pytest_arduino_tasks.run import Run
 
@@ -26,6 +30,8 @@ class Recorder:
         self._config = run.config
         self._choices = choices
         self._records: dict[str, Record] = {}
+        self._timeline: timeline.Rows = defaultdict(list)
+        self._closing_lines: list[str] = []
         self._planned: Sequence[str] = ()
         self._session: pytest.Session | None = None
 
@@ -67,10 +73,16 @@ class Recorder:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._planned = [item.nodeid for item in session.items]
 
+    @pytest.hookimpl(tryfirst=True)  # A test's cases are shown before the test itself.
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for name, rows in getattr(report, "arduino_monitor", {}).items():
+            self._timeline[name] += rows
         if not hasattr(report, "arduino") or getattr(report, "context", None):  # The latter is a subtest's.
             return
         self._records.setdefault(report.nodeid, Record(report.nodeid)).add(report)
+        facts, reporter = report.arduino, self._config.pluginmanager.get_plugin("terminalreporter")
+        if "menu" in facts and reporter and self._session:
+            terminal.show_cases(reporter, self._session, report, [Case(**it) for it in facts["cases"]])
         if self._choices.enabled and report.when == "teardown" and report.failed and self._session:
             # A board that was not let go of properly would spoil the next combination.
             self._session.shouldfail = f"the teardown of {report.nodeid} failed"
@@ -78,9 +90,14 @@ class Recorder:
     @pytest.hookimpl(trylast=True)  # pytest has written its JUnit file by then.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         option, run, records = self._config.option, self._run, list(self._records.values())
-        if not records:
-            return
+        self._check_selectors(session)
         try:
+            if self._timeline:
+                given = option.monitor_output and self._config.invocation_params.dir / option.monitor_output
+                page = timeline.write(given or run.log_folder / "monitor.json", self._timeline)
+                self._closing_lines.append(f"the time line is in {page}")
+            if not records:
+                return
             if option.xmlpath:
                 path = self._config.invocation_params.dir / Path(os.path.expandvars(option.xmlpath)).expanduser()
                 junit_cases.enrich(path, records, replace=option.unity_test_report_mode == "replace")
@@ -91,6 +108,15 @@ class Recorder:
         except (TasksError, OSError) as error:
             run.console.say(f"Cannot write the results: {describe(error)}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def _check_selectors(self, session: pytest.Session) -> None:
+        """Only now has every board said which cases it has."""
+        menus = [record.facts["menu"] for record in self._records.values() if record.facts.get("menu")]
+        for selector in self._config.option.cases if menus and not (session.shouldfail or session.shouldstop) else ():
+            if not any(selector in menu["matched"] for menu in menus):
+                known = (word for menu in menus for word in menu["vocabulary"])
+                self._closing_lines.append(f"ERROR: --cases: {unknown_selector(selector, known)}")
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def _about(self, session: pytest.Session) -> dict[str, Any]:
         option = self._config.option
@@ -111,6 +137,11 @@ class Recorder:
         return (it for it in self._planned if it not in self._records or not self._records[it].is_finished)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if lines := list(terminal.stability_lines(list(self._records.values()))):
+            terminalreporter.write_sep("=", "stability")
+            terminalreporter.write_line(printable("\n".join(lines)))
+        for line in self._closing_lines:
+            terminalreporter.write_line(f"arduino-cli: {printable(line)}")
         if not self._records:
             return
         if self._run.mode == "build":

@@ -17,6 +17,7 @@ class Record:
     facts: dict[str, Any] = field(default_factory=dict)
     phases: dict[str, dict[str, Any]] = field(default_factory=dict)
     statuses: set[str] = field(default_factory=set)
+    rounds: dict[str, Any] | None = None
     failure: str = ""
     message: str | None = None
 
@@ -27,6 +28,7 @@ class Record:
             key: value for key, value in getattr(report, "arduino", {}).items() if value or key not in self.facts
         }
         self.phases[report.when] = {"outcome": report.outcome, "duration": round(report.duration, 6)}
+        self.rounds = getattr(report, "arduino_rounds", self.rounds)
         expected_to_fail = hasattr(report, "wasxfail")
         if report.failed:
             self.statuses.add("FAILED" if report.when == "call" else "ERROR")

@@ -7,16 +7,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from arduino_tasks.files import write_json, write_text
+from arduino_tasks.files import safe_name, write_json, write_text
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.reports.text import printable, table
 from pytest_arduino_tasks.reporting.records import STATUSES, Record
+
+_CASE_STATUSES = {"PASS": "PASSED", "FAIL": "FAILED", "IGNORE": "SKIPPED"}
+_CASE_KEYS = ("name", "result", "file", "line", "message", "seconds")
 
 
 def write(folder: Path, records: Sequence[Record], about: dict[str, Any]) -> None:
     """`about` holds what `summary.json` says of the run as a whole."""
     for record in records:
         _write_status(folder / record.facts["dir"], record)
+        _write_cases(folder / record.facts["dir"] / "cases", record)
     tally = Counter(record.status for record in records)
     counts = {status: tally[status] for status in STATUSES if tally[status]}
     result = "_".join(f"{status}-{count}" for status, count in counts.items())
@@ -51,6 +55,15 @@ def _write_status(folder: Path, record: Record) -> None:
     write_text(folder / f"{record.status}.txt", printable("\n".join(lines)) + "\n")
 
 
+def _write_cases(folder: Path, record: Record) -> None:
+    for number, case in enumerate(record.facts.get("cases") or (), 1):
+        status = _CASE_STATUSES[case["result"]]
+        lines = [f"status: {status}", f"case: {case['name']}", f"file: {case['file']}", f"line: {case['line']}"]
+        lines += [f"duration: {case['seconds']:.2f}s", f"message: {case['message']}", "", case["output"]]
+        name = safe_name(f"{number:03}-{case['name'][:40]}")  # It comes from the device.
+        write_text(folder / name / f"{status}.txt", printable("\n".join(lines)))
+
+
 def _described(record: Record) -> dict[str, Any]:
     return {
         "nodeid": record.nodeid,
@@ -62,4 +75,6 @@ def _described(record: Record) -> dict[str, Any]:
         "phases": record.phases,
         "message": record.message,
         "fault": record.facts.get("fault"),
+        "rounds": record.rounds,
+        "cases": [{key: it[key] for key in _CASE_KEYS} for it in record.facts.get("cases") or ()],
     }

@@ -11,18 +11,17 @@ from typing import Any
 import pytest
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.reports.text import printable
+from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks import faults
-from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
-from pytest_arduino_tasks.fixtures import ARDUTEST, DUTS, RIG
+from pytest_arduino_tasks.fixtures import RIG
 from pytest_arduino_tasks.protocols import crashes
+from pytest_arduino_tasks.protocols.menu_listing import MenuError
 from pytest_arduino_tasks.run import Run
 
 SERIAL_TAIL = 8 * 1024
-
-_SCANNED = pytest.StashKey[dict[Dut, int]]()
 
 
 class CrashWarning(pytest.PytestWarning):
@@ -33,37 +32,68 @@ class CasesFailed(AssertionError):  # noqa: N818 - named as an assertion is.
     """The test's own code passed, and cases on the board did not."""
 
 
+class ChecksFailed(AssertionError):  # noqa: N818
+    """Checks that did not stop the test have failed."""
+
+
 class Verdicts:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._reported: tuple[BaseException, str] | None = None  # The last setup error, and the test that showed it.
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        item.stash[ATTEMPT] = Attempt()
+        yield
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
         __tracebackhide__ = True
-        outcome = yield
-        duts = pyfuncitem.stash.get(DUTS, [])
-        if failed := [f"{dut.label}: {case}" for dut in duts for case in dut.cases if case.result == "FAIL"]:
-            raise CasesFailed("\n".join(("Unity test failed:", *failed)))
+        attempt = attempt_of(pyfuncitem)
+        try:
+            outcome = yield
+        except (pytest.skip.Exception, pytest.xfail.Exception):
+            self._raise_what_was_put_off(attempt)  # A later skip does not undo an earlier failure.
+            raise
+        except Exception as error:
+            for failure in attempt.checks.failures if attempt.checks else ():
+                error.add_note(f"An earlier check failed: {failure}")
+            raise
+        self._raise_what_was_put_off(attempt)
         self._check_for_crashes(pyfuncitem)
-        session = pyfuncitem.stash.get(ARDUTEST, None)
+        session, menu = attempt.ardutest, attempt.menu
         if session and session.history and all(result.status == "skipped" for result in session.history):
             reasons = "; ".join(dict.fromkeys(str(result.skip_reason) for result in session.history))
             pytest.skip(f"every ArduTest case was skipped: {reasons}")
+        if menu and menu.has_run and all(case.result == "IGNORE" for case in menu.results):
+            pytest.skip("every case was skipped" if menu.results else "no case of this sketch was chosen")
         return outcome
+
+    def _raise_what_was_put_off(self, attempt: Attempt) -> None:
+        __tracebackhide__ = True
+        cases = [f"{dut.label}: {case}" for dut in attempt.duts for case in dut.cases if case.result == "FAIL"]
+        if attempt.checks and (failures := attempt.checks.failures):
+            raise ChecksFailed("\n".join((f"{counted(len(failures), 'check')} failed:", *failures, *cases)))
+        if cases:
+            raise CasesFailed("\n".join(("Unity test failed:", *cases)))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
-        yield
+        try:
+            yield
+        finally:
+            if log := attempt_of(item).log:
+                log.write()
         self._check_for_crashes(item)  # In what was drained, or after a test that failed anyway.
 
     def _check_for_crashes(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
-        duts = item.stash.get(DUTS, [])
+        duts = attempt_of(item).duts
         if not duts or (policy := self._run.config.option.crashes or self._run.project.settings.crashes) == "ignore":
             return
-        scanned = item.stash.setdefault(_SCANNED, {})
+        scanned = attempt_of(item).scanned
         lines: list[str] = []
         for dut in duts:
             start, end = scanned.get(dut, dut.stream.start), dut.stream.end
@@ -83,7 +113,7 @@ class Verdicts:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         if self._run.has_sketches and call.when == "setup":
             combination = item.stash.get(COMBINATION, None)
-            if combination:
+            if combination and "arduino.logs" not in dict(item.user_properties):
                 profiles = [
                     ("primary", combination.primary),
                     *((f"peer.{n}", it) for n, it in combination.peers.items()),
@@ -97,13 +127,15 @@ class Verdicts:
         if self._run.has_sketches:
             facts = self._facts(item, report, error)
             report.arduino = facts  # type: ignore[attr-defined]
-            if report.failed:
+            if report.failed and not ("menu" in facts and facts.get("only_cases_failed")):  # Each case shows its own.
                 report.sections += [(f"Captured serial {name}", text) for name, text in facts["serial"].items()]
         return report
 
     def _shorten(self, report: pytest.TestReport, error: BaseException, when: str) -> None:
         """Our own errors need no traceback, and a module's error is shown in full only once."""
-        if isinstance(error, CasesFailed) or (isinstance(error, TasksError) and when != "call"):
+        if isinstance(error, CasesFailed | ChecksFailed | MenuError) or (
+            isinstance(error, TasksError) and when != "call"
+        ):
             report.longrepr = printable(str(error))
             if self._reported and self._reported[0] is error and "\n" in report.longrepr:
                 report.longrepr = f"{report.longrepr.splitlines()[0]} (shown for {self._reported[1]})"
@@ -114,7 +146,7 @@ class Verdicts:
         """Only plain data: xdist sends it from one process to another."""
         module = item.getparent(pytest.Module)
         rig = module.stash.get(RIG, None) if module else None
-        combination, duts = item.stash.get(COMBINATION, None), item.stash.get(DUTS, [])
+        combination, duts = item.stash.get(COMBINATION, None), attempt_of(item).duts
         facts: dict[str, Any] = {
             "dir": item.stash.get(LOG_NAME, item.name),
             "app_path": str(item.path.parent) if combination else None,
@@ -135,4 +167,6 @@ class Verdicts:
             with contextlib.suppress(OSError):  # A test may delete its logs.
                 facts["serial"] = {it.label: printable(tail) for it in duts if (tail := it.stream.tail(SERIAL_TAIL))}
             facts["cases"] = [asdict(case) for dut in duts for case in dut.cases]
+            if (menu := attempt_of(item).menu) and menu.has_run and report.when == "call":
+                facts["menu"] = {"vocabulary": menu.vocabulary, "matched": menu.matched}
         return facts

@@ -1,0 +1,53 @@
+"""`python -m arduino_tasks`: the commands that need no noxfile."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+
+from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.project import completion
+
+LIBRARY = Path(__file__).parent / "device" / "TestMenu"
+
+
+def library(options: argparse.Namespace) -> None:
+    if options.folder is None:
+        print(LIBRARY)
+        return
+    target = options.folder / LIBRARY.name
+    if target.exists():
+        raise TasksError(f"{target} exists. To replace it with this release's, delete it first.")
+    shutil.copytree(LIBRARY, target)
+    print(f"Copied to {target}. Add it to a profile's `libraries` with `- dir:`, counted from the sketch.yaml.")
+
+
+def complete(options: argparse.Namespace) -> None:
+    lines = (
+        [completion.script(sys.executable)] if options.line is None else completion.candidates(options.line, Path.cwd())
+    )
+    print(*lines, sep="\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m arduino_tasks")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    command = commands.add_parser("library", help="copy the TestMenu library into a folder, or say where it is")
+    command.add_argument("folder", nargs="?", type=Path)
+    command.set_defaults(run=library)
+    command = commands.add_parser("completion", help="print the script that makes bash or zsh complete names")
+    command.add_argument("--line", help=argparse.SUPPRESS)
+    command.set_defaults(run=complete)
+    options = parser.parse_args()
+    try:
+        options.run(options)
+    except (TasksError, OSError) as error:
+        print(describe(error), file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

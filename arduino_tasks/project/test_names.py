@@ -1,0 +1,46 @@
+"""The names of a project's tests, learnt without running any of its code."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from arduino_tasks import system
+from arduino_tasks.files import read_record, write_json
+from arduino_tasks.project import sources
+from arduino_tasks.project.repository import Project
+
+
+def split(values: Iterable[str]) -> list[str]:
+    """The names in `--tests`. A comma within a test's parameters parts nothing."""
+    return [name.strip() for value in values for name in re.findall(r"(?:\[[^\]]*\]|[^,])+", value) if name.strip()]
+
+
+def known(project: Project) -> set[str]:
+    """Those in the source, and those of the last collection, which also has the generated ones."""
+    found = set(read_record(_memory(project.root)).get("names", ()))
+    for root in project.test_roots:
+        for path in sources.test_files(root):
+            with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):  # It is being edited.
+                found.update(_declared(ast.parse(Path(path).read_bytes()).body))
+    return found
+
+
+def remember(root: Path, names: Iterable[str]) -> None:
+    write_json(_memory(root), {"names": sorted(set(names))})
+
+
+def _declared(body: list[ast.stmt], owner: str = "") -> Iterator[str]:
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
+            yield from {node.name, owner + node.name}
+        elif isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
+            yield from _declared(node.body, f"{node.name}::")
+
+
+def _memory(root: Path) -> Path:
+    return system.cache_folder() / "test-names" / hashlib.sha256(bytes(root)).hexdigest()[:32]

@@ -1,0 +1,32 @@
+"""What one run of one test has used. A test that is repeated gets a new one each time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_arduino_tasks.boards.dut import Dut
+    from pytest_arduino_tasks.helpers.checks import Checks
+    from pytest_arduino_tasks.helpers.timeline import TimelineLog
+    from pytest_arduino_tasks.protocols.ardutest import ArduTest
+    from pytest_arduino_tasks.protocols.menu import UnityMenu
+
+
+@dataclass
+class Attempt:
+    duts: list[Dut] = field(default_factory=list)
+    scanned: dict[Dut, int] = field(default_factory=dict)  # How far each board's output was searched for crashes.
+    ardutest: ArduTest | None = None
+    menu: UnityMenu | None = None
+    checks: Checks | None = None
+    log: TimelineLog | None = None
+
+
+ATTEMPT = pytest.StashKey[Attempt]()
+
+
+def attempt_of(item: pytest.Item) -> Attempt:
+    return item.stash.setdefault(ATTEMPT, Attempt())

@@ -1,0 +1,55 @@
+"""`--firmware`: a build that was made elsewhere, flashed in place of one of ours."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from arduino_tasks.builds import manifest
+from arduino_tasks.builds.digests import file_digest
+from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.model import Cell
+from pytest_arduino_tasks.faults import FirmwareError
+
+
+def in_tree(given: Path, cell: Cell) -> Path | None:
+    """The cell's firmware, if `given` is laid out as the project is."""
+    folder = given / cell.sketch.id / "build" / cell.build_name
+    return folder if folder.is_dir() else None
+
+
+def copy(source: Path, cell: Cell, target: Path) -> None:
+    """Copy a file or a firmware folder under the names that the uploader expects for this sketch."""
+    main_file = cell.sketch.main_file.name
+    folder = source if source.is_dir() else source.parent
+    names = [source.name] if source.is_file() else list(entries(folder))
+    stems = {name.partition(".ino.")[0] + ".ino" for name in names if ".ino." in name}
+    if source.is_file() and not stems:
+        target.mkdir(parents=True)
+        shutil.copy(source, target / f"{main_file}{source.suffix}")
+        return
+    stem = main_file if main_file in stems else next(iter(stems)) if len(stems) == 1 else None
+    if not stem:
+        raise FirmwareError(f"--firmware: {source} holds no firmware for {cell.id}.")
+    _check(folder, cell)
+    # A file's siblings come along, since an upload may need several.
+    for name in {
+        *(it for it in entries(folder) if it.startswith(f"{stem}.")),
+        *manifest.read(folder).get("firmware", ()),
+    }:
+        if (folder / name).is_file() and ".." not in Path(name).parts and not Path(name).anchor:
+            copied = target / (main_file + name.removeprefix(stem) if name.startswith(f"{stem}.") else name)
+            copied.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(folder / name, copied)
+
+
+def _check(folder: Path, cell: Cell) -> None:
+    """The uploader would flash another board's firmware without complaint."""
+    recorded = manifest.read(folder)
+    if recorded.get("fqbn", cell.profile.fqbn) != cell.profile.fqbn:
+        raise FirmwareError(
+            f"--firmware: {folder} was built for {recorded['fqbn']}, and {cell.id} is {cell.profile.fqbn}."
+        )
+    for name, digest in recorded.get("firmware", {}).items():
+        if file_digest(folder / name) != digest:
+            raise FirmwareError(f"--firmware: {folder / name} is missing, or is not the file that was built.")

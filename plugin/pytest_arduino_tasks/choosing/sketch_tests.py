@@ -1,0 +1,40 @@
+"""Collects a sketch that holds test cases and has no Python file, as if it had the one-line test for them."""
+
+from __future__ import annotations
+
+import re
+import types
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks.project import sketch_yaml, sources
+from arduino_tasks.project.discovery import entries
+from pytest_arduino_tasks.protocols.menu import UnityMenu
+
+_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_RUNS_CASES = re.compile(rb'\bTEST_CASE\s*\(\s*"|TestMenu::poll|unity_run_menu|UNITY_BEGIN|TestRunner::run')
+
+
+class SketchModule(pytest.Module):
+    def _getobj(self) -> types.ModuleType:
+        def test_cases(unity_menu: UnityMenu) -> None:
+            __tracebackhide__ = True
+            unity_menu.run()
+
+        module = types.ModuleType(self.path.stem)
+        vars(module).update(__file__=str(self.path), test_cases=test_cases)
+        return module
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> SketchModule | None:
+    folder = file_path.parent
+    if file_path.name != f"{folder.name}.ino" or folder.name.startswith("peer_"):
+        return None
+    if any(name.endswith(".py") and name != "conftest.py" for name in entries(folder)):
+        return None
+    if not any((it / name).is_file() for it in file_path.parents for name in sketch_yaml.FILE_NAMES):
+        return None
+    code = (Path(path).read_bytes() for name, path in sources.sketch_files(folder) if sources.is_code(name))
+    holds_cases = any(_RUNS_CASES.search(_COMMENT.sub(b"", text)) for text in code)
+    return SketchModule.from_parent(parent, path=file_path) if holds_cases else None

@@ -1,0 +1,1 @@
+"""What tests may use besides boards: soft checks, suite options, a log and the monitor."""

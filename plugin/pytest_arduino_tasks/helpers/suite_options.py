@@ -1,0 +1,132 @@
+"""Typed options of a suite: the dataclass that a class or a module names `SuiteOptions`."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import types
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from arduino_tasks.errors import TasksError, did_you_mean
+
+ATTRIBUTE = "SuiteOptions"
+
+_TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Suite:
+    """A test class or, for tests outside any, a module."""
+
+    name: str
+    nodeid: str
+    options: type | None
+
+    @classmethod
+    def of(cls, item: pytest.Item) -> Suite:
+        owner, module = item.getparent(pytest.Class), item.getparent(pytest.Module)
+        declared = getattr(getattr(item, "cls", None), ATTRIBUTE, None) or getattr(
+            getattr(item, "module", None), ATTRIBUTE, None
+        )
+        node = owner or module or item
+        is_dataclass = isinstance(declared, type) and dataclasses.is_dataclass(declared)
+        return cls(owner.name if owner else item.path.stem, node.nodeid, declared if is_dataclass else None)
+
+    @property
+    def fields(self) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
+        """Each option with its type."""
+        if not self.options:
+            return {}
+        try:
+            hints = typing.get_type_hints(self.options)
+        except NameError as error:
+            raise TasksError(f"{self.nodeid}: the types of {self.options.__name__} cannot be read: {error}.") from None
+        return {it.name: (it, hints[it.name]) for it in dataclasses.fields(self.options) if it.init}
+
+    def describe(self) -> Iterator[str]:
+        for name, (field, kind) in self.fields.items():
+            default = field.default_factory() if callable(field.default_factory) else field.default
+            state = "required" if _is_required(field) else f"default: {getattr(default, 'name', default)}"
+            yield f"{name}: {_kind_name(kind)} ({state})  {field.metadata.get('help', '')}".rstrip()
+
+    def values(self, given: dict[str, str]) -> dict[str, object]:
+        """`Suite.name` outranks `name`."""
+        found = {}
+        for name, (_, kind) in self.fields.items():
+            if (text := given.get(f"{self.name}.{name}", given.get(name))) is not None:
+                try:
+                    found[name] = _converted(text, kind)
+                except (ValueError, KeyError):
+                    # The value is not shown, since it may be a secret.
+                    raise TasksError(f"--suite-option: `{name}` of {self.name} must be {_kind_name(kind)}.") from None
+        return found
+
+    def instance(self, given: dict[str, str]) -> object:
+        if not self.options:
+            raise TasksError(f"{self.nodeid} has no dataclass called {ATTRIBUTE}, which `suite_options` needs.")
+        values = self.values(given)
+        if missing := [name for name, (field, _) in self.fields.items() if _is_required(field) and name not in values]:
+            raise TasksError(f"{self.name} needs {' '.join(f'--suite-option {name}=VALUE' for name in missing)}")
+        try:
+            return self.options(**values)
+        except ValueError as error:  # From the dataclass's own `__post_init__`.
+            raise TasksError(f"--suite-option: {self.name} refuses its options: {error}") from None
+
+
+def given_options(config: pytest.Config) -> dict[str, str]:
+    pairs = [text.partition("=") for text in config.option.suite_option]
+    if any(not name or not equals for name, equals, _ in pairs):
+        raise TasksError("--suite-option takes NAME=VALUE.")
+    return {name.replace("-", "_"): value for name, _, value in pairs}
+
+
+def check(config: pytest.Config, collected: list[pytest.Item], *, complete: bool) -> None:
+    """`complete` says that no other test root of this run could know a name."""
+    given = given_options(config)
+    suites = set(map(Suite.of, collected)) if given else ()
+    known = {spelling for suite in suites for name in suite.fields for spelling in (name, f"{suite.name}.{name}")}
+    for name in given.keys() - known if complete else ():
+        raise TasksError(f"--suite-option: no collected suite has `{name}`.{did_you_mean(name, known)}")
+    for suite in suites:
+        suite.values(given)
+
+
+def _is_required(field: dataclasses.Field[Any]) -> bool:
+    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
+
+
+def _plain(kind: Any) -> Any:
+    """`X | None` is given as an X."""
+    is_union = typing.get_origin(kind) in (typing.Union, types.UnionType)
+    return next(it for it in typing.get_args(kind) if it is not type(None)) if is_union else kind
+
+
+def _choices(kind: Any) -> dict[str, object] | None:
+    if typing.get_origin(kind) is typing.Literal:
+        return {str(it): it for it in typing.get_args(kind)}
+    return dict(kind.__members__) if isinstance(kind, type) and issubclass(kind, enum.Enum) else None
+
+
+def _converted(text: str, kind: Any) -> object:
+    kind = _plain(kind)
+    if (choices := _choices(kind)) is not None:
+        return choices[text]
+    if (container := typing.get_origin(kind)) in (list, tuple, set):
+        return container(_converted(part.strip(), typing.get_args(kind)[0]) for part in text.split(",") if part.strip())
+    if kind is bool:
+        return _TRUTH[text.lower()]
+    if kind not in (str, int, float, Path):
+        raise TasksError(f"--suite-option cannot give a value of the type {_kind_name(kind)}.")
+    return int(text, 16) if kind is int and text.lower().startswith("0x") else kind(text)
+
+
+def _kind_name(kind: Any) -> str:
+    kind = _plain(kind)
+    if (choices := _choices(kind)) is not None:
+        return f"one of {', '.join(choices)}"
+    return str(kind) if typing.get_origin(kind) else getattr(kind, "__name__", str(kind))

@@ -1,0 +1,201 @@
+"""The `unity_menu` fixture: runs a board's cases one by one, each from a fresh start."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import pexpect
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.settings import TagRule
+from arduino_tasks.reports.text import printable
+from pytest_arduino_tasks.choosing.sketches import MissingBoard
+from pytest_arduino_tasks.protocols import aunit, menu_listing, unity
+from pytest_arduino_tasks.protocols.cases import MOST_OUTPUT, Case
+from pytest_arduino_tasks.protocols.menu_client import MenuClient, Signals
+from pytest_arduino_tasks.protocols.menu_listing import MenuCase, MenuError
+
+DEFAULT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class MenuContext:
+    """What the menu needs to know of the run."""
+
+    selectors: Sequence[str]  # From `--cases`. Another sketch may be the one that has them.
+    tag_rules: Mapping[str, TagRule]
+    described: list[MenuCase]  # What the firmware's file holds, if it uses our library.
+    peers: Callable[[], list[MenuClient]]
+    lacks: Callable[[list[str]], list[str]]  # Which of these needs the board does not meet.
+    strict: bool
+    is_fresh: bool  # No earlier test can have used this connection.
+
+
+class UnityMenu:
+    def __init__(self, client: MenuClient, context: MenuContext) -> None:
+        self.vocabulary: list[str] = []
+        self.matched: list[str] = []  # The selectors of `--cases` that this sketch knows.
+        self.results: list[Case] = []
+        self.has_run = False
+        self._client = client
+        self._context = context
+        self._listings: dict[MenuClient, list[MenuCase] | None] = {}
+        self._used: set[MenuClient] = set()
+
+    def cases(self, timeout: float = 60) -> list[MenuCase]:
+        """What the board's menu lists."""
+        __tracebackhide__ = True
+        return self._listing(self._client, timeout) or []
+
+    def run(self, *selectors: str, timeout: float | None = None) -> list[Case]:
+        """Run the chosen cases, or all. A failed case fails the test once its body has ended.
+
+        `timeout` is for each case that has no `[timeout=N]`. Firmware with no menu gets it for all its results.
+        """
+        __tracebackhide__ = True
+        self.has_run = True
+        listed = self._listing(self._client, timeout or 60)
+        if listed is None:
+            return self._take_printed(selectors)
+        for selector in selectors:
+            if not menu_listing.matching(selector, listed):
+                raise MenuError(menu_listing.unknown_selector(selector, menu_listing.vocabulary(listed)))
+        self.vocabulary = menu_listing.vocabulary(listed)
+        self.matched = [it for it in self._context.selectors if menu_listing.matching(it, listed)]
+        chosen = menu_listing.choose(selectors, listed)
+        if self._context.selectors:
+            narrowed = menu_listing.choose(self._context.selectors, listed)
+            chosen = {case: runs or chosen[case] for case, runs in narrowed.items() if case in chosen}
+        results = []
+        for case, runs in chosen.items():
+            ignored = Case(case.name, "IGNORE", case.file, case.line, "tagged [ignore]")
+            results.append(self._run_case(case, timeout or DEFAULT_SECONDS) if runs else ignored)
+            self._record(results[-1:])
+        return results
+
+    def _record(self, results: list[Case]) -> None:
+        self.results += results
+        self._client.dut.record(results)
+
+    def _listing(self, client: MenuClient, seconds: float) -> list[MenuCase] | None:
+        __tracebackhide__ = True
+        if client not in self._listings:
+            if not self._context.is_fresh:
+                client.dut.reset()
+            listed = client.listing(seconds)
+            if listed == []:
+                raise MenuError(f"The test menu of {client.dut.label} lists no case.")
+            described = self._context.described if client is self._client else []
+            # Numbers cannot show that the menu's last line was lost, but the firmware's own list can.
+            places = {it.name: it for it in described}
+            if listed and (lost := places.keys() - {it.name for it in listed}):
+                raise MenuError(f"The firmware holds the case `{min(lost)}`, which the board's menu does not list.")
+            known = ((it, places.get(it.name, it)) for it in listed or ())
+            placed = (replace(it, file=place.file, line=place.line) for it, place in known)
+            self._listings[client] = listed and [it.with_rules(self._context.tag_rules) for it in placed]
+        return self._listings[client]
+
+    def _take_printed(self, selectors: Sequence[str]) -> list[Case]:
+        """The results of a sketch that runs all its cases by itself."""
+        __tracebackhide__ = True
+        dut, matcher = self._client.dut, self._client.dut.pexpect_proc
+        start = matcher.position
+        is_aunit = matcher.expect([unity.SUMMARY, aunit.SUMMARY], 0)
+        results = [it for _, it in (aunit if is_aunit else unity).cases(dut.stream, start, matcher.before_span[1])]
+        listed = [MenuCase(number, it.name) for number, it in enumerate(results, 1)]
+        self.vocabulary = menu_listing.vocabulary(listed)
+        self.matched = [it for it in self._context.selectors if menu_listing.matching(it, listed)]
+        for selector in selectors:
+            if not menu_listing.matching(selector, listed):
+                raise MenuError(menu_listing.unknown_selector(selector, self.vocabulary))
+        chosen = menu_listing.choose(selectors, listed).keys() & menu_listing.choose(self._context.selectors, listed)
+        self._record(wanted := [result for case, result in zip(listed, results, strict=True) if case in chosen])
+        (aunit.summary_of if is_aunit else unity.Summary.of)(matcher.match).check(results)
+        return wanted
+
+    def _run_case(self, case: MenuCase, default_seconds: float) -> Case:
+        __tracebackhide__ = True
+        try:
+            seconds = float(next(iter(case.values("timeout")), default_seconds))
+        except ValueError:
+            return Case(case.name, "FAIL", case.file, case.line, "Its [timeout=N] must hold a number of seconds.")
+        try:
+            if lacking := self._context.lacks(
+                [it.strip() for value in case.values("needs") for it in value.split(",")]
+            ):
+                raise MissingBoard(f"the board lacks {', '.join(lacking)}")
+            roles = self._roles(case)
+        except MissingBoard as reason:
+            return Case(case.name, "FAIL" if self._context.strict else "IGNORE", case.file, case.line, str(reason))
+        for client in roles:
+            if client in self._used:
+                client.restart()
+            self._used.add(client)
+        started, offsets = time.monotonic(), {client.dut: client.dut.stream.end for client in roles}
+        result = self._run_roles(roles, seconds) if case.has("multi_device") else self._run_stages(case, seconds)
+        outputs = [
+            (f"--- {dut.label} ---\n" if len(roles) > 1 else "")
+            + printable(dut.stream.read(max(offset, dut.stream.end - MOST_OUTPUT), dut.stream.end))
+            for dut, offset in offsets.items()
+        ]
+        return replace(result, seconds=time.monotonic() - started, output="\n".join(outputs))
+
+    def _roles(self, case: MenuCase) -> dict[MenuClient, MenuCase]:
+        """The boards that the case runs on, each with the case as its own menu numbers it."""
+        __tracebackhide__ = True
+        roles = {self._client: case}
+        if case.has("multi_device"):
+            for peer in self._context.peers():
+                theirs = next((it for it in self._listing(peer, 60) or () if it.name == case.name), None)
+                if theirs and len(roles) < len(case.parts):
+                    roles[peer] = theirs
+            if len(roles) < len(case.parts):
+                raise MissingBoard(
+                    f"it has {len(case.parts)} roles, and only {len(roles)} of the boards have this case"
+                )
+        return roles
+
+    def _run_stages(self, case: MenuCase, seconds: float) -> Case:
+        __tracebackhide__ = True
+        client, stages = self._client, range(1, len(case.parts) + 1) if case.parts else [0]
+        for stage in stages[:-1]:
+            result = client.run(case, stage, seconds, Signals(1), 0, may_restart=True)
+            if result and result.result != "PASS":
+                return replace(result, message=f"{case.parts[stage - 1]}: {result.message}")
+            try:
+                client.restart() if result else client.await_menu()
+            except (pexpect.TIMEOUT, pexpect.EOF, TasksError):
+                return Case(case.name, "FAIL", case.file, case.line, f"The menu did not come back after stage {stage}.")
+        # With stages, [reset] describes the restarts between them.
+        expects_restart = case.has("reset") and not case.parts
+        result = client.run(case, stages[-1], seconds, Signals(1), 0, may_restart=expects_restart)
+        if result is None:
+            return Case(case.name, "PASS", case.file, case.line)
+        if expects_restart and result.result == "PASS":
+            return replace(result, result="FAIL", message="It is tagged [reset], and ended with no restart.")
+        return (
+            replace(result, message=f"{case.parts[-1]}: {result.message}") if case.parts and result.message else result
+        )
+
+    def _run_roles(self, roles: dict[MenuClient, MenuCase], seconds: float) -> Case:
+        signals = Signals(len(roles))
+        endings: list[Case] = []  # In the order of ending, since the first failure is the cause of the others.
+
+        def play(role: int, client: MenuClient, case: MenuCase) -> None:
+            try:
+                result = client.run(case, role + 1, seconds, signals, role, may_restart=case.has("reset"))
+                result = result or Case(case.name, "PASS", case.file, case.line)
+                prefix = f"{case.parts[role]} on {client.dut.label}: " if result.message else ""
+                endings.append(replace(result, message=prefix + result.message))
+                signals.abandoned |= result.result != "PASS"
+            except BaseException:
+                signals.abandoned = True
+                raise
+
+        with ThreadPoolExecutor(len(roles)) as pool:
+            for playing in [pool.submit(play, role, *pair) for role, pair in enumerate(roles.items())]:
+                playing.result()
+        return next((it for it in endings if it.result != "PASS"), endings[0])

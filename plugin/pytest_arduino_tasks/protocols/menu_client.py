@@ -1,0 +1,165 @@
+"""Drives one board through one entry of its Unity test menu."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import pexpect
+
+from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.boards.echo import without_colour
+from pytest_arduino_tasks.protocols import aunit, menu_listing, unity
+from pytest_arduino_tasks.protocols.cases import Case
+from pytest_arduino_tasks.protocols.menu_listing import MenuCase
+
+MENU_SECONDS = 10.0
+PROBE_SECONDS = 0.25
+
+_HEAD = b"Here's the test menu, pick your combo:"
+_FOOT = b"Enter test for running"
+_STARTED = re.compile(rb"Press ENTER to see the list of tests")
+_SENDS = re.compile(rb"Send signal: \[([^\r\n]{0,500}?)\]!")
+_WAITS = re.compile(rb"Waiting for signal: \[([^\r\n]{0,500}?)\]!")
+_POLL_SECONDS = 0.05
+
+
+class Signals:
+    """What the roles of one case have sent each other."""
+
+    def __init__(self, roles: int) -> None:
+        self._lock = threading.Lock()
+        self._inboxes: list[list[tuple[bytes, bytes]]] = [[] for _ in range(roles)]
+        self.abandoned = False  # A role has failed, so the others may wait in vain.
+
+    def send(self, sender: int, text: bytes) -> None:
+        name, _, value = text.partition(b"][")
+        with self._lock:
+            for role, inbox in enumerate(self._inboxes):
+                if role != sender:
+                    inbox.append((name, value))
+
+    def take(self, role: int, name: bytes) -> bytes | None:
+        with self._lock:
+            inbox = self._inboxes[role]
+            found = next((signal for signal in inbox if signal[0] == name), None)
+            if found:
+                inbox.remove(found)
+        return found[1] if found else None
+
+
+class MenuClient:
+    def __init__(self, dut: Dut, reflash: Callable[[], object] | None) -> None:
+        self.dut = dut
+        self._reflash = reflash
+
+    def listing(self, seconds: float) -> list[MenuCase] | None:
+        """None for firmware that has no menu and prints its results unasked. They are left to be read."""
+        __tracebackhide__ = True
+        matcher = self.dut.pexpect_proc
+        start = matcher.position
+        answers = re.compile(b"|".join((re.escape(_HEAD), unity.SUMMARY.pattern, aunit.SUMMARY.pattern)))
+        if self._probe(answers, seconds)[0] != _HEAD:
+            matcher.position = start
+            return None
+        text = self.dut.expect_exact(_FOOT, timeout=MENU_SECONDS, return_what_before_match=True)
+        return menu_listing.parse(without_colour(text.rpartition(_HEAD)[2]).decode(errors="replace"))
+
+    def restart(self) -> None:
+        """If a reset does not bring the menu back, as on a hung board with native USB, a new upload may."""
+        __tracebackhide__ = True
+        self.dut.reset()
+        try:
+            self.await_menu()
+        except pexpect.TIMEOUT:
+            if not self._reflash:
+                raise
+            self._reflash()
+            self.await_menu()
+
+    def await_menu(self) -> None:
+        __tracebackhide__ = True
+        self._probe(re.compile(re.escape(_FOOT)), MENU_SECONDS)
+
+    def _probe(self, answer: re.Pattern[bytes], seconds: float) -> re.Match[bytes]:
+        """Press ENTER until the answer comes, but not while the board is talking: each press prints a whole menu."""
+        __tracebackhide__ = True
+        stream, deadline, heard = self.dut.stream, time.monotonic() + seconds, -1
+        while time.monotonic() < deadline:
+            if heard in (-1, stream.end):
+                self.dut.write("")
+            heard = stream.end
+            if self.dut.pexpect_proc.expect([answer, _STARTED, pexpect.TIMEOUT], PROBE_SECONDS) == 0:
+                return self.dut.pexpect_proc.match  # type: ignore[no-any-return]
+            if self.dut.pexpect_proc.match is not pexpect.TIMEOUT:
+                heard = -1
+        try:
+            return self.dut.expect(answer, timeout=0)  # type: ignore[no-any-return]
+        except pexpect.TIMEOUT as error:
+            details = str(error).partition("\n")[2]
+            raise type(error)(
+                f"{self.dut.label} gave no test menu and no summary within {seconds:g} s.\n{details}"
+            ) from None
+
+    def run(
+        self, case: MenuCase, part: int, seconds: float, signals: Signals, role: int, *, may_restart: bool
+    ) -> Case | None:
+        """Run a case, or its stage or role `part`. None if the board restarted and had not failed before."""
+        dut, matcher = self.dut, self.dut.pexpect_proc
+        failed = Case(case.name, "FAIL", case.file, case.line)
+        if may_restart:
+            dut.allow_disconnect(seconds)
+        try:
+            dut.write(str(case.number))
+            dut.expect_exact(f"Running {case.name}...", timeout=MENU_SECONDS)
+            if part:
+                dut.expect_exact(f'"{case.parts[-1]}"', timeout=MENU_SECONDS)
+                dut.write(str(part))
+            start = matcher.position
+            ending = self._follow(time.monotonic() + seconds, signals, role)
+        except (pexpect.TIMEOUT, pexpect.EOF) as error:
+            return replace(failed, message=str(error).partition("\n")[0])
+        reported = [it for _, it in unity.cases(dut.stream, start, dut.stream.end)]
+        if failure := next((it for it in reported if it.result == "FAIL"), None):
+            return replace(failure, name=case.name)
+        if isinstance(ending, bytes):
+            cause = "another role had failed" if signals.abandoned else f"no board sent it within {seconds:g} s"
+            return replace(
+                failed, message=f"It waited for the signal [{ending.decode(errors='replace')}], but {cause}."
+            )
+        if ending is None:
+            return replace(failed, message=f"It did not end within {seconds:g} s. [timeout=N] allows more.")
+        if ending.re.pattern == _STARTED.pattern:
+            return None if may_restart else replace(failed, message="The board restarted.")
+        return self._checked(unity.Summary.of(ending), reported, failed)
+
+    def _follow(self, deadline: float, signals: Signals, role: int) -> re.Match[bytes] | bytes | None:
+        """Relay signals until the summary or a restart. At the deadline, the signal that it waits for, if any."""
+        matcher, awaited = self.dut.pexpect_proc, None
+        while (left := deadline - time.monotonic()) > 0:
+            index = matcher.expect([unity.SUMMARY, _STARTED, _SENDS, _WAITS, pexpect.TIMEOUT], min(left, _POLL_SECONDS))
+            if index < 2:
+                return matcher.match  # type: ignore[no-any-return]
+            if index == 2:
+                signals.send(role, matcher.match[1])
+            elif index == 3:
+                awaited = matcher.match[1]
+            if awaited is not None and (value := signals.take(role, awaited)) is not None:
+                self.dut.write(value + b"\n")
+                awaited = None
+            elif awaited is not None and signals.abandoned:
+                break
+        return awaited
+
+    @staticmethod
+    def _checked(summary: unity.Summary, reported: list[Case], failed: Case) -> Case:
+        try:
+            summary.check(reported)
+        except AssertionError as error:
+            return replace(failed, message=str(error))
+        if len(reported) != 1 or reported[0].name != failed.name:
+            return replace(failed, message=f"The board reported on {', '.join(it.name for it in reported)} instead.")
+        return reported[0]
