@@ -26,6 +26,7 @@ from arduino_tasks.builds.scheduler import Job, Scheduler
 from arduino_tasks.builds.setups import Setup, Setups
 from arduino_tasks.errors import CancelledError, TasksError, describe
 from arduino_tasks.files import relative_name, remove
+from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.cli import Cli, Limit
@@ -79,7 +80,6 @@ class Builder:
         self._jobs = options.jobs or system.usable_cores()
         self._warnings = options.warnings or project.settings.warnings
         self._dotenv = project.dotenv()
-        self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
         settings = project.settings
         self.cache = Cache()
         self.cli = Cli.find(self.cache.folder / "cli", ask_again=bool(options.clean_since))
@@ -221,8 +221,6 @@ class Builder:
 
     def _compile(self, inputs: Inputs, batch: _Batch, jobs: int) -> CellResult:
         cell, started = inputs.cell, time.monotonic()
-        if inputs.key in self._failures:
-            raise self._failures[inputs.key]
         history, folder = self._history(cell), self.workspace_folder(cell)
         reasons = ("--clean was given",) if self._options.clean_since else history.reasons(inputs, self._project.root)
         with self._reporting:
@@ -232,15 +230,14 @@ class Builder:
             compiled = self.compiler.compile(folder, inputs, self._setups.get(inputs, batch.family), batch.family, jobs)
             if not compiled.undisturbed:
                 batch.survey = self.survey()
-                inputs = batch.survey.inputs(cell)
+                in_place = cell.in_place and sketch_yaml.still_holds(cell.profile_file, cell.profile)
+                inputs = batch.survey.inputs(replace(cell, in_place=in_place))
                 compiled = self.compiler.compile(
                     folder, inputs, self._setups.get(inputs, batch.family), batch.family, jobs
                 )
             self._keep(inputs, compiled, time.monotonic() - started, batch)
-        except CompileError as error:
+        except CompileError:
             history.note(inputs, time.monotonic() - started, None)
-            if not batch.publish:
-                self._failures[inputs.key] = error
             raise
         finally:
             remove(folder)

@@ -113,9 +113,14 @@ class Cache:
                 self._drop(folder)
                 with contextlib.suppress(OSError):  # The key has other variants.
                     folder.parent.rmdir()
+        for folder in self.idle_workspaces():
+            remove(folder)
+
+    def idle_workspaces(self) -> Iterator[Path]:
+        """The working folders that killed runs left behind. Each is locked until the next is asked for."""
         for name in entries(self.folder / "work"):
             with contextlib.suppress(CancelledError), self.lock(name, cancelled=lambda: True):
-                remove(self.folder / "work" / name)
+                yield self.folder / "work" / name
 
     def lock(self, name: str, cancelled: Callable[[], bool]) -> contextlib.AbstractContextManager[None]:
         return locking.exclusive(self.folder / "locks" / name, cancelled=cancelled)

@@ -40,7 +40,8 @@ def build_output(project: Project) -> Iterator[Path]:
 
 
 def compile_caches(cache: Cache, cli: Cli) -> Iterator[Path]:
-    yield from _children(cache.folder)
+    yield from (path for path in _children(cache.folder) if path.name not in ("locks", "work"))
+    yield from cache.idle_workspaces()  # A test that waits for its board keeps its firmware in one.
     theirs = cli.build_cache()
     yield from (path for name in ("cores", "sketches") for path in _children(theirs / name))
 

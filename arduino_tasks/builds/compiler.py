@@ -22,6 +22,7 @@ from arduino_tasks.builds.trace import Trace
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_json
+from arduino_tasks.project import sketch_yaml
 from arduino_tasks.toolchain import properties, stand_ins
 from arduino_tasks.toolchain.cli import Cli, Limit, Reply, reply
 from arduino_tasks.toolchain.processes import Family
@@ -98,8 +99,10 @@ class Compiler:
                 for unit, diagnostic in diagnostics.by_unit(answer, workspace, trace.units):
                     said[unit or "sketch"].append(diagnostic)
                 reads = trace.outside_reads()
-                outputs[manifest.FILE_NAME] = self._write_manifest(workspace, reads, outputs)
+                described = manifest.make(inputs, self._own_files(workspace, trace), outputs)
                 undisturbed = self._undisturbed(inputs, reads, started)
+                outputs[manifest.FILE_NAME] = folder / manifest.FILE_NAME
+                write_json(outputs[manifest.FILE_NAME], described | {"disturbed": not undisturbed}, indent=2)
                 if undisturbed:
                     objects.harvest(workspace, trace, reused, said)
             places = places_of(inputs, self.root, folder)
@@ -126,24 +129,23 @@ class Compiler:
         env = self.cli.environment(setup.data) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(workspace.temporary))
         return reply(self.cli.run(arguments, family, self.limit, cwd=workspace.inputs.cell.sketch.folder, env=env))
 
-    def _write_manifest(self, workspace: Workspace, reads: dict[str, str], outputs: dict[str, Path]) -> Path:
-        ours = (it for it in reads if it.startswith(("${sketch}", "${library", f"{self.root.as_posix()}/")))
-        others = [workspace.anchors.local(it) for it in ours if not it.endswith("/")]
-        path = workspace.folder / manifest.FILE_NAME
-        write_json(path, manifest.make(workspace.inputs, others, outputs), indent=2)
-        return path
+    def _own_files(self, workspace: Workspace, trace: Trace) -> list[str]:
+        """The project's files among all that the compile read."""
+        homes = ("${sketch}", "${library", f"{self.root.as_posix()}/")
+        return [workspace.anchors.local(it) for it in trace.subjects if it.startswith(homes) and not it.endswith("/")]
 
     def _undisturbed(self, inputs: Inputs, reads: dict[str, str], started: int) -> bool:
-        now = self.read_inputs_again(inputs)
+        cell, now = inputs.cell, self.read_inputs_again(inputs)
         if [tree.stamps for tree in now.trees] != [tree.stamps for tree in inputs.trees] or not now.holds(reads):
             return False
-        # These were not known beforehand, so only their times can tell.
-        for subject, state in reads.items():
-            if state and not subject.endswith("/"):
-                status = os.stat(inputs.anchors.local(subject))
-                if any(started <= it <= time.time_ns() for it in (status.st_ctime_ns, status.st_mtime_ns)):
-                    return False
-        return True
+        # These were not watched beforehand, so only their times can tell.
+        paths = [inputs.anchors.local(it) for it, state in reads.items() if state and not it.endswith("/")]
+        if cell.in_place:  # arduino-cli has read the profile for itself.
+            if not sketch_yaml.still_holds(cell.profile_file, cell.profile):
+                return False
+            paths.append(str(cell.profile_file))
+        times = (it for status in map(os.stat, paths) for it in (status.st_ctime_ns, status.st_mtime_ns))
+        return not any(started <= it <= time.time_ns() for it in times)
 
 
 def places_of(inputs: Inputs, root: Path, workspace: Path) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from arduino_tasks.project.discovery import entries
 
 IGNORE_FILE = ".gitignore"
 IGNORE_TEXT = "# Made by arduino-tasks.\n*\n"
+
+# How the names of arduino-cli's outputs end. Where there is no manifest, only these are taken for firmware.
+_EXPORTED = re.compile(
+    r"(?:\.(?:with_bootloader|bootloader|partitions|merged))?\.(?:bin|eep|elf|exe|hex|map|out|uf2|zip)"
+)
 
 
 def is_current(folder: Path, files: Mapping[str, str], snapshot: Snapshot) -> bool:
@@ -42,10 +48,11 @@ def publish(folder: Path, main_file: str, names: Collection[str], copy: Callable
 def own_files(folder: Path, main_file: str) -> list[Path]:
     """What we, or arduino-cli, put into a firmware folder. The manifest comes last."""
     listed = manifest.read(folder).get("firmware")
-    names = {name for name in entries(folder) if name.startswith((f"{main_file}.", TEMPORARY_PREFIX))}
-    paths = [
-        folder / name for name in (*sorted(names.union(listed if isinstance(listed, dict) else ())), manifest.FILE_NAME)
-    ]
+    held = entries(folder)
+    if not isinstance(listed, dict):
+        listed = [name for name in held if name.startswith(main_file) and _EXPORTED.fullmatch(name, len(main_file))]
+    passing = (name for name in held if name.startswith(TEMPORARY_PREFIX) or ".host-arduino." in name)
+    paths = [folder / name for name in (*sorted({*listed, *passing}), manifest.FILE_NAME)]
     inside = (path for path in paths if path.parent.resolve().is_relative_to(folder.resolve()))
     return [path for path in inside if path.is_file() or path.is_symlink()]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -20,16 +19,18 @@ SCHEMA_VERSION = 1
 # Tests leave files in sketch folders too. Beside code, these are the kinds that platforms are known to read.
 _READ_BY_HOOKS = (".csv", ".ld", ".bin", ".opt", ".key", build_config.FILE_NAME)
 
+_text_hashes: dict[str, str] = {}  # By the digest of the same bytes.
+
 
 def read(folder: Path) -> dict[str, Any]:
     return read_record(folder / FILE_NAME)
 
 
 def make(inputs: Inputs, others: Iterable[str], outputs: Mapping[str, Path]) -> dict[str, Any]:
-    """`others` are the project's files that the compiler read beyond the sketch and its libraries."""
+    """`others` are the project's files that the compile read, of whatever kind."""
     cell = inputs.cell
     paths = [*_source_paths(cell), *others]
-    hashes = {relative_name(it, cell.sketch.folder): _remembered_hash(it, inputs.snapshot.file(it)) for it in paths}
+    hashes = {relative_name(it, cell.sketch.folder): _hash_as_seen(it, inputs.snapshot.file(it)) for it in paths}
     return {
         "schema_version": SCHEMA_VERSION,
         "sketch": cell.sketch.main_file.name,
@@ -45,6 +46,7 @@ def make(inputs: Inputs, others: Iterable[str], outputs: Mapping[str, Path]) -> 
 def differences(manifest: Mapping[str, Any], cell: Cell) -> list[str]:
     """How the cell, as it is now, differs from what the firmware was built from."""
     found = [f"the profile's `{key}` changed" for key, value in _board(cell).items() if manifest.get(key) != value]
+    found += ["its sources changed while it was compiled"] * bool(manifest.get("disturbed"))
     return found + [f"{name} {change}" for name, change in changed_sources(manifest, cell).items()]
 
 
@@ -54,7 +56,7 @@ def changed_sources(manifest: Mapping[str, Any], cell: Cell) -> dict[str, str]:
     paths = {name: str(folder / name) for name in recorded} | {
         relative_name(it, folder): it for it in _source_paths(cell)
     }
-    now = {name: _text_hash(path) for name, path in sorted(paths.items())}
+    now = {name: _hash_as_seen(path, file_digest(path)) for name, path in sorted(paths.items())}
     return {
         name: change_word(recorded.get(name), digest)
         for name, digest in now.items()
@@ -86,13 +88,14 @@ def _source_paths(cell: Cell) -> list[str]:
     return own + [path for folder in cell.profile.library_folders for _, path in sources.library_files(folder)]
 
 
-def _text_hash(path: str) -> str:
+def _text_hash(data: bytes) -> str:
     """Line ends do not count, since git changes them on the way to Windows."""
-    if not Path(path).is_file():
-        return ABSENT
-    return hashlib.sha256(Path(path).read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
 
 
-@functools.lru_cache(maxsize=20_000)
-def _remembered_hash(path: str, digest: str) -> str:
-    return _text_hash(path) if digest else ABSENT
+def _hash_as_seen(path: str, digest: str) -> str:
+    """The text hash of the content that has this digest. A library's files are read once for all its cells."""
+    if digest and digest not in _text_hashes and Path(path).is_file():
+        data = Path(path).read_bytes()
+        _text_hashes[hashlib.sha256(data).hexdigest()] = _text_hash(data)
+    return _text_hashes.get(digest, ABSENT)

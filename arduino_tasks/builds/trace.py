@@ -13,6 +13,7 @@ from pathlib import Path
 from arduino_tasks.builds import depfile
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.project import sources
+from arduino_tasks.project.discovery import MAIN_SUFFIXES
 from arduino_tasks.toolchain.properties import COMPILE_RECIPE
 
 DISCOVERY_SUFFIX = ".libsdetect.d"
@@ -54,17 +55,19 @@ class Trace:
         others = (text for key, text in recipes.items() if key.startswith("recipe.") and key.endswith(".pattern"))
         self._other_files = {path for text in others for path in self._named_files(text, is_command=True)}
 
-    def outside_reads(self) -> dict[str, str]:
-        """The state of all that the cell depends on and its declared inputs do not cover."""
+    @functools.cached_property
+    def subjects(self) -> set[str]:
+        """All that the cell depends on."""
         read = {path for paths in self.units.values() for path in paths}
-        # The sketch's files are compiled from copies.
-        copied = {
-            path.replace(_BUILD + "sketch/", "${sketch}/") for path in read if path.startswith(_BUILD + "sketch/")
-        }
+        # The sketch's files are compiled from copies, and its .ino files from one that joins them.
+        copied = {it.replace(_BUILD + "sketch/", "${sketch}/") for it in read if it.startswith(_BUILD + "sketch/")}
         read |= {path for path in copied if os.path.isfile(self._anchors.local(path))}
-        inputs = self._workspace.inputs
-        subjects = read | self._other_files | self.surroundings(read)
-        return self.states(it for it in subjects if not inputs.covers(self._anchors.local(it)))
+        read |= {"${sketch}/" + name for name in self._workspace.inputs.sketch.files if name.endswith(MAIN_SUFFIXES)}
+        return read | self._other_files | self.surroundings(read)
+
+    def outside_reads(self) -> dict[str, str]:
+        """The state of the subjects that the cell's declared inputs do not cover."""
+        return self.states(it for it in self.subjects if not self._workspace.inputs.covers(self._anchors.local(it)))
 
     def surroundings(self, read: Iterable[str]) -> set[str]:
         """What else decides the outcome of compiling these files: the compiler, and headers that may yet appear."""

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.project import git, rules, sources
+from arduino_tasks.project import build_config, git, rules, sources
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
 # An include, `__has_include`, `.incbin`, macro or option that names a path outside its own folder.
 _REACHES_OUT = re.compile(rb"""(?:["<]|-I\s*|-include\s*)(?:[\w./-]*/)?\.\./|include\s*\(?\s*["<]/|-I\s*"?/""")
+_STEERS_BUILDS = re.compile(r"(?:boards|platform|programmers)(?:\.local)?\.txt|arduino-cli\.yaml|.*\.(?:ld|a|so)")
 _NEVER_COMPILED = (".md", ".rst", ".adoc", ".py", ".yml", ".yaml", ".toml", ".lock", ".ino")
 
 
@@ -30,9 +31,14 @@ class Changes:
         self._cells = all_cells
         self._sketches = {cell.sketch.folder for cell in all_cells}
         libraries = {folder for cell in all_cells for folder in cell.profile.library_folders}
-        # Code that belongs to no sketch or library can reach any cell, through an option or a symlink.
+        # What belongs to no sketch or library can reach any cell, through an option, a symlink or the sketchbook.
         homes = self._sketches | {it / "src" if sources.has_src_layout(it) else it for it in libraries}
-        strays = (it for it in self._paths if sources.is_code(it.name) and it.suffix != ".ino")
+        strays = (
+            it
+            for it in self._paths
+            if _STEERS_BUILDS.fullmatch(it.name) or (sources.is_code(it.name) and it.suffix != ".ino")
+        )
+        self._dotenv_changed = any(it.name == ".env" for it in self._paths)
         self._everything = root / "pyproject.toml" in self._paths or any(homes.isdisjoint(it.parents) for it in strays)
 
     def affect(self, cell: Cell) -> bool:
@@ -42,6 +48,7 @@ class Changes:
         return (
             self._everything
             or not self._paths.isdisjoint(profile_files)
+            or (self._dotenv_changed and bool(build_config.read(cell.sketch).defines))
             or self._sketch_changed(cell.sketch.folder)
             or any(map(self._library_changed, cell.profile.library_folders))
         )
@@ -50,7 +57,7 @@ class Changes:
         """Also true for a changed peer or test, and for Python outside the sketches, which any test may import."""
         folder = cell.sketch.folder
         peers = (it for it in self._cells if it.sketch.folder.parent == folder)
-        shared = (it for it in self._paths if it.suffix in (".py", ".ini", ".toml"))
+        shared = (it for it in self._paths if it.suffix in (".py", ".ini", ".toml") or it.name == ".env")
         return (
             any(map(self.affect, (cell, *peers)))
             or any(path.is_relative_to(folder) for path in self._paths)

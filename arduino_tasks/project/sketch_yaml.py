@@ -50,6 +50,15 @@ def read(path: Path, label: str) -> SketchFile:
     )
 
 
+def still_holds(path: Path, profile: Profile) -> bool:
+    """Whether arduino-cli, looking in the folder of `path` now, would find this profile."""
+    try:
+        now = next(it for name in FILE_NAMES if (it := path.with_name(name)).is_file())
+        return now == path and profile in read(path, path.name).profiles
+    except (TasksError, StopIteration):
+        return False
+
+
 def _with_folders(profile: Profile, real: dict[Path, Path]) -> Profile:
     if not profile.library_folders:
         return profile

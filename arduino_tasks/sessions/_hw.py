@@ -31,7 +31,7 @@ def run(call: Invocation) -> bool:
     request = Request(
         root=str(project.root),
         profiles=list(dict.fromkeys([*flags.profile, *profiles])),
-        left_out=_left_out(call),
+        left_out=_left_out(call, names_cells=bool(profiles)),
         plain_tests=not flags.shard or flags.shard[0] == 1,
         platforms=flags.platform,
         libraries=flags.library,
@@ -94,25 +94,36 @@ def _check_names(call: Invocation) -> None:
 def _pytest_paths(call: Invocation) -> tuple[list[str], list[str]]:
     """The paths as pytest takes them, and the profiles that were named through a cell's id."""
     paths: list[str] = []
-    profiles: list[str] = []
-    for path in call.flags.paths:
+    profiles: dict[str, list[str]] = {path: [] for path in call.flags.paths}
+    for path in profiles:
         if (call.start / path.partition("::")[0]).exists():
             paths.append(path)
             continue
         matrix = select(call.project, Selection(paths=[path]), call.start)
         sketches = [cell.sketch.id for cell in matrix.cells] + [problem.sketch for problem in matrix.problems]
-        paths += (str(call.project.root / sketch) for sketch in dict.fromkeys(sketches))
-        profiles += (cell.profile.name for cell in matrix.cells if path.endswith(f":{cell.profile.name}"))
-    return paths, profiles
+        paths += (str(call.project.root / sketch) for sketch in sketches)
+        profiles[path] += (cell.profile.name for cell in matrix.cells if path.endswith(f":{cell.profile.name}"))
+    bare = [path for path, named in profiles.items() if not named]
+    if bare and any(profiles.values()) and not call.flags.profile:
+        raise TasksError(f"Name a profile for every path or for none: write {bare[0]}:PROFILE.")
+    return list(dict.fromkeys(paths)), list(itertools.chain(*profiles.values()))
 
 
-def _left_out(call: Invocation) -> list[str]:
-    """The cells that `--exclude`, `--changed` and `--shard` take away."""
-    selection = replace(call.selection, paths=(), platforms=(), libraries=(), for_tests=True)
-    if not (selection.exclude or selection.changed or selection.shard):
+def _left_out(call: Invocation, *, names_cells: bool) -> list[str]:
+    """The cells that the selection takes away. It is `build`'s, so that a shard tests what that shard built."""
+    selection = replace(call.selection, platforms=(), libraries=(), for_tests=True)
+    if not (selection.exclude or selection.changed or selection.shard or names_cells):
         return []
-    kept = {cell.id for cell in select(call.project, replace(selection, profiles=()), call.start).cells}
+    with_sketches = [path for path in selection.paths if _selects_sketches(call, path)]
+    kept = {cell.id for cell in select(call.project, replace(selection, paths=with_sketches), call.start).cells}
     return [cell.id for cell in call.project.matrix().cells if cell.id not in kept]
+
+
+def _selects_sketches(call: Invocation, path: str) -> bool:
+    try:
+        return bool(select(call.project, Selection(paths=[path]), call.start))
+    except TasksError:  # It holds only plain tests.
+        return False
 
 
 def _run_in_foreground(command: list[str], folder: Path) -> int:

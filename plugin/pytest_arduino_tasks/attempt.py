@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 class Attempt:
     duts: list[Dut] = field(default_factory=list)
     scanned: dict[Dut, int] = field(default_factory=dict)  # How far each board's output was searched for crashes.
+    known_failures: Counter[str] = field(default_factory=Counter)  # Of cases and checks, when the test's body ended.
     ardutest: ArduTest | None = None
     menu: UnityMenu | None = None
     checks: Checks | None = None

@@ -17,7 +17,7 @@ from arduino_tasks.boards import locks
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.attempt import attempt_of
 from pytest_arduino_tasks.boards.app import App
-from pytest_arduino_tasks.boards.board import DEFAULT_BAUD, Board, lock_key, plain_transport
+from pytest_arduino_tasks.boards.board import Board, baud_rate, lock_key, plain_transport
 from pytest_arduino_tasks.boards.dut import Dut
 from pytest_arduino_tasks.boards.echo import Echo
 from pytest_arduino_tasks.boards.flasher import Flasher
@@ -92,11 +92,7 @@ def arduino_cli_build(
     request: pytest.FixtureRequest, _arduino_rig: Rig | None, arduino_cli_resolved_port: None
 ) -> None:
     """Builds the module's sketch and its peers."""
-    run = request.config.stash[RUN]
-    if _arduino_rig and run.mode != "test":
-        if run.mode == "all" and _arduino_rig.primary.port:
-            _ = _arduino_rig.primary.transport  # It knows more of what a port may be than the first check could.
-        run.build_ahead()
+    if _arduino_rig and request.config.stash[RUN].mode != "test":
         _arduino_rig.build()
 
 
@@ -201,6 +197,12 @@ def _connected_without_sketch(request: pytest.FixtureRequest, port: str | None, 
             wire.close(drain=True)
 
 
+def _is_ours_to_serve(request: pytest.FixtureRequest) -> bool:
+    """A plain pytest-embedded suite keeps the `dut` that it asked for."""
+    services, run = request.getfixturevalue("embedded_services"), request.config.stash[RUN]
+    return services is None or (services == "serial" and run.project_has_sketches)
+
+
 @pytest.fixture
 def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, baud: Any) -> Iterator[Any]:
     """The primary board, connected for this test."""
@@ -208,10 +210,10 @@ def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, bau
         board = _arduino_rig.primary
         if port and port not in (board.port, board.transport.port):
             raise TasksError(f"The test asks for {port}, but its module locked and flashed {board.port}.")
-        with _connected(request, board, int(baud or board.baud)) as connected:
+        with _connected(request, board, baud_rate(baud or board.baud, "the test")) as connected:
             yield connected
-    elif request.getfixturevalue("embedded_services") in (None, "serial") and not isinstance(port, tuple):
-        with _connected_without_sketch(request, port, int(baud or DEFAULT_BAUD)) as connected:
+    elif _is_ours_to_serve(request) and not isinstance(port, tuple):
+        with _connected_without_sketch(request, port, baud_rate(baud, "the test")) as connected:
             yield connected
     else:  # Another of pytest-embedded's services.
         yield request.getfixturevalue("dut")

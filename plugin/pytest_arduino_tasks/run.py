@@ -21,6 +21,7 @@ from arduino_tasks.builds import cleaning
 from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import versions
+from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.processes import Family
@@ -64,6 +65,10 @@ class Run(Observer):
     @functools.cached_property
     def project(self) -> Project:
         return find_project(self.options.request.root, self.config.rootpath)
+
+    @functools.cached_property
+    def project_has_sketches(self) -> bool:
+        return self.has_sketches or any(find_sketches(self.project.root))
 
     @functools.cached_property
     def builder(self) -> Builder:

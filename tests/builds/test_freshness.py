@@ -82,7 +82,8 @@ def test_an_edit_in_disguise_is_seen_after_the_files_digest_was_remembered(built
 
 
 def test_a_header_that_was_looked_for_in_vain(repo):
-    probe = '#if __has_include("../../local.h")\n#include "../../local.h"\n#else\n#define N 1\n#endif\nint n() { return N; }'
+    probe = '#if __has_include("../../local.h")\n#include "../../local.h"\n#else\n#define N 1\n#endif\n'
+    probe += "int n() { return N; }"
     repo.library("lib", Lib_h="int n();", Lib_cpp=probe)
     repo.sketch("A", says("n()", before="#include <Lib.h>"), USES_LIB)
     repo.build()
@@ -232,7 +233,7 @@ def random_edit(repo, rng):
     optional = '#if __has_include("extra.h")\n#include "extra.h"\n#else\n#define EXTRA 0\n#endif\n'
     head = f"// core: BUFFER_SIZE {rng.randint(1, 2)}\n#include <Lib.h>\n"
     if platform_library:
-        head += f"#if {'defined(__AVR__)' if 'Wire' in platform_library else '!defined(__AVR__)'}\n{platform_library}\n#endif\n"
+        head += f"#if {'' if 'Wire' in platform_library else '!'}defined(__AVR__)\n{platform_library}\n#endif\n"
     required = {
         f"{sketch}/{sketch}.ino": says("value() + OUTSIDE", n, rng.choice(["0", "__FILE__"]), before=head),
         "lib/src/Lib.cpp": f'#include "Lib.h"\n{optional}int value() {{ return {n} + EXTRA + OUTSIDE; }}',
@@ -269,3 +270,34 @@ def test_after_any_edits_the_image_equals_a_clean_builds(repo, profile, seed, st
             assert images
             for image in images:
                 assert (repo / name / "build" / profile / image.name).read_bytes() == image.read_bytes()
+
+
+@pytest.mark.parametrize("undo", ["", "cp $LAB_DIR/was sketch.yaml"], ids=["kept", "undone"])
+def test_a_profile_that_is_edited_while_it_compiles_is_not_cached_as_the_old_one(repo, undo):
+    repo.sketch("A", yaml=profiles("esp"))
+    edit = "touch $LAB_DIR/once; cp sketch.yaml $LAB_DIR/was; sed -i s/soc:esp/soc:pico/ sketch.yaml"
+    repo.wrap_cli(f"""case "$*" in *--jobs*) [ -e $LAB_DIR/once ] || {{ {edit}; real "$@"\n{undo}\nexit; }} ;; esac""")
+    repo.build()
+    repo.write("A/sketch.yaml", profiles("esp"))
+    repo.build()
+    assert (repo / "A/build/esp/A.ino.bin").read_bytes() == (repo.clean_build("A", "esp") / "A.ino.bin").read_bytes()
+
+
+def test_the_manifest_covers_every_kind_of_file_that_the_sketch_reads(repo):
+    page = repo.write("A/page.html", "one")
+    before = f'asm(".pushsection .rodata\\n.incbin \\"{page}\\"\\n.popsection");\nint n =\n#include "n.json"\n;'
+    repo.sketch("A", says("n", before=before), tests="def test_a(dut): pass")
+    repo.write("A/n.json", "1")
+    repo.build()
+    repo.write("A/n.json", "2")
+    page.write_text("two")
+    assert "is stale: n.json changed, page.html changed" in repo.pytest("--run-mode=test", code=1)
+
+
+def test_firmware_whose_sources_never_stood_still_is_stale(repo):
+    repo.sketch("A", tests="def test_a(dut): pass")
+    repo.wrap_cli(
+        """case "$*" in *--jobs*) cp A.ino $LAB_DIR; echo >>A.ino; real "$@"; cp $LAB_DIR/A.ino .; exit ;; esac"""
+    )
+    assert "so it is not cached" in repo.nox("build")
+    assert "its sources changed while it was compiled" in repo.pytest("--run-mode=test", code=1)

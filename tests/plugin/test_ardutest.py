@@ -52,7 +52,8 @@ def test_on_the_simulated_uno(repo):
             assert arduino_test.artifacts["adc"] == {"sub/note.txt": "hé"}
             assert (arduino_test.device_library, arduino_test.device_protocol_version) == ("Mini", "1")
         def test_all_skipped(arduino_test):
-            assert [it.skip_reason for it in arduino_test.run()] == ["missing config: rate", "missing capability: net.2g"]
+            reasons = [it.skip_reason for it in arduino_test.run()]
+            assert reasons == ["missing config: rate", "missing capability: net.2g"]
         def test_fails(arduino_test, monkeypatch):
             monkeypatch.setenv("ARDUINO_TEST_CAP_NET_2G", " Yes ")
             arduino_test.run("wifi")

@@ -203,7 +203,22 @@ def test_the_skip_marker_and_hook_decide_before_any_build(repo):
     ):
         repo.write(
             "test_plain.py",
-            f"import pytest\n@pytest.mark.arduino_skip_if({rule}{'' if 'reason' in rule else ', reason=1'})\ndef test_plain(): pass",
+            f"import pytest\n@pytest.mark.arduino_skip_if({rule}{'' if 'reason' in rule else ', reason=1'})\n"
+            "def test_plain(): pass",
         )
         assert message in repo.pytest(code=4)
         repo.pytest("-k", "not plain")
+
+
+def test_a_broken_sketch_that_is_deselected_does_not_excuse_a_mistyped_profile(repo):
+    repo.sketch("A", tests="def test_good(dut): pass")
+    repo.sketch("B", yaml="profiles: [", tests="def test_other(dut): pass")
+    assert "Did you mean host?" in repo.pytest("-k", "good", "--profile=hots", code=4)
+    assert "The baud rate `fast`" in repo.pytest("A", "--baud=fast", code=1)
+    assert repo.compiled_sources() == []
+
+
+def test_a_pde_sketch_is_built_and_flashed(repo):
+    repo.sketch("A", says('"hi"'), tests="def test_a(dut): dut.expect('hi')")
+    (repo / "A/A.ino").rename(repo / "A/A.pde")
+    assert repo.pytest().counts == {"passed": 1}

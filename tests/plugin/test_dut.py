@@ -93,7 +93,8 @@ def test_a_flood_loses_no_byte_and_cannot_outlast_a_timeout(repo):
 
 
 def test_each_test_restarts_the_board_unless_the_module_keeps_its_connection(repo):
-    test = "@pytest.mark.parametrize('n', range(3))\ndef test_a(dut, n): dut.write(f'#{n}'); print(dut.expect(f'(.*)#{n}')[1])"
+    test = "@pytest.mark.parametrize('n', range(3))\n"
+    test += "def test_a(dut, n): dut.write(f'#{n}'); print(dut.expect(f'(.*)#{n}')[1])"
     repo.sketch("A", says('"boot"'), tests=test)
     quiet = ("-rP", "--show-capture=stdout")
     assert repo.pytest(*quiet).text.count("b'boot") == 3
@@ -177,7 +178,8 @@ def test_an_unplugged_board_fails_the_expect_as_the_boards_fault(repo):
 
 
 def test_a_port_that_comes_back_is_waited_for(repo):
-    test = "import time\ndef test_a(dut): dut.allow_disconnect(); dut.write('restart'); time.sleep(0.5); dut.wait_ready('back', 'back')"
+    test = "import time\ndef test_a(dut): dut.allow_disconnect(); dut.write('restart'); time.sleep(0.5); "
+    test += "dut.wait_ready('back', 'back')"
     assert with_usb_board(repo, 1.5, test, 0).counts == {"passed": 1}
 
 

@@ -269,3 +269,22 @@ def test_reset_dirs_and_clean_delete_only_what_they_name(repo):
     (repo / "A/link").symlink_to(repo / "A/output")
     for name in ("/tmp", "../x", ".", "A.ino", "link"):
         assert "arduino_reset_dirs: " in repo.pytest("-o", f"arduino_reset_dirs={name}", code=4)
+
+
+def test_a_board_that_a_conftest_changes_is_the_one_that_is_uploaded_to(repo):
+    repo.sketch("A", yaml=profiles("esp"), tests="def test_a(): pass")
+    repo.write("conftest.py", """
+        import pytest
+        @pytest.fixture(scope="module", autouse=True)
+        def arduino_cli_resolved_port(arduino_cli_resolved_port, arduino_cli_flasher, arduino_cli_app):
+            file = arduino_cli_app.sketch_yaml
+            file.write_text(file.read_text().replace("soc:esp", "soc:pico"))
+    """)  # fmt: skip
+    repo.wrap_cli('[ "$1" != upload ] || for it; do [ ! -f "$it/sketch.yaml" ] || cp "$it/sketch.yaml" $LAB_DIR; done')
+    repo.pytest(f"--port={repo.write('../device', '')}")
+    assert "lab:soc:pico" in (repo.scratch / "sketch.yaml").read_text()
+
+
+def test_a_plain_pytest_embedded_suite_keeps_its_own_dut(repo):
+    repo.write("test_plain.py", "def test_a(dut, serial): assert dut.serial is serial")
+    assert repo.pytest("--embedded-services=serial", "--port=loop://").counts == {"passed": 1}

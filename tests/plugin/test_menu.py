@@ -87,7 +87,7 @@ def test_each_case_is_its_own_result_on_the_uno(repo, tmp_path):
 
 def test_thirty_cases_fit_an_uno_and_serve_a_person_and_pytest_embedded_idf(repo, uno):
     many = "".join(
-        f'TEST_CASE("a case with a fairly long name, number {n}", "[g{n % 2}][k=v]") {{ TEST_ASSERT(millis() + {n}); }}\n'
+        f'TEST_CASE("a case with a rather long name, no. {n}", "[g{n % 2}][k=v]") {{ TEST_ASSERT(millis() + {n}); }}\n'
         for n in range(28)
     )
     more = 'TEST_CASE("bare", "") {}\nvoid a() {}\nvoid b() {}\nTEST_CASE_MULTIPLE_DEVICES("pair", "[x]", a, b)\n'
@@ -179,7 +179,8 @@ def test_cases_are_listed_from_our_firmware_with_no_board_and_from_other_firmwar
 
 def test_roles_run_on_dut_and_peers_with_their_signals_relayed(repo):
     cases = """#include <TestMenu.h>
-        void leader() { TestMenu::sendSignal("go", "17"); TEST_ASSERT_EQUAL_STRING("", TestMenu::waitForSignal("done")); }
+        void leader() { TestMenu::sendSignal("go", "17");
+                        TEST_ASSERT_EQUAL_STRING("", TestMenu::waitForSignal("done")); }
         void follower() { TEST_ASSERT_EQUAL_STRING("17", TestMenu::waitForSignal("go")); TestMenu::sendSignal("done"); }
         void quitter() { TEST_FAIL_MESSAGE("no"); }
         TEST_CASE_MULTIPLE_DEVICES("talk", "", leader, follower)
@@ -240,7 +241,8 @@ def test_unitys_own_assertions_are_used_where_a_sketch_has_them(repo):
         #define UNITY_FRAMEWORK_H
         #include <setjmp.h>
         #include <stdio.h>
-        static struct { const char *TestFile, *CurrentTestName; int CurrentTestFailed, CurrentTestIgnored; jmp_buf at; } Unity;
+        static struct { const char *TestFile, *CurrentTestName;
+                        int CurrentTestFailed, CurrentTestIgnored; jmp_buf at; } Unity;
         void setUp(); void tearDown();
         inline void UnityBegin(const char *file) { Unity.TestFile = file; Unity.CurrentTestFailed = 0; }
         #define TEST_CASE(...)

@@ -47,7 +47,8 @@ def test_the_first_limit_ends_the_rounds(repo):
 
 
 def test_a_pass_on_a_retry_is_flaky_and_a_boards_fault_is_retried_apart(repo):
-    repo.sketch("A", says('"hi"', before="#include <stdlib.h>").replace("if (c >= 0)", "if (c == 'x') exit(0); if (c >= 0)"), tests=f"""{COUNTS}
+    code = says('"hi"', before="#include <stdlib.h>").replace("if (c >= 0)", "if (c == 'x') exit(0); if (c >= 0)")
+    repo.sketch("A", code, tests=f"""{COUNTS}
     @pytest.mark.retry(1)
     def test_second_try(dut):
         n = next(rounds)

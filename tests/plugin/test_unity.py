@@ -63,7 +63,8 @@ def test_a_summary_that_the_cases_do_not_bear_out_fails(repo, lines, summary):
 
 
 def test_cases_that_an_earlier_expect_went_past_still_count(repo):
-    test = "def test_a(dut): dut.expect('halfway'); dut.expect_unity_test_output(); assert len(dut.testsuite.testcases) == 2"
+    test = "def test_a(dut): dut.expect('halfway'); dut.expect_unity_test_output(); "
+    test += "assert len(dut.testsuite.testcases) == 2"
     repo.sketch("A", prints(PASS, "halfway", IGNORE, summary="2 0 1 OK"), tests=test)
     repo.pytest()
 
@@ -93,3 +94,10 @@ def test_every_format_split_at_any_byte(tmp_path, seed):
         ("", 0, "f", "IGNORE", ""),
     ]
     unity.Summary.of(matcher.match).check(cases)
+
+
+def test_a_failed_case_that_a_fixture_reads_after_the_test_still_counts(repo):
+    test = "@pytest.fixture\ndef late(dut): yield; dut.expect_unity_test_output()\ndef test_a(late): pass"
+    repo.sketch("A", prints(PASS, FAIL, summary="2 1 0 FAIL"), tests=test)
+    assert "two: Expected" in repo.pytest("--junitxml=out.xml", code=1)
+    assert cases_in(repo)[1]["two"].find("failure") is not None

@@ -29,6 +29,7 @@ def committed(repo):
         ("shared/table.def", ALL[1:2]),
         ("src/New.cpp", ALL[1:]),
         ("stray/config.h", ALL),
+        ("hardware/v/avr/platform.txt", ALL),
         ("pyproject.toml", ALL),
     ],
 )
@@ -54,3 +55,12 @@ def test_a_library_that_git_cannot_see_always_counts(committed):
 def test_no_change_is_a_success_that_says_so(committed):
     assert committed.build("--changed", "main") == {}
     assert "No cell has changed since main." in committed.last
+
+
+def test_a_tracked_dotenv_selects_the_cells_with_defines(committed):
+    committed.write("examples/Alone/build_config.toml", '[defines]\nKEY = "KEY"')
+    committed.commit()
+    committed.write(".env", "KEY=new\n")
+    assert (
+        committed.ids("--changed", "HEAD") == ALL[:2]
+    )  # The second reaches out of its folder, so it may read anything.

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -59,6 +60,25 @@ def test_every_profile_that_was_named_runs(repo):
     assert done.counts == {"passed": 2}
     assert "ran a" in done
     assert "ran c" in done
+    assert repo.nox("hw", "--profile=a", "--profile=c", code=1).counts == {"error": 2}
+
+
+def test_cells_that_are_named_run_and_no_others(repo):
+    for name in "AB":
+        repo.sketch(name, yaml=profiles("a", "b"), tests="def test_a(dut): pass")
+    done = repo.nox("hw", "A:a", "B:b", "--list-tests")
+    assert re.findall(r"test_(.).py::test_a\[primary=(.)", done.stdout) == [("a", "a"), ("b", "b")]
+    assert "write B:PROFILE" in repo.nox("hw", "A:a", "B", code=1)
+    repo.write("A/.a.test.skip", "")
+    assert "no test could run" in repo.nox("hw", "A:a", code=1)
+
+
+def test_a_shard_tests_what_the_same_shard_builds(repo):
+    for name in "ABCD":
+        repo.sketch(name, yaml=profiles("a", "b"), tests="def test_a(dut): pass")
+    flags = ("--profile=a", "--shard=1/2")
+    assert repo.ids(*flags) == ["A:a", "B:a"]
+    assert re.findall(r"(.)/test_..py::", repo.nox("hw", *flags, "--list-tests").stdout) == ["A", "B"]
 
 
 def test_the_shared_selection_chooses_tests(repo):

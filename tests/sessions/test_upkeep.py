@@ -15,6 +15,7 @@ def test_by_default_only_our_build_output_goes(repo, tmp_path):
         repo.sketch(name, yaml=profiles("esp"))
     repo.build()
     repo.write("B/build/esp/notes.txt", "mine")
+    repo.write("B/build/esp/B.ino.v1-release.bin", "mine")
     repo.write("B/build/tools/make.sh", "mine")
     (repo / "Linked/build").rename(tmp_path / "outside")
     (repo / "Linked/build").symlink_to(tmp_path / "outside")
@@ -23,7 +24,7 @@ def test_by_default_only_our_build_output_goes(repo, tmp_path):
     assert set(before) <= set(tree(tmp_path))
     assert "kB" in repo.nox("clean_caches")
     assert not (repo / "A/build").exists()
-    assert tree(repo / "B/build") == ["esp/.gitignore", "esp/notes.txt", "tools/make.sh"]
+    assert tree(repo / "B/build") == ["esp/.gitignore", "esp/B.ino.v1-release.bin", "esp/notes.txt", "tools/make.sh"]
     assert (tmp_path / "outside/esp/Linked.ino.bin").exists()
     assert set(repo.statuses().values()) == {"fresh"}
 
@@ -65,6 +66,13 @@ def test_cleaning_waits_for_a_running_build(repo):
     assert "1 built" in build.finish()
     clean.finish()
     assert not (repo / "A/build").exists()
+
+
+def test_cleaning_leaves_a_running_test_its_firmware(repo):
+    clean = f"subprocess.run({[*NOX, '-s', 'clean_caches', '--', '--cache']}, check=True)"
+    tests = f"import subprocess\ndef test_a(): {clean}\ndef test_b(dut): dut.reset(); dut.expect('hi')"
+    repo.sketch("A", says('"hi"'), tests=tests)
+    assert repo.pytest().counts == {"passed": 2}
 
 
 @pytest.fixture

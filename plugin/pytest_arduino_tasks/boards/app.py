@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from arduino_tasks import system
-from arduino_tasks.builds import defines, firmware, manifest
+from arduino_tasks.builds import defines, manifest
 from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.builds.image import Image
 from arduino_tasks.builds.workspace import Workspace
@@ -83,9 +83,12 @@ class App:
         workspace = Workspace(builder.workspace_folder(self.cell), builder.survey().inputs(self.cell), setup.data)
         return [self.cli_path, *builder.compiler.arguments(workspace, setup)]
 
+    def read_profile_again(self) -> None:
+        self.cell = self._role.cell(self.cell.profile.name)
+
     def compile(self, check: bool = True) -> subprocess.CompletedProcess[str]:
         """Build from the files and variables as they are now."""
-        self.cell = self._role.cell(self.cell.profile.name)
+        self.read_profile_again()
         result = self._run.builder.build_with_copy(self.cell, self.private)
         self.is_built, self._is_secured = result.has_firmware, False
         if result.has_firmware and self._run.config.get_verbosity() > 0:
@@ -118,7 +121,7 @@ class App:
     def described_cases(self) -> list[MenuCase]:
         """The cases of the firmware's test menu, if it uses our library."""
         self.secure()
-        return menu_listing.in_firmware(Image(firmware.own_files(self.private, self.cell.sketch.main_file.name)))
+        return menu_listing.in_firmware(Image(self._flashed_files()))
 
     def secure(self) -> None:
         """Settle what will be flashed. This comes before any wait for a board, during which others may build."""
@@ -134,9 +137,10 @@ class App:
 
     def identity(self) -> str:
         """Equal for two apps only if they would flash the same."""
-        files = firmware.own_files(self.private, self.cell.sketch.main_file.name)
-        flashed = {path.name: file_digest(path) for path in files if ".host-arduino." not in path.name}
-        return digest_of([self.cell.profile.fqbn, flashed])
+        return digest_of([self.cell.profile.fqbn, {path.name: file_digest(path) for path in self._flashed_files()}])
+
+    def _flashed_files(self) -> list[Path]:
+        return [path for path in self.private.rglob("*") if path.is_file() and ".host-arduino." not in path.name]
 
     def _adopt_changes(self) -> None:
         """A conftest may have signed or patched the firmware since. Another run would have changed the manifest too."""

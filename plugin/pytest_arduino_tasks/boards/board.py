@@ -48,6 +48,12 @@ def lock_key(port: str | None) -> str | None:
     )
 
 
+def baud_rate(given: object, whose: str) -> int:
+    if not (text := str(given or DEFAULT_BAUD)).isdecimal():
+        raise TasksError(f"The baud rate `{text}` of {whose} is not a number.")
+    return int(text)
+
+
 def plain_transport(port: str, uploads: Family) -> Transport:
     return SocketTransport(port, uploads) if ports.scheme(port) == "socket" else SerialTransport(lambda: port)
 
@@ -65,6 +71,7 @@ class Board:
         self._one_of_several = one_of_several
         self._patience = ports.RETURN_SECONDS
         self._uploaded_at = -math.inf
+        self._commands: BoardCommands | None = None
 
     def find_port(self) -> str | None:
         return port_names.resolve(self.role, self.app.cell.profile, one_of_several=self._one_of_several)
@@ -84,12 +91,8 @@ class Board:
 
     @property
     def baud(self) -> int:
-        text = str(
-            self._run.config.getoption("baud") or dict(self.app.cell.profile.port_config).get("baudrate", DEFAULT_BAUD)
-        )
-        if not text.isdecimal():
-            raise TasksError(f"The baud rate `{text}` of {self.app.cell.id} is not a number.")
-        return int(text)
+        given = self._run.config.getoption("baud")
+        return baud_rate(given or dict(self.app.cell.profile.port_config).get("baudrate"), self.app.cell.id)
 
     @property
     def claim(self) -> locks.Claim | None:
@@ -100,7 +103,8 @@ class Board:
         return locks.Claim(key, address_of(port), str(self.role), self.app.profile, str(self.app.sketch_dir))
 
     def check_ports(self) -> None:
-        """Catch a wrong port before anything is compiled."""
+        """Catch a wrong port or baud rate before anything is compiled."""
+        _ = self.baud
         for port in filter(None, (self.flash_port, self.find_port())):
             if ports.scheme(port) == simulator.SCHEME:
                 simulator.check_port(port)
@@ -117,8 +121,13 @@ class Board:
             self.transport.await_port(patience)
         self._patience = ports.RETURN_SECONDS
 
-    @functools.cached_property
+    @property
     def commands(self) -> BoardCommands:
+        if not self._commands or self._commands.profile != self.app.cell.profile:
+            self._commands = self._make_commands()
+        return self._commands
+
+    def _make_commands(self) -> BoardCommands:
         cell, builder = self.app.cell, self._run.builder
         sketch = self._folder / "sketch" / cell.sketch.folder.name
         sketch.mkdir(parents=True, exist_ok=True)
@@ -140,10 +149,8 @@ class Board:
         if protocol != "socket" and self.commands.has_own_monitor(protocol):
             target = MonitorTarget(port, self.app.sketch_dir, self.app.profile, self.app.cli_path, protocol)
             return MonitorTransport(target, self.commands)
-        if protocol == "serial" and not ports.is_path(
-            port
-        ):  # Such as `ttyUSB0`, which only a monitor might have known.
-            ports.wait_for(port, 0)
+        if protocol == "serial" and not ports.is_path(port):
+            ports.wait_for(port, 0)  # Such as `ttyUSB0`, which only a monitor might have known.
         return plain_transport(port, self._run.uploads)
 
     def upload(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def copy(source: Path, cell: Cell, target: Path) -> None:
     main_file = cell.sketch.main_file.name
     folder = source if source.is_dir() else source.parent
     names = [source.name] if source.is_file() else list(entries(folder))
-    stems = {name.partition(".ino.")[0] + ".ino" for name in names if ".ino." in name}
+    stems = {match[1] for name in names if (match := re.match(r"(.*?\.(?:ino|pde))\.", name))}
     if source.is_file() and not stems:
         target.mkdir(parents=True)
         shutil.copy(source, target / f"{main_file}{source.suffix}")

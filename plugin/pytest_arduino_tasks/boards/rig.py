@@ -82,7 +82,8 @@ class Rig:
     def check_ports(self) -> None:
         primary = self.primary
         if not primary.find_port() and not primary.flash_port:
-            raise MissingBoard(primary.lacks_port) if self._plan else TasksError(primary.lacks_port)
+            is_optional = self._plan and not self._run.options.request.profiles  # `hw` runs all that it was named.
+            raise (MissingBoard if is_optional else TasksError)(primary.lacks_port)
         if self._plan:
             if missing := self._missing_peers():
                 raise MissingBoard("; ".join(missing))
@@ -97,6 +98,12 @@ class Rig:
                 self._peer_failure = error  # The tests that need no peer still run.
 
     def build(self) -> None:
+        """A conftest may have changed a profile since the rig was made."""
+        for board in self.boards:
+            board.app.read_profile_again()
+        if self._run.mode == "all" and self.primary.port:
+            _ = self.primary.transport  # It knows more of what a port may be than `check_ports` could.
+        self._run.build_ahead()
         for board in self.boards:
             if not board.app.given:
                 board.app.compile()

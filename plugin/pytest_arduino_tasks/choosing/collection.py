@@ -79,7 +79,7 @@ class Collection:
         collected = list(items)
         yield
         try:
-            self._check(collected)
+            self._check(collected, items)
             self._check_requests(collected)
             self._deselect(items)
             self._prepare(items)
@@ -91,7 +91,7 @@ class Collection:
             items.clear()
             session.ihook.pytest_collectreport(report=pytest.CollectReport("", "failed", str(error), []))
 
-    def _check(self, items: list[pytest.Item]) -> None:
+    def _check(self, items: list[pytest.Item], selected: list[pytest.Item]) -> None:
         if self._refusal:
             raise TasksError(self._refusal)
         for item in filter(plan_of, items):
@@ -103,10 +103,13 @@ class Collection:
                 raise TasksError("Profiles were chosen, but no collected test has a sketch.")
             return
         roles = [[primary, *primary.peers()] for primary in primaries]
-        try:
-            sketches = [{str(role): role.profile_names() for role in group} for group in roles]
-        except TasksError:
-            return  # The broken file may be the one with the name. It fails the run in its turn.
+        sketches: list[dict[str, list[str]]] = [{} for _ in roles]
+        for group, profiles in zip(roles, sketches, strict=True):
+            try:
+                profiles.update((str(role), role.profile_names()) for role in group)
+            except TasksError:
+                if any(item.path.parent == group[0].folder for item in selected):
+                    return  # The broken file may be the one with the name. It fails the run in its turn.
         if self._run.options.request.name:
             return  # Another test root may have it, and `hw` has checked.
         self._check_names(sketches)
@@ -147,7 +150,7 @@ class Collection:
                 raise TasksError(
                     f"No collected sketch has the profile `{name}`{whose}.{did_you_mean(name, known[role])}"
                 )
-        if unfit := self.choices.unfit_combos(sketches):
+        if unfit := self.choices.unfit_combos(list(filter(None, sketches))):
             raise TasksError(f"No collected sketch has all the profiles of --combo={unfit[0]}.")
 
     def _combination(self, item: pytest.Item) -> ArduinoCombination | None:

@@ -15,6 +15,10 @@ from pytest_arduino_tasks.helpers import suite_options
 from pytest_arduino_tasks.run import RUN
 
 
+class Unfit(pytest.skip.Exception):  # type: ignore[name-defined, misc]
+    """A skip that leaves a request unmet. A run of nothing else has not passed."""
+
+
 @contextlib.contextmanager
 def skipping(config: pytest.Config) -> Iterator[None]:
     try:
@@ -23,7 +27,8 @@ def skipping(config: pytest.Config) -> Iterator[None]:
         if isinstance(reason, MissingBoard) and config.option.strict_boards:
             raise TasksError(f"A board is missing, and --strict-boards is given: {reason}") from None
         config.stash[RUN].console.trace("skip", str(reason))
-        raise pytest.skip.Exception(str(reason), _use_item_location=True) from None
+        skip = Unfit if isinstance(reason, NotForThisSketch) else pytest.skip.Exception
+        raise skip(str(reason), _use_item_location=True) from None
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from arduino_tasks.project import sketch_yaml, sources
-from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.discovery import entries, main_file_name
 from pytest_arduino_tasks.protocols.menu import UnityMenu
 
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -29,7 +29,7 @@ class SketchModule(pytest.Module):
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> SketchModule | None:
     folder = file_path.parent
-    if file_path.name != f"{folder.name}.ino" or folder.name.startswith("peer_"):
+    if not main_file_name(folder.name, [file_path.name]) or folder.name.startswith("peer_"):
         return None
     if any(name.endswith(".py") and name != "conftest.py" for name in entries(folder)):
         return None

@@ -24,7 +24,9 @@ class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
 
 
 def has_sketch(folder: Path) -> bool:
-    return any(name.endswith(".ino") and not name.startswith(".") for name in entries(folder))
+    """Any .ino file counts, so that a misnamed one is reported. A .pde file may be Processing's."""
+    names = entries(folder)
+    return any(it.endswith(".ino") and not it.startswith(".") for it in names) or f"{folder.name}.pde" in names
 
 
 @dataclass(frozen=True)

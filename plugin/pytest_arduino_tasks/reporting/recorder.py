@@ -91,6 +91,9 @@ class Recorder:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         option, run, records = self._config.option, self._run, list(self._records.values())
         self._check_selectors(session)
+        if records and all(record.facts["unfit"] for record in records) and not session.exitstatus:
+            self._closing_lines.append(f"ERROR: no test could run. {records[0].message}")
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
         try:
             if self._timeline:
                 given = option.monitor_output and self._config.invocation_params.dir / option.monitor_output

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import warnings
+from collections import Counter
 from collections.abc import Generator
 from dataclasses import asdict
 from typing import Any
@@ -14,8 +16,9 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks import faults
 from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
-from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers
+from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
+from pytest_arduino_tasks.choosing.requirements import Unfit
 from pytest_arduino_tasks.fixtures import RIG
 from pytest_arduino_tasks.protocols import crashes
 from pytest_arduino_tasks.protocols.menu_listing import MenuError
@@ -34,6 +37,12 @@ class CasesFailed(AssertionError):  # noqa: N818 - named as an assertion is.
 
 class ChecksFailed(AssertionError):  # noqa: N818
     """Checks that did not stop the test have failed."""
+
+
+def _put_off(attempt: Attempt) -> tuple[list[str], list[str]]:
+    """The failed checks, and the failed cases."""
+    cases = [f"{dut.label}: {case}" for dut in attempt.duts for case in dut.cases if case.result == "FAIL"]
+    return attempt.checks.failures if attempt.checks else [], cases
 
 
 class Verdicts:
@@ -72,20 +81,23 @@ class Verdicts:
 
     def _raise_what_was_put_off(self, attempt: Attempt) -> None:
         __tracebackhide__ = True
-        cases = [f"{dut.label}: {case}" for dut in attempt.duts for case in dut.cases if case.result == "FAIL"]
-        if attempt.checks and (failures := attempt.checks.failures):
-            raise ChecksFailed("\n".join((f"{counted(len(failures), 'check')} failed:", *failures, *cases)))
+        checks, cases = (list((Counter(it) - attempt.known_failures).elements()) for it in _put_off(attempt))
+        if checks:
+            raise ChecksFailed("\n".join((f"{counted(len(checks), 'check')} failed:", *checks, *cases)))
         if cases:
             raise CasesFailed("\n".join(("Unity test failed:", *cases)))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
+        attempt = attempt_of(item)
+        attempt.known_failures = Counter(itertools.chain(*_put_off(attempt)))
         try:
             yield
         finally:
-            if log := attempt_of(item).log:
-                log.write()
+            if attempt.log:
+                attempt.log.write()
+        self._raise_what_was_put_off(attempt)  # A fixture may read results after its `yield`.
         self._check_for_crashes(item)  # In what was drained, or after a test that failed anyway.
 
     def _check_for_crashes(self, item: pytest.Item) -> None:
@@ -160,6 +172,8 @@ class Verdicts:
             facts["profile"] = rig.primary.app.profile
             if asks_for_peers(item):
                 facts["peers"] |= {name: board.app.profile for name, board in rig.peers.items()}
+        plan = plan_of(item)
+        facts["unfit"] = isinstance(error, Unfit) or bool(plan and plan.skip)
         if report.failed and error:
             facts["fault"] = faults.blame(error)
             facts["only_cases_failed"] = isinstance(error, CasesFailed)
