@@ -80,6 +80,7 @@ class Builder:
         self._jobs = options.jobs or system.usable_cores()
         self._warnings = options.warnings or project.settings.warnings
         self._dotenv = project.dotenv()
+        self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
         settings = project.settings
         self.cache = Cache()
         self.cli = Cli.find(self.cache.folder / "cli", ask_again=bool(options.clean_since))
@@ -107,6 +108,10 @@ class Builder:
     def warm(self, cells: Sequence[Cell], family: Family) -> None:
         """Compile into the cache alone, in the order given, until `family` is cancelled."""
         self._run(cells, _Batch(family, False, self.survey()))
+
+    def forget_failures(self) -> None:
+        """Their cause may be gone, such as a header that was missing. This covers compiles that are still running."""
+        self._failures = {}
 
     def survey(self) -> Survey:
         return Survey(self.cli, self._project.root, self._memo, self._warnings, self._dotenv | dict(os.environ))
@@ -220,7 +225,9 @@ class Builder:
         return self._result(inputs, entry.record, "fresh")
 
     def _compile(self, inputs: Inputs, batch: _Batch, jobs: int) -> CellResult:
-        cell, started = inputs.cell, time.monotonic()
+        cell, started, failures = inputs.cell, time.monotonic(), self._failures
+        if inputs.key in failures:
+            raise failures[inputs.key]
         history, folder = self._history(cell), self.workspace_folder(cell)
         reasons = ("--clean was given",) if self._options.clean_since else history.reasons(inputs, self._project.root)
         with self._reporting:
@@ -236,8 +243,10 @@ class Builder:
                     folder, inputs, self._setups.get(inputs, batch.family), batch.family, jobs
                 )
             self._keep(inputs, compiled, time.monotonic() - started, batch)
-        except CompileError:
+        except CompileError as error:
             history.note(inputs, time.monotonic() - started, None)
+            if not batch.publish:
+                failures[inputs.key] = error
             raise
         finally:
             remove(folder)

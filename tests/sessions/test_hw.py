@@ -10,7 +10,8 @@ PASSES = "def test_smoke(dut): dut.expect('hi')\ndef test_other(dut): assert Fal
 
 
 def test_the_examples_pass_on_the_simulated_uno(repo):
-    shutil.copytree(Path(__file__).parents[2] / "examples", repo / "examples", ignore=shutil.ignore_patterns("build"))
+    for name in ("examples", "arduino_tasks/device"):
+        shutil.copytree(Path(__file__).parents[2] / name, repo / name, ignore=shutil.ignore_patterns("build"))
     repo.settings('test-root = "examples"')
     counts = repo.nox("build hw", "--profile=uno").counts
     assert list(counts) == ["passed"]

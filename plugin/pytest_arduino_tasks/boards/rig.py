@@ -98,7 +98,8 @@ class Rig:
                 self._peer_failure = error  # The tests that need no peer still run.
 
     def build(self) -> None:
-        """A conftest may have changed a profile since the rig was made."""
+        """A conftest may have changed a profile, or made a header, since the rig was made."""
+        self._run.builder.forget_failures()
         for board in self.boards:
             board.app.read_profile_again()
         if self._run.mode == "all" and self.primary.port:
