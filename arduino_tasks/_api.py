@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from arduino_tasks import system
 from arduino_tasks.boards import locks
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult, Diagnostic
@@ -54,7 +53,9 @@ def hold_boards(
     *ports: str, timeout: float = locks.DEFAULT_TIMEOUT, lock_dir: str | os.PathLike[str] | None = None
 ) -> Iterator[None]:
     """Keep other runs off these boards, taking all or none. Raises `TasksError` after `timeout` seconds."""
-    claims = [locks.Claim(system.canonical_port(port), port, "held") for port in ports]
-    folder = Path(lock_dir) if lock_dir else system.default_lock_folder()
-    with locks.hold(claims, folder, timeout, lambda news: print(news, file=sys.stderr)):
+
+    def claims() -> list[locks.Claim]:
+        return [claim for port in ports for claim in locks.claims_for(port, f"held as {port}")]
+
+    with locks.hold(claims, locks.folder_for(lock_dir), timeout, lambda news: print(news, file=sys.stderr)):
         yield

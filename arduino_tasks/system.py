@@ -10,6 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+if sys.platform != "win32":
+    import select
+    import termios
+    import tty
+
 WINDOWS = sys.platform == "win32"
 
 CAN_SYMLINK = not WINDOWS  # Windows reserves symlinks for administrators.
@@ -65,3 +70,53 @@ def canonical_port(port: str) -> str:
 def shell_line(command: Sequence[str]) -> str:
     """A command as the user would type it."""
     return subprocess.list2cmdline(command) if WINDOWS else shlex.join(command)
+
+
+class PseudoTerminal:
+    """The far end of a terminal that another program opens by its `name`."""
+
+    if sys.platform == "win32":
+        name: str
+
+        def __init__(self) -> None:
+            raise OSError("Windows has no pseudo-terminals, which an upload over the network needs.")
+
+        is_open = False
+        baud = 0
+    else:
+
+        def __init__(self) -> None:
+            self._master, slave = os.openpty()
+            self.name = os.ttyname(slave)
+            tty.setraw(slave)
+            os.close(slave)
+
+        @property
+        def is_open(self) -> bool:
+            poll = select.poll()
+            poll.register(self._master, select.POLLHUP)
+            return not poll.poll(0)
+
+        @property
+        def baud(self) -> int:
+            code = termios.tcgetattr(self._master)[5]
+            names = (name[1:] for name, value in vars(termios).items() if name[0] == "B" and value == code)
+            return int(next(filter(str.isdecimal, names), code))
+
+    _master: int
+
+    def fileno(self) -> int:
+        return self._master
+
+    def read(self) -> bytes:
+        try:
+            return os.read(self._master, 4096)
+        except OSError:  # The other program has just closed it.
+            return b""
+
+    def write(self, data: bytes) -> None:
+        while data:
+            data = data[os.write(self._master, data) :]
+
+    def close(self) -> None:
+        os.close(self._master)

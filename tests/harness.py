@@ -138,6 +138,12 @@ class Repo:
         if tests:
             self.write(f"{folder}/test_{name.lower()}.py", "import pexpect, pytest\n" + textwrap.dedent(tests))
 
+    def desk(self, more="", **boards):
+        """A boards.toml of host cores behind the lab's monitor. Each value holds more of that board's keys."""
+        table = '[boards.{0}]\nfqbn = "lab:host:monitored"\nport = "{1}"\n{2}\n'
+        tables = (table.format(name, self.write(f"../dev/{name}", ""), keys) for name, keys in boards.items())
+        self.write("boards.toml", "".join(tables) + more)
+
     def library(self, folder, **files):
         """`Lib_h="..."` writes src/Lib.h."""
         self.write(f"{folder}/library.properties", f"name={Path(folder).name or 'Root'}\nversion=1.0.0\n")

@@ -8,20 +8,29 @@ import json
 import os
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
 
+from arduino_tasks import system
+from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.waiting import Ticket, shared_mode
 from arduino_tasks.errors import TasksError
 
 DEFAULT_TIMEOUT = 300.0
+FOLDER_VARIABLE = "ARDUINO_TASKS_LOCK_DIR"
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = (0.02, 0.15)  # At first, and at most.
+_OVERTAKEN = 3  # A run that needs several boards leaves the free ones to others, until it has seen so many holders.
+
+K = TypeVar("K")
+
+_holds: list[object] = []  # This process's.
 
 
 @dataclass(frozen=True)
@@ -35,26 +44,75 @@ class Claim:
     sketch_dir: str | None = None
 
 
+def claims_for(port: str, role: str, profile: str | None = None, sketch_dir: str | None = None) -> list[Claim]:
+    return [Claim(key, port, role, profile, sketch_dir) for key in ports.identities(port)]
+
+
+def folder_for(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or os.environ.get(FOLDER_VARIABLE) or system.default_lock_folder()).expanduser()
+
+
 def lock_file(folder: Path, key: str) -> Path:
     return folder / f"device-{hashlib.sha256(key.encode(errors='surrogateescape')).hexdigest()}.lock"
 
 
-@contextlib.contextmanager
-def hold(claims: Sequence[Claim], folder: Path, timeout: float, tell: Callable[[str], None]) -> Iterator[None]:
+def hold(
+    claims: Callable[[], Sequence[Claim]], folder: Path, timeout: float, tell: Callable[[str], None]
+) -> contextlib.AbstractContextManager[None]:
     """Hold all the boards. While any is busy we hold none, so two runs can never wait for each other."""
-    _check_distinct(claims)
-    deadline = time.monotonic() + timeout
-    told: set[str] = set()
+    return hold_any(lambda: {None: claims()}, folder, timeout, tell)
+
+
+@contextlib.contextmanager
+def hold_any(
+    offers: Callable[[], Mapping[K, Sequence[Claim]]], folder: Path, timeout: float, tell: Callable[[str], None]
+) -> Iterator[K]:
+    """Hold the first offer whose boards are all free. `offers` is asked anew each time, as ports change names."""
     with contextlib.ExitStack() as held:
-        while busy := _try_all(sorted(claims, key=lambda claim: claim.key), folder, held):
-            news = f"{busy.port or busy.key} is held by {describe_holder(lock_file(folder, busy.key))}"
-            if time.monotonic() >= deadline:
-                raise BoardError("busy", f"{news}. Gave up after {timeout:g} s; --device-lock-timeout sets that.")
-            if news not in told:
-                told.add(news)
-                tell(f"Waiting up to {timeout:g} s: {news}")
-            time.sleep(_POLL_SECONDS)
-        yield
+        try:
+            with contextlib.closing(Ticket(folder)) as ticket:
+                chosen = _wait(offers, folder, timeout, tell, ticket, held)
+        except OSError as error:
+            raise TasksError(f"Cannot lock in {folder}: {error.strerror}. --device-lock-dir names another.") from None
+        yield chosen
+
+
+def _wait(
+    offers: Callable[[], Mapping[K, Sequence[Claim]]],
+    folder: Path,
+    timeout: float,
+    tell: Callable[[str], None],
+    ticket: Ticket,
+    held: contextlib.ExitStack,
+) -> K:
+    deadline, (pause, longest) = time.monotonic() + timeout, _POLL_SECONDS
+    told: set[str] = set()
+    while True:
+        current = offers()
+        # Those before us may be waiting for a board that we already hold.
+        promised = set() if _holds else ticket.promised_to_earlier()
+        busy: dict[str, Claim] = {}
+        for choice, claims in current.items():
+            _check_distinct(claims)
+            taken = next((it for it in claims if it.key in busy or it.key in promised), None)
+            if not (taken := taken or _try_all(claims, folder, held)):
+                return choice
+            busy.setdefault(taken.key, taken)
+        news = _describe_wait(next(iter(busy.values())), folder)
+        if time.monotonic() >= deadline:
+            raise BoardError("busy", f"{news}. Gave up after {timeout:g} s; --device-lock-timeout sets that.")
+        if news not in told:
+            told.add(news)
+            tell(f"Waiting up to {timeout:g} s: {news}")
+        insisted = (it for it in current.values() if len(told) >= _OVERTAKEN or len({c.role for c in it}) == 1)
+        ticket.wait_for({claim.key for claims in insisted for claim in claims})
+        time.sleep(pause)
+        pause = min(pause * 1.2, longest)
+
+
+def _describe_wait(busy: Claim, folder: Path) -> str:
+    holder = holder_of(folder, [busy.key])
+    return f"{busy.port or busy.key} is " + (f"held by {holder}" if holder else "promised to a run that came earlier")
 
 
 def _check_distinct(claims: Sequence[Claim]) -> None:
@@ -68,26 +126,28 @@ def _try_all(claims: Sequence[Claim], folder: Path, held: contextlib.ExitStack) 
     """Move every lock into `held`, or none and return the board that is busy."""
     with contextlib.ExitStack() as attempt:
         descriptors: list[int] = []
+        claims = sorted(claims, key=lambda claim: claim.key)
         for claim in claims:
             lock = _lock(lock_file(folder, claim.key), descriptors.append)
             try:
                 lock.acquire(blocking=False)
             except filelock.Timeout:
                 return claim
-            except OSError as error:
-                raise TasksError(
-                    f"Cannot lock in {folder}: {error.strerror}. --device-lock-dir names another folder."
-                ) from None
             attempt.callback(lock.release)
         for claim, descriptor in zip(claims, descriptors, strict=True):
             _sign(descriptor, claim)
+            _holds.append(claim)
+            attempt.callback(_holds.remove, claim)
         held.push(attempt.pop_all())
     return None
 
 
 def _lock(path: Path, on_acquired: Callable[[int], None] | None = None) -> filelock.BaseFileLock:
+    path.parent.mkdir(parents=True, exist_ok=True)
     # The file is never deleted: a waiter would lock the old one and a newcomer the new.
-    return filelock.FileLock(path, thread_local=False, preserve_lock_file=True, on_acquired=on_acquired)
+    return filelock.FileLock(
+        path, mode=shared_mode(path.parent), thread_local=False, preserve_lock_file=True, on_acquired=on_acquired
+    )
 
 
 def _sign(descriptor: int, claim: Claim) -> None:
@@ -98,7 +158,7 @@ def _sign(descriptor: int, claim: Claim) -> None:
     os.ftruncate(descriptor, len(line))
 
 
-def last_holder(path: Path) -> dict[str, Any]:
+def _last_holder(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb", buffering=0) as file:
             file.seek(1)  # On Windows the first byte is the one that is locked, and cannot be read.
@@ -107,7 +167,7 @@ def last_holder(path: Path) -> dict[str, Any]:
         return {}
 
 
-def is_held(path: Path) -> bool:
+def _is_held(path: Path) -> bool:
     try:
         with _lock(path).acquire(blocking=False):
             return False
@@ -115,19 +175,24 @@ def is_held(path: Path) -> bool:
         return True
 
 
-def is_port_held(folder: Path, port: str) -> bool:
-    """Whether a run holds this port, which it may have made vanish for a moment by resetting it."""
-    files = (path for path in folder.glob("device-*.lock") if port in map(last_holder(path).get, ("port", "key")))
-    return any(map(is_held, files))
-
-
-def describe_holder(path: Path) -> str:
+def holder_of(folder: Path, keys: Iterable[str]) -> str | None:
+    """Who holds the board with these keys and since when, or None if it is free."""
     import psutil
 
-    holder = last_holder(path)
-    # A tool such as flock(1) takes the lock and leaves the last holder's name in place.
-    ended = holder.get("hostname") == socket.gethostname() and not psutil.pid_exists(int(holder.get("pid") or 0))
-    if "pid" not in holder or ended:
+    files = (lock_file(folder, key) for key in keys)
+    if not (path := next((it for it in files if it.exists() and _is_held(it)), None)):
+        return None
+    holder = _last_holder(path)
+    if "pid" not in holder:
         return "another program"
-    doing = f" ({holder['sketch_dir']}, {holder.get('role')})" if holder.get("sketch_dir") else ""
-    return f"pid {holder['pid']} on {holder.get('hostname')} since {str(holder.get('started_at'))[:19]} UTC{doing}"
+    user = ""
+    if holder.get("hostname") == socket.gethostname():
+        try:
+            user = f" of {psutil.Process(int(holder['pid'])).username()}"
+        except psutil.NoSuchProcess:  # A tool such as flock(1) leaves the last holder's name in place.
+            return "another program"
+        except psutil.AccessDenied:
+            pass
+    doing = ", ".join(filter(None, (holder.get("sketch_dir"), holder.get("role"))))
+    since = str(holder.get("started_at"))[:19]
+    return f"pid {holder['pid']}{user} on {holder.get('hostname')} since {since} UTC ({doing})"

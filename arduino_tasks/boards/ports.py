@@ -1,15 +1,17 @@
-"""Whether a serial port is there and may be used."""
+"""Which device a port means, and whether it is there and may be used."""
 
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import time
 
 from arduino_tasks import system
 from arduino_tasks.boards.faults import BoardError
-from arduino_tasks.errors import abridged
+from arduino_tasks.errors import TasksError, abridged
 
+USB = "usb"  # `usb://SERIAL` is whichever port has that USB serial number.
 RETURN_SECONDS = 10.0  # How long a board with native USB may stay away after a reset or an upload.
 
 
@@ -20,20 +22,52 @@ def scheme(port: str) -> str | None:
 
 def is_path(port: str) -> bool:
     """Whether this can only mean a local device, and not an address that some platform's own tool understands."""
-    return not scheme(port) and ("/" in port or (port.upper().startswith("COM") and port[3:].isdigit()))
+    if scheme(port):
+        return scheme(port) == USB
+    return "/" in port or (port.upper().startswith("COM") and port[3:].isdigit())
 
 
-def attached() -> list[str]:
-    from serial.tools.list_ports import comports
+def usb_serials() -> dict[str, str | None]:
+    """The attached ports, each with its USB serial number if it has one."""
+    return _usb_serials_at(int(time.monotonic() * 20))
 
-    return sorted(port.device for port in comports())
+
+@functools.lru_cache(maxsize=1)  # The list is slow to make, and is asked for once for each board of a pool.
+def _usb_serials_at(moment: int) -> dict[str, str | None]:
+    from serial.tools import list_ports
+
+    return {port.device: port.serial_number for port in sorted(list_ports.comports(), key=lambda it: it.device)}
+
+
+def _with_serial(number: str) -> list[str]:
+    return [device for device, it in usb_serials().items() if it == number]
+
+
+def locate(port: str) -> str:
+    """The device that `usb://SERIAL` means now. Any other port, and a board that is away, stay as they are."""
+    devices = _with_serial(port.partition("://")[2]) if scheme(port) == USB else []
+    if len(devices) > 1:
+        raise TasksError(f"{' and '.join(devices)} have the same USB serial number. Name that board by its port.")
+    return devices[0] if devices else port
+
+
+def identities(port: str) -> list[str]:
+    """What to lock for a board: its device, and the names that stay with it when it returns as another device."""
+    device = system.canonical_port(locate(port))
+    names = [device, os.path.abspath(port) if "/" in port and not scheme(port) else port]
+    serials = usb_serials() if is_path(port) else {}
+    # Cheap adapters share one number, which then tells nothing.
+    if (number := serials.get(device)) and list(serials.values()).count(number) == 1:
+        names.append(f"{USB}://{number}")
+    return list(dict.fromkeys(names))
 
 
 def trouble(port: str) -> BoardError | None:
-    if not (os.path.exists(port) if system.PORTS_ARE_FILES else system.canonical_port(port) in attached()):
-        return BoardError("gone", f"there is no port {port}. Attached: {abridged(attached(), 6) or 'none'}.")
-    if system.PORTS_ARE_FILES and not os.access(port, os.R_OK | os.W_OK):
-        return _no_permission(port)
+    device = locate(port)
+    if not (os.path.exists(device) if system.PORTS_ARE_FILES else system.canonical_port(device) in usb_serials()):
+        return BoardError("gone", f"there is no port {port}. Attached: {abridged(usb_serials(), 6) or 'none'}.")
+    if system.PORTS_ARE_FILES and not os.access(device, os.R_OK | os.W_OK):
+        return _no_permission(device)
     return None
 
 
@@ -43,7 +77,7 @@ def wait_for(port: str, seconds: float) -> None:
     while error := trouble(port):
         if time.monotonic() >= deadline:
             raise error
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 def explain(port: str, error: Exception) -> BoardError:

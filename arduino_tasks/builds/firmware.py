@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shutil
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from arduino_tasks.builds import manifest
 from arduino_tasks.builds.digests import Snapshot
-from arduino_tasks.files import TEMPORARY_PREFIX, temporary_beside, write_text
+from arduino_tasks.files import TEMPORARY_PREFIX, relative_name, temporary_beside, write_text
 from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.model import Cell
 
 IGNORE_FILE = ".gitignore"
 IGNORE_TEXT = "# Made by arduino-tasks.\n*\n"
@@ -63,3 +65,12 @@ def withdraw(folder: Path, main_file: str) -> None:
         if path.parent != folder:
             with contextlib.suppress(OSError):  # It holds more.
                 path.parent.rmdir()
+
+
+def export(cell: Cell, tree: Path) -> None:
+    """Copy the firmware to where it would be if `tree` were the project."""
+    source, main_file = cell.firmware_folder, cell.sketch.main_file.name
+    names = [relative_name(path, source) for path in own_files(source, main_file)]
+    target = tree / cell.sketch.id / "build" / cell.build_name
+    if target.resolve() != source.resolve():
+        publish(target, main_file, names, lambda name, draft: shutil.copy(source / name, draft))

@@ -150,6 +150,7 @@ class Settings:
     crash_allow: tuple[re.Pattern[bytes], ...] = _setting((), _patterns)
     tags: tuple[tuple[str, TagRule], ...] = _setting((), _tags)
     needs: tuple[tuple[str, str, tuple[str, ...]], ...] = _setting((), _needs)
+    runners: tuple[tuple[str, tuple[str, ...]], ...] = _setting((), _table_of(_texts, 'desk = ["arduino-avr-uno"]'))
     quarantine: tuple[tuple[str, str], ...] = _setting((), _table_of(_text, 'test_wifi = "the reason"'))
     monitor_patterns: tuple[tuple[str, re.Pattern[bytes]], ...] = _setting(
         (), _table_of(lambda value: _patterns(_text(value))[0], "volts = 'vcc=(\\S+)'")

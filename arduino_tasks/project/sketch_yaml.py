@@ -19,7 +19,7 @@ FILE_NAMES = ("sketch.yaml", "sketch.yml")
 _NUMBER = r"(?:0|[1-9]\d*)"
 VERSION = re.compile(rf"{_NUMBER}(?:\.{_NUMBER}){{0,2}}(?:-[\dA-Za-z.-]+)?(?:\+[\dA-Za-z.-]+)?")
 _PIN = re.compile(r"([A-Za-z0-9._ :-]+)(?: \((.+)\))?")
-_FQBN = re.compile(r"[\w.-]*:[\w.-]*:[\w.-]+(?::[\w.-]+=[\w.=-]*(?:,[\w.-]+=[\w.=-]*)*)?", re.ASCII)
+FQBN = re.compile(r"[\w.-]*:[\w.-]*:[\w.-]+(?::[\w.-]+=[\w.=-]*(?:,[\w.-]+=[\w.=-]*)*)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _profile(key: Node, body: Node, defaults: Profile) -> Profile:
 
 
 def _check_fqbn(fqbn: str, line: int) -> None:
-    if not _FQBN.fullmatch(fqbn):
+    if not FQBN.fullmatch(fqbn):
         raise YamlError(line, f"`{fqbn}` is not an FQBN, which reads vendor:architecture:board[:option=value,...]")
 
 

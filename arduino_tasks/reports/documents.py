@@ -10,6 +10,7 @@ from arduino_tasks.builds.results import CellResult
 from arduino_tasks.project.model import Cell, Matrix
 
 SCHEMA_VERSION = 1
+LISTS = ("cells", "problems", "excluded", "no_board")
 
 
 def matrix_document(matrix: Matrix) -> dict[str, Any]:
@@ -22,8 +23,10 @@ def matrix_document(matrix: Matrix) -> dict[str, Any]:
     }
 
 
-def build_document(matrix: Matrix, results: Sequence[CellResult]) -> dict[str, Any]:
-    return matrix_document(matrix) | {"cells": [_cell(result.cell) | _outcome(result) for result in results]}
+def build_document(matrix: Matrix, results: Sequence[CellResult], part: str | None = None) -> dict[str, Any]:
+    """`part` names the shard or job that this is, for a merge."""
+    cells = [_cell(result.cell) | _outcome(result) for result in results]
+    return matrix_document(matrix) | {"cells": cells} | ({"part": part} if part else {})
 
 
 def _cell(cell: Cell) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from arduino_tasks.builds.results import CellResult
+from arduino_tasks.builds.results import Diagnostic
 from arduino_tasks.files import write_text
-from arduino_tasks.project.model import Matrix
 from arduino_tasks.reports.text import printable
 
 
@@ -34,21 +34,26 @@ def write(path: Path, root: Element) -> None:
     write_text(path, '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n")
 
 
-def build_suites(matrix: Matrix, results: Sequence[CellResult], seconds: float) -> Element:
-    suite = element("testsuite", name="build", time=f"{seconds:.3f}")
-    for result in results:
-        case = element("testcase", classname=result.cell.sketch.id, name=result.cell.id, time=f"{result.seconds:.3f}")
-        if not result.has_firmware:
-            case.append(verdict("failure" if result.status == "failed" else "skipped", result.message))
-        if result.warnings:
-            case.append(element("system-out", "\n".join(map(str, result.warnings))))
-        suite.append(case)
-    notes = [(it.sketch, f"{it.sketch}:{it.profile or '*'}", "error", it.message) for it in matrix.problems]
-    notes += [(it.id, it.id, "skipped", "No board: the sketch has no sketch.yaml.") for it in matrix.boardless]
+def build_suite(document: Mapping[str, Any]) -> Element:
+    """A build's report, with a case for each cell."""
+    suite = element("testsuite", name="build", time=f"{sum(cell['seconds'] for cell in document['cells']):.3f}")
+    for cell in document["cells"]:
+        suite.append(case := element("testcase", classname=cell["sketch"], name=cell["id"], time=cell["seconds"]))
+        if cell["status"] in ("failed", "skipped"):
+            case.append(verdict("failure" if cell["status"] == "failed" else "skipped", cell["message"]))
+        if warnings := [str(Diagnostic(**it)) for it in cell["diagnostics"] if it["severity"] == "warning"]:
+            case.append(element("system-out", "\n".join(warnings)))
+    notes = [(it["sketch"], f"{it['sketch']}:*", "error", it["message"]) for it in document["problems"]]
+    notes += [(it, it, "skipped", "No board: the sketch has no sketch.yaml.") for it in document["no_board"]]
+    notes += [("merge", gap, "error", gap) for gap in document.get("missing", ())]
     for sketch, name, tag, message in notes:
         suite.append(case := element("testcase", classname=sketch, name=name, time="0"))
         case.append(verdict(tag, message))
     recount(suite)
+    return suite
+
+
+def suites(*parts: Element) -> Element:
     root = element("testsuites")
-    root.append(suite)
+    root.extend(parts)
     return root

@@ -10,7 +10,7 @@ from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
-from arduino_tasks.reports.text import counted, table
+from arduino_tasks.reports.text import counted, table, used
 
 MOST_WARNINGS = 50
 WIDEST_GRID = 200
@@ -38,7 +38,7 @@ def show_build(matrix: Matrix, results: Sequence[CellResult], seconds: float, re
     """`rebuild` gives the command that builds one cell alone."""
     if results:
         rows = [
-            (it.cell.id, it.status, _used(it.flash, it.flash_limit), _used(it.ram, it.ram_limit), _note(it))
+            (it.cell.id, it.status, used(it.flash, it.flash_limit), used(it.ram, it.ram_limit), _note(it))
             for it in results
         ]
         say("", *table([("cell", "status", "flash", "RAM", ""), *rows], right=(2, 3)))
@@ -89,12 +89,6 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 def _problem_count(matrix: Matrix) -> str:
     return f", {counted(len({it.message for it in matrix.problems}), 'problem')}" if matrix.problems else ""
-
-
-def _used(used: int | None, limit: int | None) -> str:
-    if used is None:
-        return ""
-    return f"{used} {f'({100 * used // limit}%)':>5}" if limit else str(used)
 
 
 def _note(result: CellResult) -> str:

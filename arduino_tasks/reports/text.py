@@ -34,3 +34,9 @@ def size(count: float) -> str:
             return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
         count /= 1000
     return f"{count:.1f} GB"
+
+
+def used(count: int | None, limit: int | None) -> str:
+    if count is None:
+        return ""
+    return f"{count} {f'({100 * count // limit}%)':>5}" if limit else str(count)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
     import nox
 
+    boards: Callable[[nox.Session], None]
+    ci_plan: Callable[[nox.Session], None]
     build: Callable[[nox.Session], None]
     cell: Callable[[nox.Session], None]
     clean_caches: Callable[[nox.Session], None]
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     matrix: Callable[[nox.Session], None]
     update_index: Callable[[nox.Session], None]
 
-__all__ = ["build", "cell", "clean_caches", "hw", "matrix", "update_index"]
+__all__ = ["boards", "build", "cell", "ci_plan", "clean_caches", "hw", "matrix", "update_index"]
 
 
 @functools.cache

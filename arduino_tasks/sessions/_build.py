@@ -6,45 +6,57 @@ import time
 from dataclasses import replace
 
 from arduino_tasks import system
+from arduino_tasks.builds import firmware
 from arduino_tasks.builds.builder import Builder
 from arduino_tasks.builds.results import CellResult
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import write_json
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.project.selection import select
-from arduino_tasks.reports import console, documents, progress, terminal
+from arduino_tasks.reports import console, documents, github, progress, terminal
+from arduino_tasks.sessions import _reports
 from arduino_tasks.sessions._invocation import Invocation
 
 
 def run(call: Invocation) -> bool:
-    started, flags = time.monotonic(), call.flags
-    for name in filter(None, (flags.report, flags.junit)):
-        (call.start / name).unlink(missing_ok=True)  # If this run dies, the last one's report must not pass for its.
-    matrix = select(call.project, call.selection, call.start)
+    flags = call.flags
+    _reports.discard_old(call)
+    matrix = _selected(call)
     if matrix.wanted or matrix.problems:
         results = build_and_show(call, matrix)
-    elif call.why_nothing:
-        console.say(call.why_nothing)
+    elif call.why_nothing or flags.job:
+        console.say(call.why_nothing or f"The job {flags.job} builds nothing.")
         results = []
     else:
         terminal.show_matrix(matrix)
         raise TasksError("Nothing was built: every selected cell is excluded.")
-    if flags.report:
-        write_json(call.start / flags.report, documents.build_document(matrix, results), indent=2)
-    if flags.junit:
-        from arduino_tasks.reports import junit
-
-        junit.write(call.start / flags.junit, junit.build_suites(matrix, results, time.monotonic() - started))
+    if target := call.path(flags.export):
+        target.mkdir(parents=True, exist_ok=True)
+        for cell in (result.cell for result in results if result.has_firmware):
+            firmware.export(cell, target)
+    part = flags.job or (flags.shard and "shard {}/{}".format(*flags.shard))
+    if flags.report or flags.junit or github.is_running():
+        _reports.write(call, document := documents.build_document(matrix, results, part))
+        github.annotate(document, call.project.root)
     return succeeded(matrix, results)
+
+
+def _selected(call: Invocation) -> Matrix:
+    if not (job := call.job):
+        return select(call.project, call.selection, call.start)
+    cells = {cell.id: cell for cell in call.project.matrix().wanted}
+    if lost := set(job.cells) - cells.keys():
+        raise TasksError(f"The plan holds {min(lost)}, which is no cell here. Is it this commit's plan?")
+    return Matrix(tuple(cells[name] for name in job.cells))
 
 
 def build_and_show(call: Invocation, matrix: Matrix) -> list[CellResult]:
     started, options, cells = time.monotonic(), call.build_options, matrix.cells
     if options.fail_fast and matrix.problems:
         cells = tuple(replace(cell, excluded=cell.excluded or "stopped after a problem") for cell in cells)
-    with progress.showing(len(cells), explain=call.flags.explain) as observer:
-        results = Builder(call.project, options, observer).build(cells) if cells else []
-    terminal.show_build(matrix, results, time.monotonic() - started, lambda cell: _rebuild_command(call, cell))
+    with github.commands_ignored():
+        with progress.showing(len(cells), explain=call.flags.explain) as observer:
+            results = Builder(call.project, options, observer).build(cells) if cells else []
+        terminal.show_build(matrix, results, time.monotonic() - started, lambda cell: _rebuild_command(call, cell))
     return results
 
 

@@ -10,7 +10,9 @@ from typing import Any, NoReturn
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.project.settings import WARNING_LEVELS
 
-TAKE_CELLS = ("matrix", "build", "hw")
+TAKE_VERSIONS = ("matrix", "build", "hw")
+TAKE_CELLS = (*TAKE_VERSIONS, "ci_plan")
+RUN_PYTEST = ("hw", "ci_plan")
 COMPILE = ("build", "cell", "hw")
 
 # Any other flag of pytest's is taken to have a value, so that `-k smoke` never selects a sketch called smoke.
@@ -44,7 +46,9 @@ def _age(text: str) -> float:
 
 
 class Flag:
-    def __init__(self, usage: str, sessions: Sequence[str], text: str, **options: Any) -> None:
+    def __init__(self, usage: str, sessions: Sequence[str], text: str, *, shared: bool = False, **options: Any) -> None:
+        """A `shared` flag is the plugin's too."""
+        self.shared = shared
         self.name, _, self.value = usage.partition(" ")
         self.sessions = sessions
         shape = {"metavar": self.value} if self.value else {"action": "store_true"}
@@ -57,17 +61,30 @@ FLAGS = (
     Flag("--profile NAME", TAKE_CELLS, "only this profile (repeatable)", **_REPEATED),
     Flag("--exclude PATH", TAKE_CELLS, "leave out a path, glob or cell (repeatable)", **_REPEATED),
     Flag("--changed REF", TAKE_CELLS, "only the cells whose inputs differ from a git ref"),
-    Flag("--shard I/N", TAKE_CELLS, "only part I of N", type=_shard),
-    Flag("--platform ID@VERSIONS", TAKE_CELLS, "use these versions, as in arduino:avr@1.8.6,1.8.7", **_REPEATED),
-    Flag("--library NAME@VERSIONS", TAKE_CELLS, "use these versions, as in Servo@1.2.1,1.2.2", **_REPEATED),
-    Flag("--json", ("matrix",), "print JSON"),
+    Flag("--shard I/N", TAKE_VERSIONS, "only part I of N", type=_shard),
+    Flag("--platform ID@VERSIONS", TAKE_VERSIONS, "use these versions, as in arduino:avr@1.8.6,1.8.7", **_REPEATED),
+    Flag("--library NAME@VERSIONS", TAKE_VERSIONS, "use these versions, as in Servo@1.2.1,1.2.2", **_REPEATED),
+    Flag("--json", ("matrix", "boards"), "print JSON"),
     Flag("--jobs N", COMPILE, "compiles at a time (default: the usable cores)", type=_count),
     Flag("--clean", COMPILE, "compile everything again"),
     Flag("--warnings LEVEL", COMPILE, ", ".join(WARNING_LEVELS), choices=WARNING_LEVELS),
     Flag("--fail-fast", ("build", "hw"), "stop at the first failure"),
     Flag("--explain", ("build", "cell"), "say why each cell is compiled"),
-    Flag("--report FILE", ("build",), "write the results as JSON"),
-    Flag("--junit FILE", ("build",), "write the results as JUnit XML"),
+    Flag("--report FILE", ("build", "ci_plan"), "write the results as JSON"),
+    Flag("--junit FILE", ("build", "ci_plan"), "write the results as JUnit XML"),
+    Flag("--export DIR", ("build",), "copy the firmware to DIR/<sketch>/build/<profile>"),
+    Flag("--plan FILE", ("build", "hw", "ci_plan"), "the plan for CI: ci_plan writes it, and its jobs read it"),
+    Flag("--job NAME", ("build", "hw"), "do this job of the plan"),
+    Flag("--service NAME", ("ci_plan",), "github or gitlab", choices=("github", "gitlab"), default="github"),
+    Flag("--shards N", ("ci_plan",), "so many build jobs (default: one for each 50 cells)", type=_count),
+    Flag("--strict-boards", ("ci_plan",), "fail if a kind of runner is missing", shared=True),
+    Flag("--merge DIR", ("ci_plan",), "merge the jobs' reports in DIR, and fail if one is missing or failed"),
+    Flag("--boards FILE", ("boards", "ci_plan"), "the list of boards (default: boards.toml)", shared=True),
+    Flag("--scan", ("boards",), "add the boards that are plugged in to the list"),
+    Flag("--hold NAME", ("boards",), "keep a board, with a serial console, until you leave"),
+    Flag("--baud RATE", ("boards",), "of that console", type=_count, default=115200, shared=True),
+    Flag("--device-lock-dir DIR", ("boards",), "the folder of the lock files", shared=True),
+    Flag("--device-lock-timeout SECONDS", ("boards",), "how long to wait", type=_age, default=300, shared=True),
     Flag("--results", ("clean_caches",), "also this project's logs, saved state and artifacts"),
     Flag("--cache", ("clean_caches",), "also the compile caches, ours and arduino-cli's"),
     Flag("--downloads", ("clean_caches",), "also the archives that arduino-cli downloaded"),
@@ -104,13 +121,15 @@ def parse(arguments: Sequence[str], sessions: Collection[str]) -> tuple[argparse
             paths += group
         elif name in parser.flags:
             ours += group
-        elif "hw" in sessions:
+            foreign += group * parser.flags[name].shared
+        elif not set(RUN_PYTEST).isdisjoint(sessions):
             foreign += group
         else:
             owners = next((flag.sessions for flag in FLAGS if flag.name == name), None)
             hint = f" It belongs to {', '.join(owners)}." if owners else did_you_mean(name, parser.flags)
             raise TasksError(f"Unknown flag {name}.{hint}")
-    return parser.parse_args([*ours, *paths]), foreign
+    defaults = Parser({session for flag in FLAGS for session in flag.sessions}).parse_args([])
+    return parser.parse_args([*ours, *paths], defaults), foreign
 
 
 def _groups(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[list[str]]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import nox
 
+from arduino_tasks.errors import TasksError
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection
 from arduino_tasks.reports import console
@@ -18,6 +19,7 @@ from arduino_tasks.sessions._registration import LOADED_AT, SUMMARIES
 
 if TYPE_CHECKING:
     from arduino_tasks.builds.builder import BuildOptions
+    from arduino_tasks.project.ci_plan import Job
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,21 @@ class Invocation:
             return None
         flags, foreign = _flags.parse(session.posargs, selected)
         return cls(Project.load(root), flags, foreign, Path(session.invoked_from))
+
+    def path(self, given: str | None) -> Path | None:
+        return self.start / given if given else None
+
+    @property
+    def job(self) -> Job | None:
+        """The job of a plan for CI that this run is."""
+        flags = self.flags
+        if not flags.job and not flags.plan:
+            return None
+        if not flags.job or not flags.plan or any(vars(self.selection).values()):
+            raise TasksError("--plan and --job go together, and with no other selection.")
+        from arduino_tasks.project.ci_plan import Plan
+
+        return Plan.read(self.start / flags.plan).job(flags.job)
 
     @property
     def selection(self) -> Selection:
@@ -58,7 +75,7 @@ class Invocation:
         return BuildOptions(
             jobs=self.flags.jobs,
             warnings=self.flags.warnings,
-            fail_fast=getattr(self.flags, "fail_fast", False),
+            fail_fast=self.flags.fail_fast,
             clean_since=LOADED_AT if self.flags.clean else 0.0,
         )
 

@@ -13,8 +13,10 @@ from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project import settings
 
 SUMMARIES = {
+    "boards": "Show the listed boards, add those that are plugged in, or hold one.",
     "build": "Compile every sketch with every profile, in parallel.",
     "cell": "Compile one sketch with one profile.",
+    "ci_plan": "Print the jobs for GitHub Actions or GitLab, or merge their reports.",
     "clean_caches": "Remove build output and, on request, test results and caches.",
     "hw": "Build, then test on boards. Other arguments go to pytest.",
     "matrix": "List the cells: each sketch with each of its profiles.",

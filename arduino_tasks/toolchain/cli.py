@@ -32,7 +32,7 @@ class Limit:
     """How long a command may take, and the setting that says so."""
 
     seconds: float
-    setting: str
+    setting: str | None = None
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,8 @@ class Cli:
                 [self.executable, *arguments], timeout=limit.seconds, cwd=cwd, env=env or self.environment()
             )
         except TimeLimitError as error:
-            raise TimeLimitError(f"{error} If it needs longer, raise the setting `{limit.setting}`.") from None
+            advice = f" If it needs longer, raise the setting `{limit.setting}`." if limit.setting else ""
+            raise TimeLimitError(f"{error}{advice}") from None
 
 
 def reply(done: subprocess.CompletedProcess[str]) -> Reply:

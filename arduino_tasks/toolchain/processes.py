@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import itertools
 import os
@@ -18,8 +19,9 @@ from arduino_tasks import system
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.toolchain import guardian
 
+_MARK_PREFIX = "ARDUINO_TASKS_OWNER_"
 # The name is this process's own, so the marks of nested runs add up and do not replace each other.
-_MARK = f"ARDUINO_TASKS_OWNER_{os.urandom(6).hex().upper()}"
+_MARK = f"{_MARK_PREFIX}{os.urandom(6).hex().upper()}"
 _numbers = itertools.count()
 _starting = threading.Lock()
 
@@ -28,17 +30,24 @@ class TimeLimitError(TasksError):
     pass
 
 
-@functools.cache
-def _start_guardian() -> None:
+def start_mourner(command: Sequence[str]) -> None:
+    """Start a program whose input ends when we die, so that it can clean up. If we end in order, so does it."""
     quiet = subprocess.DEVNULL
-    command = [sys.executable, "-P", guardian.__file__, _MARK]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **system.DETACHED)
+    unmarked = {name: value for name, value in os.environ.items() if not name.startswith(_MARK_PREFIX)}
+    process = subprocess.Popen(
+        command, env=unmarked, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **system.DETACHED
+    )
 
     @atexit.register
     def dismiss() -> None:
-        guardian.end_marked(_MARK, "")
         with process:
             process.kill()
+
+
+@functools.cache
+def _start_guardian() -> None:
+    start_mourner([sys.executable, "-P", guardian.__file__, _MARK])
+    atexit.register(guardian.end_marked, _MARK, "")
 
 
 class Family:
@@ -102,3 +111,18 @@ class Family:
         with _starting:
             self._cancelled = True
         self.stop()
+
+
+def run_in_foreground(command: Sequence[str], folder: Path) -> int:
+    """Run a program that has the user's terminal, and return its exit status."""
+    family = Family()
+    with family.start(command, cwd=folder, detached=False) as process:
+        try:
+            return process.wait()
+        except KeyboardInterrupt:
+            # From a terminal it got the same Ctrl-C, and is now letting go of its boards.
+            with contextlib.suppress(KeyboardInterrupt):
+                family.stop(patience=3)
+            raise
+        finally:
+            family.stop()

@@ -16,6 +16,7 @@ BENCHMARKS = {
     "scale": scale.two_thousand_cells,
     "suite": plugin.suite,
     "overhead": plugin.overhead,
+    "pool": plugin.pool,
 }
 
 

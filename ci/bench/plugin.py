@@ -7,7 +7,7 @@ import sys
 import venv
 from pathlib import Path
 
-from ci.bench.measuring import Bench, show, verdict
+from ci.bench.measuring import NOX, Bench, show, verdict
 from ci.lab import HOME, VENDOR_INDEX, examples, session
 
 PYTEST = (sys.executable, "-m", "pytest", "-q")
@@ -26,6 +26,12 @@ def test_echo_{0}(dut, letter, request):
     dut.write(letter)
     dut.expect_exact(f"got {{letter}}")
 """
+# It sleeps while it waits, so that three simulated boards do not need three cores.
+_SLOW = """#include <avr/sleep.h>
+void setup() { Serial.begin(115200); while (millis() < 5000) sleep_mode(); Serial.println("done"); }
+void loop() { sleep_mode(); }
+"""
+_WAITS = "def test_waits(dut):\n    dut.expect('done')\n"
 _FLOOD = """void setup() {
   while (Serial.read() != '>') {}
   static char line[1000];
@@ -113,3 +119,20 @@ def overhead(bench: Bench) -> None:
         ["peak memory with 20 times the output", f"{growth:.2f}x", verdict("no growth", growth < 1.1)],
     ]
     show(f"The plugin's own cost, medians of {bench.rounds}", rows)
+
+
+def pool(bench: Bench) -> None:
+    project = bench.folder / "pool"
+    for number in range(6):
+        _write_sketch(project / f"Slow{number}", f"// {number}\n{_SLOW}", examples.profiles(), _WAITS)
+    (project / "noxfile.py").write_text("from arduino_tasks.sessions import build, hw\n")
+    bench.run(None, [*NOX, "-s", "build", "--", "--profile=uno"], project)
+    for _ in range(bench.rounds):
+        for count in (1, 3):
+            entries = (f'[boards.uno{n}]\nfqbn = "arduino:avr:uno"\nport = "sim://uno"\n' for n in range(count))
+            (project / "boards.toml").write_text("".join(entries))
+            bench.run(f"pool of {count}", [*NOX, "-s", "hw", "--", "--profile=uno", "--strict-boards"], project)
+    one, three = bench.seconds("pool of 1"), bench.seconds("pool of 3")
+    rows = [["boards", "time", "speed-up", "reach"], ["1", f"{one:.1f} s", "", ""]]
+    rows.append(["3", f"{three:.1f} s", f"{one / three:.2f}x", verdict("2.3x", one / three >= 2.3)])
+    show(f"6 modules that each wait 5 s for a simulated Uno, builds present, medians of {bench.rounds}", rows)

@@ -20,9 +20,8 @@ def run(options: argparse.Namespace) -> int:
         for number in range(options.boards):
             env[f"LAB_PORT{number}"] = str(stack.enter_context(session.board(state / f"uno{number}")))
         command = stack.enter_context(Family().start(options.command, env=env, detached=False))
-        signal.signal(
-            signal.SIGINT, signal.SIG_IGN
-        )  # The command gets the same Ctrl-C, and needs the lab until it ends.
+        # The command gets the same Ctrl-C, and needs the lab until it ends.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
         return command.wait()
 
 
@@ -40,7 +39,7 @@ def main() -> int:
     writer.add_argument("target", type=Path)
     writer.add_argument("--sketches", type=int, default=12)
     options = parser.parse_args()
-    session.set_up()
+    session.set_up(for_tests=options.verb == "setup")
     if options.verb == "examples":
         examples.write(options.target, options.sketches)
     return run(options) if options.verb == "run" else 0

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from ci.lab import UNPACKED
@@ -47,10 +48,7 @@ def install() -> None:
         sep="\n",
         file=sys.stderr,
     )
-    _as_root("apt-get", "update", "-qq")
-    _as_root(
-        "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qqy", "--no-install-recommends", *INSTALLED
-    )
+    install_packages(INSTALLED)
     shutil.rmtree(UNPACKED, ignore_errors=True)
     with tempfile.TemporaryDirectory() as folder:
         for package in _download(Path(folder)):
@@ -60,6 +58,11 @@ def install() -> None:
         write_script(helpers / name, body)
     _as_root("mkdir", "-p", HELPERS)
     _as_root("cp", "-r", "--remove-destination", f"{helpers}/.", HELPERS)
+
+
+def install_packages(names: Iterable[str]) -> None:
+    _as_root("apt-get", "update", "-qq")
+    _as_root("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qqy", "--no-install-recommends", *names)
 
 
 def _download(folder: Path) -> list[Path]:

@@ -11,16 +11,18 @@ from pathlib import Path
 
 from arduino_tasks import locking
 from arduino_tasks.boards import simulator
-from ci.lab import AVR_CORE, HOME, SERVED, catalogue, debian, proxy
+from ci.lab import AVR_CORE, HOME, SERVED, catalogue, debian, extras, proxy
 
 
-def set_up() -> None:
+def set_up(*, for_tests: bool = False) -> None:
     here = Path(__file__).parent
     sources = sorted(path for path in here.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    stages = (
+    stages = [
         ("debian.stamp", [here / "debian.py"], debian.install, debian.is_installed),
         ("served.stamp", sources, catalogue.build, SERVED.exists),
-    )
+    ]
+    if for_tests:
+        stages.append(("extras.stamp", [here / "extras.py"], extras.install, extras.are_installed))
     with locking.exclusive(HOME / "lock"):
         for name, inputs, make, is_there in stages:
             stamp, wanted = HOME / name, hashlib.sha256(b"".join(map(Path.read_bytes, inputs))).hexdigest()

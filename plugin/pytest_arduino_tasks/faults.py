@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import subprocess
+from collections.abc import Iterator
 
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.errors import TasksError
@@ -39,3 +41,15 @@ def blame(error: BaseException) -> str:
         ("setup", TasksError),
     )
     return next((name for name, kind in kinds if isinstance(error, kind)), "test")
+
+
+@contextlib.contextmanager
+def blaming(label: str) -> Iterator[None]:
+    """Note on a board's or an upload's error which of the test's boards it came from."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except Exception as error:
+        if blame(error) in ("board", "upload"):
+            vars(error).setdefault("board_label", label)
+        raise

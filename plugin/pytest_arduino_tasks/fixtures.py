@@ -17,7 +17,7 @@ from arduino_tasks.boards import locks
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.attempt import attempt_of
 from pytest_arduino_tasks.boards.app import App
-from pytest_arduino_tasks.boards.board import Board, baud_rate, lock_key, plain_transport
+from pytest_arduino_tasks.boards.board import Board, baud_rate, lock_keys, plain_transport
 from pytest_arduino_tasks.boards.dut import Dut
 from pytest_arduino_tasks.boards.echo import Echo
 from pytest_arduino_tasks.boards.flasher import Flasher
@@ -28,14 +28,15 @@ from pytest_arduino_tasks.choosing import needs
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import Plan
 from pytest_arduino_tasks.choosing.requirements import skipping
-from pytest_arduino_tasks.choosing.sketches import has_sketch
+from pytest_arduino_tasks.choosing.sketches import NoListedBoard, has_sketch
+from pytest_arduino_tasks.faults import blaming
 from pytest_arduino_tasks.protocols.ardutest import ArduTest
 from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.run import RUN
 
 RIG = pytest.StashKey[Rig]()  # On a module, while its tests run.
-_WITH_PEERS = pytest.StashKey[set[tuple[Path, Plan | None]]]()
+_UNITS = pytest.StashKey[dict[tuple[Path, Plan | None], list[pytest.Item]]]()
 
 
 def _needed(rig: Rig | None, request: pytest.FixtureRequest) -> Rig:
@@ -56,16 +57,15 @@ def _arduino_rig(request: pytest.FixtureRequest, _arduino_plan: Plan | None) -> 
     if not run.has_sketches or not has_sketch(request.path.parent):
         yield None
         return
-    if _WITH_PEERS not in config.stash:
-        live = (it for it in request.session.items if not it.get_closest_marker("skip"))
-        config.stash[_WITH_PEERS] = {(item.path, plan_of(item)) for item in live if asks_for_peers(item)}
+    if _UNITS not in config.stash:
+        units = config.stash.setdefault(_UNITS, {})
+        for item in request.session.items:
+            if not item.get_closest_marker("skip"):
+                units.setdefault((item.path, plan_of(item)), []).append(item)
+    tests = config.stash[_UNITS].get((request.path, _arduino_plan), [])
+    wishes = {need for item in tests for need in needs.of_test(item)}
     with skipping(config):
-        rig = Rig(
-            run,
-            request.path.parent,
-            _arduino_plan,
-            wants_peers=(request.path, _arduino_plan) in config.stash[_WITH_PEERS],
-        )
+        rig = Rig(run, request.path.parent, _arduino_plan, wants_peers=any(map(asks_for_peers, tests)), wishes=wishes)
     request.node.stash[RIG] = rig
     with rig.open():
         yield rig
@@ -97,10 +97,14 @@ def arduino_cli_build(
 
 
 @pytest.fixture(scope="module", autouse=True)
-def arduino_cli_device_locks(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[None]:
+def arduino_cli_device_locks(
+    request: pytest.FixtureRequest, _arduino_rig: Rig | None, arduino_cli_resolved_port: None
+) -> Iterator[None]:
     """Holds all the module's boards."""
     if _arduino_rig and request.config.stash[RUN].mode != "build":
         _arduino_rig.lock()
+        if _arduino_rig.primary.listed:
+            request.config.option.port = _arduino_rig.primary.port  # `arduino_cli_resolved_port` puts it back.
     yield
     if _arduino_rig:
         _arduino_rig.release()
@@ -157,10 +161,10 @@ def _enlist(request: pytest.FixtureRequest, dut: Dut) -> None:
 
 @contextlib.contextmanager
 def _connected(request: pytest.FixtureRequest, board: Board, baud: int) -> Iterator[Dut]:
-    name = f"peer-{board.role.peer}" if board.role.peer else "dut"
-    with _stream(request, name) as stream:
+    with _stream(request, board.label) as stream:
         app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
-        dut = Dut(board.connect(stream, baud), name, app, board.reset)
+        with blaming(board.label):
+            dut = Dut(board.connect(stream, baud), board.label, app, board.reset)
         _enlist(request, dut)
         try:
             yield dut
@@ -175,10 +179,10 @@ def _connected_without_sketch(request: pytest.FixtureRequest, port: str | None, 
     run, option = request.config.stash[RUN], request.config.option
     if not (port := port or os.environ.get("TEST_SERIAL_PORT")):
         raise TasksError("`dut` has no port. Pass --port, or set TEST_SERIAL_PORT.")
-    key = system.canonical_port(option.device_lock_key) if option.device_lock_key else lock_key(port)
-    claims = [locks.Claim(key, port, "primary")] if key and option.device_lock != "off" else []
+    keys = [system.canonical_port(option.device_lock_key)] if option.device_lock_key else lock_keys(port)
+    claims = [locks.Claim(key, port, "primary") for key in keys if option.device_lock != "off"]
     with (
-        locks.hold(claims, run.options.lock_folder, option.device_lock_timeout, run.console.say),
+        locks.hold(lambda: claims, run.options.lock_folder, option.device_lock_timeout, run.console.say),
         _stream(request, "dut") as stream,
     ):
         wire = Wire(plain_transport(port, run.uploads), baud, stream)
@@ -208,6 +212,9 @@ def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, bau
     """The primary board, connected for this test."""
     if _arduino_rig:
         board = _arduino_rig.primary
+        if board.listed and (lacking := needs.lacking(needs.of_test(request.node), board.listed.tags)):
+            with skipping(request.config):  # A marker on one parameter is not known when the boards are chosen.
+                raise NoListedBoard(f"{board.name} lacks {', '.join(lacking)}")
         if port and port not in (board.port, board.transport.port):
             raise TasksError(f"The test asks for {port}, but its module locked and flashed {board.port}.")
         with _connected(request, board, baud_rate(baud or board.baud, "the test")) as connected:
@@ -259,7 +266,7 @@ def unity_menu(request: pytest.FixtureRequest, _arduino_rig: Rig | None, dut: Du
         tag_rules=dict(run.project.settings.tags),
         described=rig.primary.app.described_cases() if rig and rig.primary.is_uploaded else [],
         peers=peer_clients,
-        lacks=lambda wanted: needs.lacking(wanted, run.options.board_tags),
+        lacks=lambda wanted: needs.lacking(wanted, rig.primary_tags if rig else run.options.board_tags),
         strict=request.config.option.strict_boards,
         is_fresh=request.config.option.reset == "test",
     )

@@ -13,7 +13,6 @@ from typing import Any
 
 import pytest
 
-from arduino_tasks import system
 from arduino_tasks.boards import locks
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.request import Request
@@ -70,6 +69,7 @@ FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "--arduino-test-artifact-dir": ("the folder of ArduTest's artifacts", {"metavar": "DIR", "default": "ardutest"}),
     "--arduino-test-missing-config": ("what a missing config does", {"choices": ("skip", "error"), "default": "skip"}),
     "--firmware": ("flash this file or folder, and compile nothing", {"metavar": "PATH"}),
+    "--boards": ("the list of boards (default: boards.toml beside the noxfile)", {"metavar": "FILE"}),
     "--board-tags": ("what the board has; tests that need more are skipped", {"metavar": "A,B"}),
     "--tests": ("only the tests with these exact names", {"metavar": "NAME[,NAME]", **_REPEATED}),
     "--cases": ("only these cases of a test menu", {"metavar": "NUMBER|*|[tag]|![tag]|NAME", **_REPEATED}),
@@ -134,7 +134,7 @@ class Options:
             option.profile or None,
             by_peer(option.peer_profile, "--peer-profile"),
             by_peer(option.peer_port, "--peer-port"),
-            config.invocation_params.dir / Path(option.device_lock_dir or system.default_lock_folder()).expanduser(),
+            config.invocation_params.dir / locks.folder_for(option.device_lock_dir),
             config.rootpath / option.arduino_test_artifact_dir,
             config.rootpath / option.save_state_dir / "state.json",
             firmware,

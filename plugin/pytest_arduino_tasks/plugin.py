@@ -20,6 +20,9 @@ from pytest_arduino_tasks.choosing.collection import Collection
 from pytest_arduino_tasks.folders import Folders
 from pytest_arduino_tasks.helpers import fixtures as helper_fixtures
 from pytest_arduino_tasks.helpers.monitor import Monitoring
+from pytest_arduino_tasks.pool import survey
+from pytest_arduino_tasks.pool.dispatch import Dispatch
+from pytest_arduino_tasks.pool.finding import workers_for
 from pytest_arduino_tasks.reporting.recorder import Recorder
 from pytest_arduino_tasks.reporting.verdicts import Verdicts
 from pytest_arduino_tasks.run import RUN, Run, find_project
@@ -74,8 +77,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    if listings.wanted(config) and hasattr(config.option, "numprocesses"):
-        config.option.numprocesses = 0  # There is nothing to hand to workers.
+    if hasattr(config.option, "numprocesses") and not hasattr(config, "workerinput"):
+        if listings.wanted(config):
+            config.option.numprocesses = 0  # There is nothing to hand to workers.
+        elif config.option.numprocesses is None:
+            with _usage_errors():
+                config.option.numprocesses = workers_for(config)
     return (yield)
 
 
@@ -100,6 +107,10 @@ def pytest_configure(config: pytest.Config) -> None:
             "helper-fixtures": helper_fixtures,
             "embedded": embedded,
         }
+    if run.pool:
+        parts["dispatch"] = Dispatch(run, run.pool.health)
+    if run.options.request.survey:
+        parts["survey"] = survey
     if listings.wanted(config):
         parts["listings"] = listings.Listings(run)
     if hasattr(config, "workerinput"):

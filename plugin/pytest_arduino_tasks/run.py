@@ -17,6 +17,7 @@ from typing import Any
 import pytest
 
 from arduino_tasks.boards import simulator
+from arduino_tasks.boards.pool import Health, Pool
 from arduino_tasks.builds import cleaning
 from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
 from arduino_tasks.errors import TasksError
@@ -27,6 +28,8 @@ from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.processes import Family
 from pytest_arduino_tasks.console import Console
 from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.pool import durations
+from pytest_arduino_tasks.pool.finding import find_inventory
 
 RUN = pytest.StashKey["Run"]()
 
@@ -53,6 +56,16 @@ class Run(Observer):
             "started": time.time(),
             "log_folder": str(logs / datetime.now(UTC).strftime("%Y-%m-%d_%H-%M-%S-%f")),
         }
+        self.pool = self._open_pool()
+
+    def _open_pool(self) -> Pool | None:
+        if not (inventory := find_inventory(self.config, self.options.request)):
+            return None
+        if "scratch" not in self.shared:
+            self.shared["scratch"] = self.resources.enter_context(tempfile.TemporaryDirectory(prefix="arduino-tasks-"))
+            self.shared["durations"] = durations.recall(self.config.rootpath)
+        health, timeout = Health(Path(self.shared["scratch"])), self.config.option.device_lock_timeout
+        return Pool(inventory, health, self.options.lock_folder, timeout, self.console.say)
 
     @property
     def mode(self) -> str:
@@ -87,9 +100,18 @@ class Run(Observer):
         self.console.say(news)
 
     def plan_ahead(self, cells: Callable[[], Iterable[Cell]]) -> None:
-        """Learn, once, what the modules to come will build. An xdist worker cannot know which it will get."""
+        """Learn, once, what the modules to come will build. Of xdist's workers, the first to ask builds for all."""
         if self._upcoming is None:
-            self._upcoming = [] if hasattr(self.config, "workerinput") else list({it.id: it for it in cells()}.values())
+            self._upcoming = list({it.id: it for it in cells()}.values()) if self._is_first_to_plan() else []
+
+    def _is_first_to_plan(self) -> bool:
+        if not self.pool:  # xdist's own schedulers hand out modules in an order that we cannot know.
+            return not hasattr(self.config, "workerinput")
+        try:
+            Path(self.shared["scratch"], "planned").touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True
 
     def build_ahead(self) -> None:
         """Fill the cache for them. Each looks again in its turn, since a conftest may change its inputs."""

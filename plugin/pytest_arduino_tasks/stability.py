@@ -16,9 +16,10 @@ from _pytest.runner import call_and_report  # pytest has no public way to run on
 
 from arduino_tasks.files import remove
 from arduino_tasks.project.discovery import entries
-from pytest_arduino_tasks.choosing.collection import LOG_NAME, retries_of
+from pytest_arduino_tasks.choosing.collection import LOG_NAME, plan_of, retries_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
 from pytest_arduino_tasks.choosing.names import names_of
+from pytest_arduino_tasks.pool.failover import Failover
 from pytest_arduino_tasks.run import Run
 
 DEFAULT_BOARD_RETRIES = 2  # For a test that is repeated anyway.
@@ -37,6 +38,11 @@ def _causes(report: pytest.TestReport) -> list[str]:
         return cases
     crash = getattr(report.longrepr, "reprcrash", None)
     return [str(crash.message if crash else report.longrepr).partition("\n")[0]]
+
+
+def _above_module(item: pytest.Item) -> object:
+    module = item.getparent(pytest.Module)
+    return module and module.parent
 
 
 @dataclass
@@ -96,18 +102,26 @@ class Stability:
         option, retries = self._option, retries_of(item) if item.stash.get(COMBINATION, None) else 0
         quarantine = self._run.quarantine(item.nodeid, *names_of(item))
         repeats = bool(option.iterations or option.duration or retries)
-        board_retries = DEFAULT_BOARD_RETRIES * repeats if option.board_retries is None else option.board_retries
-        if not (repeats or quarantine or board_retries) or option.setuponly or not isinstance(item, pytest.Function):
+        plan, pool = plan_of(item), self._run.pool
+        failover = Failover(pool, plan.seating) if pool and plan and plan.seating else None
+        usual = DEFAULT_BOARD_RETRIES if repeats and not failover else 0
+        board_retries = usual if option.board_retries is None else option.board_retries
+        runs_once = not (repeats or quarantine or board_retries or failover)
+        if runs_once or option.setuponly or not isinstance(item, pytest.Function):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         tally = _Tally(option.iterations, None, retries, board_retries)
-        teardown = self._run_rounds(item, nextitem, tally)
+        teardown = self._run_rounds(item, nextitem, tally, failover)
+        if failover:
+            failover.close()
         for report in (*self._verdict(tally, quarantine), teardown):
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
-    def _run_rounds(self, item: pytest.Function, nextitem: pytest.Item | None, tally: _Tally) -> pytest.TestReport:
+    def _run_rounds(
+        self, item: pytest.Function, nextitem: pytest.Item | None, tally: _Tally, failover: Failover | None
+    ) -> pytest.TestReport:
         """Returns the report of the teardown: the first that failed, or else the last."""
         failed_teardown = None
         for number in itertools.count(1):
@@ -118,9 +132,19 @@ class Stability:
                 tally.deadline = time.monotonic() + self._option.duration
             if reports[0].passed:
                 reports.append(call_and_report(item, "call", log=False))
-            goes_on = tally.goes_on_after(reports) and not (item.session.shouldfail or item.session.shouldstop)
-            # With the test's own parent as what comes next, the module keeps its boards.
-            teardown = call_and_report(item, "teardown", log=False, nextitem=item.parent if goes_on else nextitem)
+            last, is_stopping = reports[-1], item.session.shouldfail or item.session.shouldstop
+            step = None
+            if failover and not is_stopping:
+                step = failover.step_after(_facts(last), _causes(last)[0], ran=last.when == "call")
+            if step:
+                tally.board_faults += 1
+                tally.causes.update(_causes(last))
+            goes_on = bool(step) or (tally.goes_on_after(reports) and not is_stopping)
+            # All that is not above what comes next is torn down. So the module keeps its boards, or gives them up.
+            after = (_above_module(item) if step == "move" else item.parent) if goes_on else nextitem
+            teardown = call_and_report(item, "teardown", log=False, nextitem=after)
+            if failover and step == "stay":
+                failover.revive()
             failed_teardown = failed_teardown or (teardown if teardown.failed else None)
             if not goes_on:
                 break

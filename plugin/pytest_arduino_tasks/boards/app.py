@@ -34,7 +34,7 @@ class App:
         self.is_built = False
         self._role = role
         self._run = role.run
-        self._is_secured = False
+        self.is_secured = False
 
     @property
     def sketch_dir(self) -> Path:
@@ -90,7 +90,7 @@ class App:
         """Build from the files and variables as they are now."""
         self.read_profile_again()
         result = self._run.builder.build_with_copy(self.cell, self.private)
-        self.is_built, self._is_secured = result.has_firmware, False
+        self.is_built, self.is_secured = result.has_firmware, False
         if result.has_firmware and self._run.config.get_verbosity() > 0:
             macros = self._run.builder.survey().inputs(self.cell).macros
             self.trace("compile", [defines.masked(word, macros) for word in self.build_command()])
@@ -125,7 +125,7 @@ class App:
 
     def secure(self) -> None:
         """Settle what will be flashed. This comes before any wait for a board, during which others may build."""
-        if self._is_secured:
+        if self.is_secured:
             return
         if self.is_built:
             self._adopt_changes()
@@ -133,7 +133,7 @@ class App:
             given_firmware.copy(self.given, self.cell, self.private)
         else:
             self._take_existing()
-        self._is_secured = True
+        self.is_secured = True
 
     def identity(self) -> str:
         """Equal for two apps only if they would flash the same."""

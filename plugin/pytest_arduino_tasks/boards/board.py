@@ -13,6 +13,9 @@ from pathlib import Path
 
 from arduino_tasks import system
 from arduino_tasks.boards import locks, ports, simulator
+from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.inventory import ListedBoard, Place
+from arduino_tasks.boards.pool import STRIKES, Pool
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
 from arduino_tasks.toolchain import stand_ins
@@ -24,9 +27,10 @@ from pytest_arduino_tasks.boards.stream import Stream
 from pytest_arduino_tasks.boards.wire import Wire
 from pytest_arduino_tasks.choosing import ports as port_names
 from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.faults import UploadError, blaming
 from pytest_arduino_tasks.transports.base import Transport
 from pytest_arduino_tasks.transports.monitor import MonitorTarget, MonitorTransport, is_monitor_url
-from pytest_arduino_tasks.transports.serial_port import SerialLink, SerialTransport
+from pytest_arduino_tasks.transports.serial_port import RemoteTransport, SerialLink, SerialTransport
 from pytest_arduino_tasks.transports.sockets import SocketTransport
 
 DEFAULT_BAUD = 115200
@@ -38,14 +42,10 @@ def address_of(port: str | None) -> str | None:
     return MonitorTarget.from_url(port).address if port and is_monitor_url(port) else port
 
 
-def lock_key(port: str | None) -> str | None:
+def lock_keys(port: str | None) -> list[str]:
     """Sockets and simulated boards have none: nobody else can reach ours."""
     address = address_of(port)
-    return (
-        system.canonical_port(address)
-        if address and ports.scheme(address) not in ("socket", simulator.SCHEME)
-        else None
-    )
+    return ports.identities(address) if address and ports.scheme(address) not in ("socket", simulator.SCHEME) else []
 
 
 def baud_rate(given: object, whose: str) -> int:
@@ -55,17 +55,24 @@ def baud_rate(given: object, whose: str) -> int:
 
 
 def plain_transport(port: str, uploads: Family) -> Transport:
-    return SocketTransport(port, uploads) if ports.scheme(port) == "socket" else SerialTransport(lambda: port)
+    return (
+        SocketTransport(port, uploads)
+        if ports.scheme(port) == "socket"
+        else SerialTransport(lambda: ports.locate(port))
+    )
 
 
 class Board:
-    def __init__(self, role: Role, cell: Cell, folder: Path, *, one_of_several: bool) -> None:
-        """`folder` is this board's alone, for as long as the module runs."""
+    def __init__(self, role: Role, cell: Cell, folder: Path, *, one_of_several: bool, is_pooled: bool) -> None:
+        """`folder` is this board's alone, for as long as the module runs. A pooled one gets its port with its lock."""
+        self.is_pooled = is_pooled
+        self.listed: ListedBoard | None = None
         self.role = role
         self.app = App(role, cell, folder / "firmware")
         self.flasher = Flasher(self)
         self.wire: Wire | None = None
         self.is_uploaded = False
+        self.on_present: Callable[[], None] = lambda: None  # It may have come back as another device.
         self._run = role.run
         self._folder = folder
         self._one_of_several = one_of_several
@@ -74,12 +81,26 @@ class Board:
         self._commands: BoardCommands | None = None
 
     def find_port(self) -> str | None:
+        if self.is_pooled:
+            return self.port if self.listed else None
         return port_names.resolve(self.role, self.app.cell.profile, one_of_several=self._one_of_several)
 
     @functools.cached_property
     def port(self) -> str | None:
         """Settled on first use, which is after a conftest has had its say."""
         return self.find_port()
+
+    def seat(self, listed: ListedBoard, port: str) -> None:
+        self.listed, self.port = listed, port
+
+    @property
+    def label(self) -> str:
+        """What tests and logs call it."""
+        return f"peer-{self.role.peer}" if self.role.peer else "dut"
+
+    @property
+    def name(self) -> str | None:
+        return self.listed.name if self.listed else address_of(vars(self).get("port"))
 
     @property
     def flash_port(self) -> str | None:
@@ -94,13 +115,14 @@ class Board:
         given = self._run.config.getoption("baud")
         return baud_rate(given or dict(self.app.cell.profile.port_config).get("baudrate"), self.app.cell.id)
 
-    @property
-    def claim(self) -> locks.Claim | None:
-        port = self.flash_port if lock_key(self.flash_port) else self.port
+    def claims(self, listed: ListedBoard | None = None) -> list[locks.Claim]:
+        about = (str(self.role), self.app.profile, str(self.app.sketch_dir))
+        if listed := listed or self.listed:
+            return listed.claims(*about)
+        port = self.flash_port if lock_keys(self.flash_port) else self.port
         given = None if self.role.peer else self._run.config.option.device_lock_key
-        if not (key := system.canonical_port(given) if given else lock_key(port)):
-            return None
-        return locks.Claim(key, address_of(port), str(self.role), self.app.profile, str(self.app.sketch_dir))
+        keys = [system.canonical_port(given)] if given else lock_keys(port)
+        return [locks.Claim(key, address_of(port), *about) for key in keys]
 
     def check_ports(self) -> None:
         """Catch a wrong port or baud rate before anything is compiled."""
@@ -109,7 +131,7 @@ class Board:
             if ports.scheme(port) == simulator.SCHEME:
                 simulator.check_port(port)
             fault = ports.trouble(port) if ports.is_path(port) else None
-            if fault and not locks.is_port_held(self._run.options.lock_folder, port):
+            if fault and not locks.holder_of(self._run.options.lock_folder, ports.identities(port)):
                 raise fault
 
     def await_ports(self) -> None:
@@ -120,6 +142,7 @@ class Board:
         elif self.port:
             self.transport.await_port(patience)
         self._patience = ports.RETURN_SECONDS
+        self.on_present()
 
     @property
     def commands(self) -> BoardCommands:
@@ -140,35 +163,58 @@ class Board:
         port = self.port
         if not port:
             raise TasksError(self.lacks_port)
-        protocol = ports.scheme(port) or "serial"
+        protocol = "serial" if ports.is_path(port) else ports.scheme(port) or "serial"
         if protocol == simulator.SCHEME:
             bootloader = simulator.bootloader_for(self.commands.properties, self.app.cell.profile.fqbn)
-            return SerialTransport(functools.partial(self._run.simulated_port, (str(self.role), port), bootloader))
+            identity = self.listed.name if self.listed else (str(self.role), port)
+            return SerialTransport(functools.partial(self._run.simulated_port, identity, bootloader))
         if is_monitor_url(port):
             return MonitorTransport(MonitorTarget.from_url(port), self.commands)
+        if protocol == "rfc2217" or self.is_borrowed:
+            return RemoteTransport(port, self.commands.properties)
         if protocol != "socket" and self.commands.has_own_monitor(protocol):
-            target = MonitorTarget(port, self.app.sketch_dir, self.app.profile, self.app.cli_path, protocol)
+            app = self.app
+            target = MonitorTarget(ports.locate(port), app.sketch_dir, app.profile, app.cli_path, protocol)
             return MonitorTransport(target, self.commands)
         if protocol == "serial" and not ports.is_path(port):
             ports.wait_for(port, 0)  # Such as `ttyUSB0`, which only a monitor might have known.
         return plain_transport(port, self._run.uploads)
 
+    @property
+    def is_borrowed(self) -> bool:
+        return bool(self.listed and isinstance(self.listed.address, Place))
+
     def upload(self) -> None:
-        if (
-            self._run.config.option.reuse_firmware
-            and not (self.port and self.transport.needs_upload)
-            and self.flasher.is_current()
-        ):
+        may_reuse = (
+            self._run.config.option.reuse_firmware and not self.is_borrowed
+        )  # We have no record of others' uploads.
+        if may_reuse and not (self.port and self.transport.needs_upload) and self.flasher.is_current():
             self._run.console.trace("skip", f"{self.flash_port or self.port} already holds {self.app.cell.id}")
+        elif self.listed and self._run.pool:
+            self._upload_or_set_aside(self.listed, self._run.pool)
         else:
             self.flasher.upload()
         self.is_uploaded = True
+
+    def _upload_or_set_aside(self, listed: ListedBoard, pool: Pool) -> None:
+        for strike in range(1, STRIKES + 1):
+            try:
+                with blaming(self.label):
+                    self.flasher.upload()
+                return
+            except (UploadError, BoardError) as error:
+                if strike == STRIKES:
+                    pool.health.set_aside(listed.name, str(error))
+                    raise
+            pool.power_cycle(listed)
+            self._patience = ports.RETURN_SECONDS * bool(listed.power_cycle)
 
     def uploaded(self) -> None:
         self._uploaded_at = time.monotonic()
         if self.port:
             self.transport.uploaded(self.app.private)
             self.transport.await_port(ports.RETURN_SECONDS)
+            self.on_present()
 
     def connect(self, stream: Stream, baud: int) -> Wire:
         """Under `--reset=module` the last test's connection goes on, into the new stream."""

@@ -19,6 +19,7 @@ from arduino_tasks.boards import ports
 from pytest_arduino_tasks.boards import matcher
 from pytest_arduino_tasks.boards.matcher import Matcher
 from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.faults import blaming
 from pytest_arduino_tasks.protocols import unity
 from pytest_arduino_tasks.protocols.cases import Case
 
@@ -45,7 +46,8 @@ class Dut(SerialDut):
     def write(self, data: str | bytes) -> None:
         """Text is sent as UTF-8 with a newline after it. Bytes are sent as they are."""
         __tracebackhide__ = True
-        self._wire.write(f"{data}\n".encode() if isinstance(data, str) else data)
+        with blaming(self.label):
+            self._wire.write(f"{data}\n".encode() if isinstance(data, str) else data)
 
     def expect(self, pattern: Any, **options: Any) -> Any:
         """Wait for a regular expression, or one of a list, and return the match, which holds bytes."""
@@ -77,7 +79,8 @@ class Dut(SerialDut):
         if expect_all and return_what_before_match:
             raise ValueError("`expect_all` and `return_what_before_match` cannot be combined.")
         while patterns and (expect_all or not found):
-            patterns.pop(search(patterns, **options))
+            with blaming(self.label):
+                patterns.pop(search(patterns, **options))
             found.append(state.before.rstrip() if state.match in (pexpect.EOF, pexpect.TIMEOUT) else state.match)
             for unwanted in matcher.as_list(not_matching or ()):
                 if matcher.compiled(unwanted, flags=0).search(state.before):
@@ -100,7 +103,8 @@ class Dut(SerialDut):
                 found = self.expect(answer, timeout=max(0, min(interval, left)))
             except pexpect.TIMEOUT as error:
                 if left <= interval:
-                    raise type(error)(f"No answer to {probes} probes in {timeout:g} s. {error}") from None
+                    vars(error)["value"] = f"No answer to {probes} probes in {timeout:g} s. {error}"
+                    raise
             else:
                 break
         # A slow board answers the earlier probes too. The test must not take those for the answers to its own.
@@ -112,7 +116,8 @@ class Dut(SerialDut):
     def reset(self) -> None:
         """Restart the board. What it sent before can no longer be matched."""
         __tracebackhide__ = True
-        self._reset(self._forget)
+        with blaming(self.label):
+            self._reset(self._forget)
 
     def _forget(self) -> None:
         """Drop all that has arrived and has not been matched."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from arduino_tasks import system
 from arduino_tasks.boards import locks, ports
+from arduino_tasks.boards.waiting import write_shared
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_record, write_json
+from arduino_tasks.files import read_record
 from arduino_tasks.toolchain.cli import Limit
 from arduino_tasks.toolchain.uploads import last_words
 from pytest_arduino_tasks.faults import UploadError
@@ -43,7 +45,7 @@ class Flasher:
     def port(self) -> str | None:
         board = self._board
         if board.flash_port and ports.scheme(board.flash_port) not in ("socket", "sim"):
-            return system.canonical_port(board.flash_port)
+            return system.canonical_port(ports.locate(board.flash_port))
         return board.transport.upload_port if board.port and not board.flash_port else None
 
     def upload_command(self) -> list[str]:
@@ -58,14 +60,7 @@ class Flasher:
             self._remember(None)  # Whatever happens next, the board no longer holds what we knew.
             for stale in board.app.private.rglob(INFO_FILES):
                 stale.unlink()
-            command = self.upload_command()
-            board.app.trace("upload", command, self.port)
-            limit = Limit(self._run.project.settings.upload_timeout, "upload-timeout")
-            data = builder.setup(board.app.cell).data
-            try:
-                done = board.commands.run_upload(command, self._run.uploads, limit, self.sketch_dir, data)
-            except TasksError as error:
-                done = subprocess.CompletedProcess(command, 1, "", str(error))
+            done = self._run_uploader()
             if done.returncode == 0:
                 board.uploaded()
                 self._remember(board.app.identity())
@@ -73,6 +68,18 @@ class Flasher:
                 where = f" to {board.flash_port or board.port}" if self.port else ""
                 raise UploadError(f"Upload failed: {board.app.cell.id}{where}\n{last_words(done.stdout, done.stderr)}")
         return done
+
+    def _run_uploader(self) -> subprocess.CompletedProcess[str]:
+        board = self._board
+        limit = Limit(self._run.project.settings.upload_timeout, "upload-timeout")
+        data = self._run.builder.setup(board.app.cell).data
+        with board.transport.uploading() if board.port and not board.flash_port else contextlib.nullcontext():
+            command = self.upload_command()
+            board.app.trace("upload", command, self.port)
+            try:
+                return board.commands.run_upload(command, self._run.uploads, limit, self.sketch_dir, data)
+            except TasksError as error:
+                return subprocess.CompletedProcess(command, 1, "", str(error))
 
     def is_current(self) -> bool:
         """Whether, by our record, the board already holds this firmware."""
@@ -84,14 +91,17 @@ class Flasher:
 
     def _remember(self, identity: str | None) -> None:
         if file := self._record_file():
-            write_json(file, self._record(identity))
+            write_shared(file, self._record(identity))
         elif self.port:
             self._run.flashed[self.port] = identity or ""
 
     def _record_file(self) -> Path | None:
         """It lies beside the board's lock, so that it is shared by all who share the board."""
-        claim = self._board.claim
-        return locks.lock_file(self._run.options.lock_folder, claim.key).with_suffix(".firmware") if claim else None
+        board, folder = self._board, self._run.options.lock_folder
+        if (board.listed and board.listed.is_simulated) or not (claims := board.claims()):
+            return None
+        folder.mkdir(parents=True, exist_ok=True)
+        return locks.lock_file(folder, claims[0].key).with_suffix(".firmware")
 
     def _record(self, identity: str | None) -> dict[str, object]:
         # A device file is made anew when a board is plugged in, and that may be another board.

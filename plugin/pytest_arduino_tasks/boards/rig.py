@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pytest
 
 from arduino_tasks.boards import locks, ports, simulator
+from arduino_tasks.boards.inventory import ListedBoard
+from arduino_tasks.boards.pool import Names, Pool
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import remove
 from arduino_tasks.project.model import Cell
-from pytest_arduino_tasks.boards.board import Board, lock_key
+from pytest_arduino_tasks.boards.board import Board, lock_keys
 from pytest_arduino_tasks.choosing import ports as port_names
 from pytest_arduino_tasks.choosing.collection import CHOICES, asks_for_peers, plan_of
-from pytest_arduino_tasks.choosing.combinations import COMBINATION, Plan
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, NotForThisSketch, Role
+from pytest_arduino_tasks.choosing.combinations import COMBINATION, Plan, Seating
+from pytest_arduino_tasks.choosing.sketches import MissingBoard, NoListedBoard, NotForThisSketch, Role
 from pytest_arduino_tasks.run import Run
 
 
 class Rig:
-    def __init__(self, run: Run, folder: Path, plan: Plan | None, *, wants_peers: bool) -> None:
-        """This only reads files. `open` starts the module's use of the boards."""
+    def __init__(
+        self, run: Run, folder: Path, plan: Plan | None, *, wants_peers: bool, wishes: Iterable[str] = ()
+    ) -> None:
+        """This only reads files. `wishes` are tags that only some of the tests need."""
+        self._seating = plan.seating if plan else None
+        self._wishes = set(wishes)
+        self._held: set[tuple[str, str]] = set()  # Each key that is locked, with its role.
         self._run = run
         self._plan = plan
         self._wants_peers = wants_peers
@@ -57,7 +65,8 @@ class Rig:
         if role.peer and cell.excluded:
             raise MissingBoard(f"{role}: {cell.id} is excluded: {cell.excluded}")
         folder = self._folder / (f"peer-{role.peer}" if role.peer else "primary")
-        return Board(role, cell, folder, one_of_several=bool(plan and str(role) in plan.varied))
+        is_pooled = bool(self._seating and str(role) in self._seating.roles)
+        return Board(role, cell, folder, one_of_several=bool(plan and str(role) in plan.varied), is_pooled=is_pooled)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[None]:
@@ -73,7 +82,7 @@ class Rig:
         return [self.primary, *self.peers.values()]
 
     def _missing_peers(self) -> list[str]:
-        return self._unresolved + [board.lacks_port for board in self.peers.values() if not board.find_port()]
+        return self._unresolved + [it.lacks_port for it in self.peers.values() if not (it.is_pooled or it.find_port())]
 
     @property
     def _in_use(self) -> list[Board]:
@@ -81,13 +90,19 @@ class Rig:
 
     def check_ports(self) -> None:
         primary = self.primary
-        if not primary.find_port() and not primary.flash_port:
+        if (
+            self._seating
+            and self._run.pool
+            and (lack := self._seating.lack or self._run.pool.absence(self._seating.sets))
+        ):
+            raise NoListedBoard(lack)
+        if not (primary.is_pooled or primary.find_port() or primary.flash_port):
             is_optional = self._plan and not self._run.options.request.profiles  # `hw` runs all that it was named.
             raise (MissingBoard if is_optional else TasksError)(primary.lacks_port)
         if self._plan:
             if missing := self._missing_peers():
                 raise MissingBoard("; ".join(missing))
-            devices = [key for it in self.boards for key in {lock_key(it.find_port()), lock_key(it.flash_port)} if key]
+            devices = [key for it in self.boards for key in {*lock_keys(it.find_port()), *lock_keys(it.flash_port)}]
             if len(set(devices)) < len(devices):
                 raise MissingBoard(f"{self._plan.combination.id} needs one device in two roles.")
         primary.check_ports()
@@ -115,18 +130,57 @@ class Rig:
             if board.app.is_built or board.app.given or self._run.mode == "test":
                 board.app.secure()
         self._locked = set()
-        self._lock(boards, self._run.config.option.device_lock_timeout)
+        if self._seating and self._run.pool:
+            self._take_from_pool(boards, self._seating, self._run.pool)
+        else:
+            self._lock(boards, self._run.config.option.device_lock_timeout)
+
+    def _take_from_pool(self, boards: list[Board], seating: Seating, pool: Pool) -> None:
+        pooled = [board for board in self.boards if board.is_pooled]
+
+        def claims(listed: Sequence[ListedBoard]) -> list[locks.Claim]:
+            seats = dict(zip(pooled, listed, strict=True))
+            return [claim for board in dict.fromkeys(pooled + boards) for claim in board.claims(seats.get(board))]
+
+        taken = self._locks.enter_context(pool.take(self._best_sets(seating, pool), claims))
+        for board, (listed, port) in zip(pooled, taken, strict=True):
+            board.seat(listed, port)
+        self._note_locked(list(dict.fromkeys(pooled + boards)), claims([listed for listed, _ in taken]))
+
+    def _best_sets(self, seating: Seating, pool: Pool) -> Sequence[Names]:
+        """Those whose primary can run the most: a menu's cases have needs of their own."""
+        if not self.primary.is_pooled:
+            return seating.sets
+        cases = self.primary.app.described_cases() if self.primary.app.is_secured else []
+        wishes = self._wishes | {
+            it.strip() for case in cases for text in case.values("needs") for it in text.split(",")
+        }
+        met = {names: len(wishes & pool.inventory.boards[names[0]].tags) for names in pool.usable(seating.sets)}
+        return [names for names, count in met.items() if count == max(met.values())] or seating.sets
 
     def _lock(self, boards: list[Board], timeout: float) -> None:
         run, mode = self._run, self._run.config.option.device_lock
         for board in boards:
             # A simulated board is ours alone, which is all that a lock would ensure.
-            if mode == "required" and not board.claim and ports.scheme(board.port or "") != simulator.SCHEME:
+            if mode == "required" and not board.claims() and ports.scheme(board.port or "") != simulator.SCHEME:
                 raise TasksError(f"--device-lock=required: {board.role} has no port to lock. Pass --device-lock-key.")
-        claims = [claim for board in boards if (claim := board.claim)] if mode != "off" else []
-        self._locks.enter_context(locks.hold(claims, run.options.lock_folder, timeout, run.console.say))
+        taken: list[locks.Claim] = []
+
+        def claims() -> list[locks.Claim]:
+            taken[:] = (it for board in boards for it in board.claims() if (it.key, it.role) not in self._held)
+            return taken
+
+        if mode != "off" and claims():
+            self._locks.enter_context(locks.hold(claims, run.options.lock_folder, timeout, run.console.say))
+        self._note_locked(boards, taken)
+
+    def _note_locked(self, boards: list[Board], claims: list[locks.Claim]) -> None:
+        self._held.update((claim.key, claim.role) for claim in claims)
         if self._locked is not None:
             self._locked.update(boards)
+        for board in boards:
+            # A board that returns as another device is locked under that name too, for those who know no other.
+            board.on_present = functools.partial(self._lock, [board], self._run.config.option.device_lock_timeout)
 
     def ready_peers(self) -> dict[str, Board]:
         """The peers, flashed. The first test that asks pays for that."""
@@ -145,6 +199,10 @@ class Rig:
             self._peer_failure = error
             raise
         return self.peers
+
+    @property
+    def primary_tags(self) -> frozenset[str] | None:
+        return self.primary.listed.tags if self.primary.listed else self._run.options.board_tags
 
     def release(self) -> None:
         """Close every connection, and only then let the boards go."""

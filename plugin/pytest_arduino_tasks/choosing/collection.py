@@ -20,6 +20,8 @@ from pytest_arduino_tasks.choosing import names, needs, skips
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination, Choices, Plan
 from pytest_arduino_tasks.choosing.sketches import PRIMARY, MissingBoard, Role, has_sketch
 from pytest_arduino_tasks.helpers import suite_options
+from pytest_arduino_tasks.pool import durations
+from pytest_arduino_tasks.pool.seating import seated
 from pytest_arduino_tasks.run import Run
 
 PLAN_FIXTURE = "_arduino_plan"
@@ -30,11 +32,7 @@ _SET_BY_COMBINATIONS = {"port", "flash_port", "app_path", "build_dir"}
 
 
 def plan_of(item: pytest.Item) -> Plan | None:
-    plan = (
-        item.callspec.params.get(PLAN_FIXTURE)
-        if isinstance(item, pytest.Function) and hasattr(item, "callspec")
-        else None
-    )
+    plan = item.callspec.params.get(PLAN_FIXTURE) if hasattr(item, "callspec") else None
     return plan if isinstance(plan, Plan) else None
 
 
@@ -53,26 +51,33 @@ class Collection:
         self._refusal: str | None = None
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        folder = metafunc.definition.path.parent
-        if (
-            self.choices.enabled
-            and self._has_sketch(folder)
-            and (plans := self._plans(folder, asks_for_peers(metafunc.definition)))
-        ):
+        test = metafunc.definition
+        if not self.choices.make_plans or not self._has_sketch(test.path.parent):
+            return
+        test_needs: set[str] = set()
+        with contextlib.suppress(TasksError):  # `_prepare` reports a bad marker.
+            test_needs = needs.of_test(test) if self._run.pool else set()
+        if plans := self._plans(test.path.parent, asks_for_peers(test), frozenset(test_needs)):
             marked = [
                 pytest.param(it, id=it.label or it.combination.id, marks=[pytest.mark.skip(it.skip)] if it.skip else [])
                 for it in plans
             ]
             metafunc.parametrize(PLAN_FIXTURE, marked, indirect=True, scope="module")
 
-    def _make_plans(self, folder: Path, with_peers: bool) -> list[Plan]:
+    def _make_plans(self, folder: Path, with_peers: bool, test_needs: frozenset[str]) -> list[Plan]:
+        primary, pool = Role(self._run, folder), self._run.pool
         try:
-            return self.choices.plans(Role(self._run, folder), with_peers=with_peers)
+            plans = self.choices.plans(primary, with_peers=with_peers)
+            for number, plan in enumerate(plans):
+                if pool and not plan.skip:
+                    unchosen = list(filter(self.choices.is_unchosen, plan.combination.peers))
+                    plans[number] = seated(plan, primary, pool.inventory, test_needs, unchosen)
         except TasksError:
             return []  # The module reports it when it is set up. The other modules still run.
         except pytest.UsageError as error:
             self._refusal = str(error)
             return []
+        return plans
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:
@@ -81,7 +86,7 @@ class Collection:
         try:
             self._check(collected, items)
             self._check_requests(collected)
-            self._deselect(items)
+            self._deselect(collected, items)
             self._prepare(items)
             self._check_firmware(items)
         except TasksError as error:
@@ -168,7 +173,7 @@ class Collection:
         primary = Role(self._run, folder)
         return ArduinoCombination(profile(primary), {str(it.peer): profile(it) for it in primary.peers() if with_peers})
 
-    def _deselect(self, items: list[pytest.Item]) -> None:
+    def _deselect(self, collected: list[pytest.Item], items: list[pytest.Item]) -> None:
         """Leave out what `--tests` and `--cases` do not name, and what `hw`'s selection took away."""
         config, request = self._run.config, self._run.options.request
         left_out, named = set(request.left_out), set(test_names.split(config.option.tests))
@@ -183,6 +188,11 @@ class Collection:
         wanted = {item: names.is_chosen(item, named) for item in items}
         for item in items if left_out or not request.plain_tests else ():
             wanted[item] &= is_selected(item.path.parent, getattr(self._combination(item), "primary", None))
+        if request.only is not None:
+            if lost := set(request.only) - {item.nodeid for item in collected}:
+                raise TasksError(f"The plan holds {min(lost)}, which is not collected here. Is it this commit's plan?")
+            planned = set(request.only)
+            wanted = {item: is_wanted and item.nodeid in planned for item, is_wanted in wanted.items()}
         if unwanted := [item for item in items if not wanted[item]]:
             config.hook.pytest_deselected(items=unwanted)
             items[:] = filter(wanted.get, items)
@@ -201,7 +211,9 @@ class Collection:
                 _time_the_body_only(item)
             if reasons := "; ".join(skips.reasons(item, combination)):
                 item.add_marker(pytest.mark.skip(reasons), append=False)
-        if self.choices.enabled:
+        if self._run.pool:
+            durations.sort(items, self._run.shared["durations"], lambda item: (item.path, plan_of(item)))
+        elif self.choices.make_plans:
             _group_by_plan(items)
 
 

@@ -40,6 +40,15 @@ COMBINATION = pytest.StashKey[ArduinoCombination | None]()
 
 
 @dataclass(frozen=True)
+class Seating:
+    """The listed boards that can take a plan's roles."""
+
+    roles: tuple[str, ...]
+    sets: tuple[tuple[str, ...], ...]  # Each names a board for every role.
+    lack: str | None  # What is missing, if there is no set.
+
+
+@dataclass(frozen=True)
 class Plan:
     """The parameter of a module in a run with combinations."""
 
@@ -47,6 +56,7 @@ class Plan:
     varied: frozenset[str] = frozenset()  # The roles that have several profiles in this run.
     skip: str | None = None
     label: str | None = None
+    seating: Seating | None = None
 
 
 class Choices:
@@ -60,6 +70,8 @@ class Choices:
         self._every_peer = "all" in option.peer_profiles
         # `hw --profile a --profile b` asks for both, and may well mean them for the one board that it names.
         self._shares_port = len(run.options.request.profiles) > 1
+        self._is_ci_job = run.options.request.every_profile
+        self._takes_every_profile = self._is_ci_job or run.pool is not None
         self.lists: dict[str, tuple[str, ...]] = {}
         if not self._every_peer:
             for peer, text in by_peer(option.peer_profiles, "--peer-profiles").items():
@@ -78,6 +90,15 @@ class Choices:
     @property
     def enabled(self) -> bool:
         return bool(self.combos or self.lists or self._every_peer)
+
+    @property
+    def make_plans(self) -> bool:
+        return self.enabled or self._takes_every_profile
+
+    def is_unchosen(self, peer: str) -> bool:
+        """Whether the boards at hand may decide this peer's profile."""
+        is_named = f"peer:{peer}" in self.lists.keys() | self.singles.keys()
+        return not (is_named or self.combos or self._every_peer or self._is_ci_job)
 
     def _check_conflicts(self) -> None:
         if self.combos and (self.lists or self.singles or self._every_peer):
@@ -123,7 +144,7 @@ class Choices:
         varied = {
             str(role) for role, column in zip(roles, zip(*rows, strict=True), strict=True) if len(set(column)) > 1
         }
-        varied -= {PRIMARY} if self._shares_port else set()
+        varied -= {PRIMARY} if self._shares_port or self._is_ci_job else set()
         self._check_ports(varied)
         plans = []
         for row in rows:
@@ -138,6 +159,8 @@ class Choices:
 
     def _candidates(self, role: Role, known: list[str]) -> tuple[str | None, ...]:
         names = ALL if role.peer and self._every_peer else self.lists.get(str(role))
+        if self._takes_every_profile and not names and str(role) not in self.singles:
+            return tuple(role.profiles_by_preference()[:1] if role.peer else known)
         return tuple(sorted(known)) if names == ALL else names or (self.single(role),)
 
     def _check_ports(self, varied: set[str]) -> None:

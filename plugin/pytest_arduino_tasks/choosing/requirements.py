@@ -10,7 +10,7 @@ import pytest
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.choosing import needs
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, NotForThisSketch, Role
+from pytest_arduino_tasks.choosing.sketches import MissingBoard, NoListedBoard, NotForThisSketch, Role
 from pytest_arduino_tasks.helpers import suite_options
 from pytest_arduino_tasks.run import RUN
 
@@ -25,10 +25,10 @@ def skipping(config: pytest.Config) -> Iterator[None]:
         yield
     except (MissingBoard, NotForThisSketch) as reason:
         if isinstance(reason, MissingBoard) and config.option.strict_boards:
-            raise TasksError(f"A board is missing, and --strict-boards is given: {reason}") from None
+            raise TasksError(f"A board is missing, and --strict-boards is given: {reason}") from reason
         config.stash[RUN].console.trace("skip", str(reason))
-        skip = Unfit if isinstance(reason, NotForThisSketch) else pytest.skip.Exception
-        raise skip(str(reason), _use_item_location=True) from None
+        skip = Unfit if isinstance(reason, NotForThisSketch | NoListedBoard) else pytest.skip.Exception
+        raise skip(str(reason), _use_item_location=True) from reason
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -19,6 +19,10 @@ class MissingBoard(Exception):  # noqa: N818 - it is a skip, unless --strict-boa
     """A test cannot run, because no profile or port was given for one of its boards."""
 
 
+class NoListedBoard(MissingBoard):
+    """The list of boards has none that can run a test."""
+
+
 class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
     """The sketch lacks the chosen profile, or the project leaves that cell out."""
 
@@ -60,6 +64,10 @@ class Role:
     def profile_names(self) -> list[str]:
         _, file = self._file()
         return [profile.name for profile in file.profiles] + [name for name, _ in file.broken]
+
+    def profiles_by_preference(self) -> list[str]:
+        default = self._file()[1].default_profile
+        return sorted(self.profile_names(), key=lambda name: name != default)
 
     def default_profile(self) -> str | None:
         """None for a peer whose only profile is not marked as the default: a peer is never guessed at."""

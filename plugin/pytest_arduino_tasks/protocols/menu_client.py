@@ -100,9 +100,8 @@ class MenuClient:
             return self.dut.expect(answer, timeout=0)  # type: ignore[no-any-return]
         except pexpect.TIMEOUT as error:
             details = str(error).partition("\n")[2]
-            raise type(error)(
-                f"{self.dut.label} gave no test menu and no summary within {seconds:g} s.\n{details}"
-            ) from None
+            vars(error)["value"] = f"{self.dut.label} gave no test menu and no summary within {seconds:g} s.\n{details}"
+            raise
 
     def run(
         self, case: MenuCase, part: int, seconds: float, signals: Signals, role: int, *, may_restart: bool

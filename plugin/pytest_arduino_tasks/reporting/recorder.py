@@ -17,6 +17,7 @@ from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.reports import timeline
 from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks.choosing.combinations import Choices
+from pytest_arduino_tasks.pool import durations
 from pytest_arduino_tasks.protocols.cases import Case
 from pytest_arduino_tasks.protocols.menu_listing import unknown_selector
 from pytest_arduino_tasks.reporting import junit_cases, result_files, state, terminal
@@ -64,7 +65,7 @@ class Recorder:
             ", ".join(option.combos or self._run.options.request.profiles)
             or option.profiles
             or option.profile
-            or "default"
+            or ("all" if self._choices.make_plans and not self._choices.enabled else "default")
         )
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -101,6 +102,9 @@ class Recorder:
                 self._closing_lines.append(f"the time line is in {page}")
             if not records:
                 return
+            if run.pool:
+                bodies = {it.nodeid: it.phases.get("call", {}).get("duration", 0.0) for it in records}
+                durations.remember(self._config.rootpath, bodies)
             if option.xmlpath:
                 path = self._config.invocation_params.dir / Path(os.path.expandvars(option.xmlpath)).expanduser()
                 junit_cases.enrich(path, records, replace=option.unity_test_report_mode == "replace")
@@ -131,6 +135,8 @@ class Recorder:
             "rootdir": str(self._config.rootpath),
             "command": system.shell_line(["pytest", *self._config.invocation_params.args]),
         }
+        if self._run.pool:
+            about["set_aside"] = self._run.pool.health.aside
         if self._choices.enabled:
             about |= {"profiles": option.profiles, "peer_profiles": option.peer_profiles, "combos": option.combos}
             about |= {"planned": list(self._planned), "unfinished": list(self._unfinished())}
@@ -142,6 +148,10 @@ class Recorder:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if lines := list(terminal.stability_lines(list(self._records.values()))):
             terminalreporter.write_sep("=", "stability")
+            terminalreporter.write_line(printable("\n".join(lines)))
+        aside = self._run.pool.health.aside if self._run.pool else None
+        if aside is not None and (lines := list(terminal.board_lines(list(self._records.values()), aside))):
+            terminalreporter.write_sep("=", "boards")
             terminalreporter.write_line(printable("\n".join(lines)))
         for line in self._closing_lines:
             terminalreporter.write_line(f"arduino-cli: {printable(line)}")

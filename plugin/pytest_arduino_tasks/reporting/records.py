@@ -27,7 +27,11 @@ class Record:
         self.facts |= {
             key: value for key, value in getattr(report, "arduino", {}).items() if value or key not in self.facts
         }
-        self.phases[report.when] = {"outcome": report.outcome, "duration": round(report.duration, 6)}
+        self.phases[report.when] = {
+            "outcome": report.outcome,
+            "duration": round(report.duration, 6),
+            "start": report.start,
+        }
         self.rounds = getattr(report, "arduino_rounds", self.rounds)
         expected_to_fail = hasattr(report, "wasxfail")
         if report.failed:

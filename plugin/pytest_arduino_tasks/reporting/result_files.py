@@ -71,6 +71,7 @@ def _described(record: Record) -> dict[str, Any]:
         "status": record.status,
         "profile": record.facts["profile"],
         "peers": record.facts["peers"],
+        "boards": record.facts.get("boards", {}),
         "duration": record.duration,
         "phases": record.phases,
         "message": record.message,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import pytest
 
+from arduino_tasks.errors import abridged
 from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks.protocols.cases import Case
 from pytest_arduino_tasks.reporting.records import Record
@@ -62,3 +64,17 @@ def stability_lines(records: Sequence[Record]) -> Iterator[str]:
         yield from (f"    {count} x {cause[:300]}" for cause, count in causes[:MOST_CAUSES])
         if len(causes) > MOST_CAUSES:
             yield f"    ... and {len(causes) - MOST_CAUSES} more, which summary.json lists"
+
+
+def board_lines(records: Sequence[Record], aside: Mapping[str, str]) -> Iterator[str]:
+    ran = Counter(name for it in records if "call" in it.phases for name in it.facts.get("boards", {}).values())
+    if ran:
+        yield ", ".join(f"{name} ran {counted(count, 'test')}" for name, count in sorted(ran.items()))
+    for name, cause in aside.items():
+        yield f"{name} was set aside after failing twice in a row:"
+        yield from (f"    {line}" for line in cause.splitlines()[:MOST_CAUSES])
+    unrun = defaultdict(list)
+    for record in records:
+        if lack := record.facts.get("lack"):
+            unrun[lack].append(record.nodeid)
+    yield from (f"Not run, since {lack}: {abridged(tests)}" for lack, tests in unrun.items())

@@ -19,6 +19,7 @@ from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
 from pytest_arduino_tasks.choosing.requirements import Unfit
+from pytest_arduino_tasks.choosing.sketches import NoListedBoard
 from pytest_arduino_tasks.fixtures import RIG
 from pytest_arduino_tasks.protocols import crashes
 from pytest_arduino_tasks.protocols.menu_listing import MenuError
@@ -170,10 +171,15 @@ class Verdicts:
             facts["built"] = [board.app.cell.id for board in rig.boards if board.app.is_built]
             facts["uploaded"] = rig.primary.is_uploaded
             facts["profile"] = rig.primary.app.profile
+            facts["boards"] = {board.label: board.name for board in rig.boards if board.name}
+            at_fault = (it for it in rig.boards if it.listed and it.label == getattr(error, "board_label", None))
+            facts["culprit"] = next((board.name for board in at_fault), None) if report.failed else None
             if asks_for_peers(item):
                 facts["peers"] |= {name: board.app.profile for name, board in rig.peers.items()}
         plan = plan_of(item)
         facts["unfit"] = isinstance(error, Unfit) or bool(plan and plan.skip)
+        if error and isinstance(error.__cause__, NoListedBoard):
+            facts["lack"] = str(error.__cause__)
         if report.failed and error:
             facts["fault"] = faults.blame(error)
             facts["only_cases_failed"] = isinstance(error, CasesFailed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Protocol
@@ -44,6 +45,10 @@ class Transport(ABC):
 
     def await_port(self, seconds: float) -> None:  # noqa: B027 - most transports have nothing to wait for.
         """Raises `BoardError` if the board is not there by then."""
+
+    def uploading(self) -> contextlib.AbstractContextManager[object]:
+        """Spans one run of the uploader."""
+        return contextlib.nullcontext()
 
     def release(self) -> None:  # noqa: B027
         """End whatever the last upload started."""

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import time
+import warnings
 from collections.abc import Callable, Iterator
 
 import serial
 
 from arduino_tasks import system
-from arduino_tasks.boards import ports
+from arduino_tasks.boards import bridge, ports
 from arduino_tasks.errors import TasksError
+from arduino_tasks.toolchain.properties import Properties
 from pytest_arduino_tasks.transports.base import Transport
 
 READ_SECONDS = 0.05
@@ -69,10 +71,12 @@ class SerialTransport(Transport):
         return system.canonical_port(self.port)
 
     def await_port(self, seconds: float) -> None:
-        if not ports.scheme(self.port):
+        if ports.scheme(self.port) in (None, ports.USB):
             ports.wait_for(self.port, seconds)
 
     def open(self, baud: int) -> SerialLink:
+        if ports.scheme(self.port) == ports.USB:  # It could not be located.
+            self.await_port(0)
         # pyserial's RFC 2217 client refuses a write timeout.
         patience = None if ports.scheme(self.port) else WRITE_SECONDS
         try:
@@ -80,6 +84,30 @@ class SerialTransport(Transport):
                 return SerialLink(serial.serial_for_url(self.port, baud, timeout=READ_SECONDS, write_timeout=patience))
         except OSError as error:
             raise ports.explain(self.port, error) from None
+
+
+class RemoteTransport(SerialTransport):
+    """A serial port on the network. Of the common uploaders, only esptool can reach one by itself."""
+
+    def __init__(self, url: str, properties: Properties) -> None:
+        super().__init__(lambda: url)
+        self._needs_bridge = "esptool" not in properties.upload_recipes
+        self._bridge: str | None = None
+
+    @property
+    def upload_port(self) -> str:
+        return self._bridge or self.port
+
+    def open(self, baud: int) -> SerialLink:
+        # pyserial's client calls `Thread.setDaemon`, which would fail a run under `-W error`.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return super().open(baud)
+
+    @contextlib.contextmanager
+    def uploading(self) -> Iterator[None]:
+        with bridge.to(self.port) if self._needs_bridge else contextlib.nullcontext() as self._bridge:
+            yield
+        self._bridge = None
 
 
 @contextlib.contextmanager

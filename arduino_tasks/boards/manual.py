@@ -1,0 +1,49 @@
+"""A serial console for a person who holds a board."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import serial
+
+from arduino_tasks.boards import ports
+from arduino_tasks.toolchain.processes import run_in_foreground
+
+_LAST_WORDS_SECONDS = 0.5
+
+
+def console(port: str, baud: int, greet: Callable[[str], None]) -> None:
+    """Returns when the person leaves. `greet` is told how to do that."""
+    if sys.stdin.isatty():
+        greet("Ctrl-] leaves. Ctrl-T then Ctrl-Z frees the port for an upload.")
+        run_in_foreground(
+            [sys.executable, "-m", "serial.tools.miniterm", "--eol=LF", "--quiet", port, str(baud)], Path.cwd()
+        )
+        return
+    try:
+        link = serial.serial_for_url(port, baud, timeout=0.05)
+    except OSError as error:
+        raise ports.explain(port, error) from None
+    greet("The end of the input leaves.")
+    stopping = threading.Event()
+
+    def show() -> None:
+        with contextlib.suppress(OSError):  # The board is gone, and the next line that is sent says so.
+            while not stopping.is_set():
+                sys.stdout.buffer.write(link.read(link.in_waiting or 1))
+                sys.stdout.buffer.flush()
+
+    reader = threading.Thread(target=show, daemon=True)
+    with link:
+        reader.start()
+        try:
+            for line in sys.stdin.buffer:
+                link.write(line)
+            stopping.wait(_LAST_WORDS_SECONDS)
+        finally:
+            stopping.set()
+            reader.join()

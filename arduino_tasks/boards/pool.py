@@ -1,0 +1,131 @@
+"""The listed boards during one run: who gets which, and which have been set aside."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arduino_tasks.boards import locks
+from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.inventory import Inventory, ListedBoard, Place
+from arduino_tasks.files import read_record, safe_name, write_json
+from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.toolchain.uploads import last_words
+
+STRIKES = 2  # Failures in a row for which a board is set aside.
+
+_BLINK_SECONDS = 1.0  # A board with native USB may be away so long after its last user has let go.
+_POWER_SECONDS = 120.0
+
+Names = tuple[str, ...]  # A board for each role.
+
+
+class Health:
+    """The boards that are set aside. It is kept in a folder, so that all processes of a run share it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def set_aside(self, name: str, cause: str) -> None:
+        write_json(self._folder / f"{safe_name(name)}.aside", {name: cause})
+
+    @property
+    def aside(self) -> dict[str, str]:
+        return {
+            name: cause for file in sorted(self._folder.glob("*.aside")) for name, cause in read_record(file).items()
+        }
+
+    def sound(self, sets: Iterable[Names]) -> list[Names]:
+        aside = self.aside.keys()
+        return [names for names in sets if aside.isdisjoint(names)]
+
+
+@dataclass
+class Pool:
+    inventory: Inventory
+    health: Health
+    lock_folder: Path
+    timeout: float
+    tell: Callable[[str], None]
+    avoided: set[str] = field(default_factory=set)  # Suspects that the present work is to stay off.
+
+    def open_sets(self, sets: Iterable[Names]) -> list[Names]:
+        return [names for names in self.health.sound(sets) if self.avoided.isdisjoint(names)]
+
+    def usable(self, sets: Iterable[Names]) -> list[Names]:
+        return self._present(self.open_sets(sets))
+
+    def absence(self, sets: Sequence[Names]) -> str | None:
+        """Why none of these sets is plugged in, if none is."""
+        if not self._present(sets):
+            time.sleep(_BLINK_SECONDS)
+        if self._present(sets):
+            return None
+        boards = (self.inventory.boards[name] for name in dict.fromkeys(name for names in sets for name in names))
+        return "; ".join(f"{it.name} is absent. {it.trouble}" for it in boards if self._is_absent(it))
+
+    @contextlib.contextmanager
+    def take(
+        self, sets: Sequence[Names], claims: Callable[[Sequence[ListedBoard]], list[locks.Claim]]
+    ) -> Iterator[list[tuple[ListedBoard, str]]]:
+        """Hold the first of the sets that is free, and yield each of its boards with its port."""
+
+        def offers() -> dict[Names, list[locks.Claim]]:
+            if not (sound := self.open_sets(sets)):
+                aside = (f"{name} was set aside. {it}" for name, it in self.health.aside.items() if name in wanted)
+                raise BoardError("gone", f"no board is left for this test. {' '.join(aside)}")
+            return {names: claims(self._boards(names)) for names in self._present(sound) or sound}
+
+        wanted, strikes = {name for names in sets for name in names}, Counter[str]()
+        while True:
+            with contextlib.ExitStack() as stack:
+                boards = self._boards(
+                    stack.enter_context(locks.hold_any(offers, self.lock_folder, self.timeout, self.tell))
+                )
+                try:
+                    ports = stack.enter_context(reached(boards, self.timeout, self.tell))
+                except BoardError as error:
+                    if error.condition == "busy":
+                        raise
+                    for name in (board.name for board in boards if isinstance(board.address, Place)):
+                        strikes[name] += 1
+                        if strikes[name] == STRIKES:
+                            self.health.set_aside(name, str(error))
+                    continue
+                yield list(zip(boards, ports, strict=True))
+                return
+
+    def power_cycle(self, board: ListedBoard) -> None:
+        """The caller holds the board. A command that fails is only reported: the board may work all the same."""
+        if board.power_cycle:
+            self.tell(f"Power-cycling {board.name}")
+            done = Family().run(board.power_cycle, timeout=_POWER_SECONDS, cwd=board.file.parent)
+            if done.returncode:
+                self.tell(f"The `power-cycle` command of {board.name} failed.\n{last_words(done.stdout, done.stderr)}")
+
+    def _boards(self, names: Names) -> list[ListedBoard]:
+        return [self.inventory.boards[name] for name in names]
+
+    def _is_absent(self, board: ListedBoard) -> bool:
+        """Its holder may have made its port vanish for a moment, by resetting it."""
+        return bool(board.trouble) and not locks.holder_of(self.lock_folder, board.keys)
+
+    def _present(self, sets: Sequence[Names]) -> list[Names]:
+        absent = {name for name in set().union(*sets) if self._is_absent(self.inventory.boards[name])}
+        return [names for names in sets if absent.isdisjoint(names)]
+
+
+@contextlib.contextmanager
+def reached(boards: Sequence[ListedBoard], timeout: float, tell: Callable[[str], None]) -> Iterator[list[str]]:
+    """The port of each board, for which those in a shared lab must be borrowed."""
+    with contextlib.ExitStack() as stack:
+        urls: list[str] = []
+        if places := [board.address for board in boards if isinstance(board.address, Place)]:
+            from arduino_tasks.boards import labgrid
+
+            urls = stack.enter_context(labgrid.lease(places, timeout, tell))
+        yield [urls.pop(0) if isinstance(board.address, Place) else board.address for board in boards]
