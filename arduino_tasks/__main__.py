@@ -9,6 +9,8 @@ from pathlib import Path
 
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project import completion
+from arduino_tasks.project.repository import Project
+from arduino_tasks.sessions._flags import FLAGS
 
 LIBRARY = Path(__file__).parent / "device" / "TestMenu"
 
@@ -24,6 +26,12 @@ def library(options: argparse.Namespace) -> None:
     print(f"Copied to {target}. Add it to a profile's `libraries` with `- dir:`, counted from the sketch.yaml.")
 
 
+def init(options: argparse.Namespace) -> None:
+    from arduino_tasks.sessions import _init, _invocation
+
+    _init.run(_invocation.Invocation(Project.load(Path.cwd()), options, [], Path.cwd()))
+
+
 def complete(options: argparse.Namespace) -> None:
     lines = (
         [completion.script(sys.executable)] if options.line is None else completion.candidates(options.line, Path.cwd())
@@ -34,6 +42,10 @@ def complete(options: argparse.Namespace) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m arduino_tasks")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    command = commands.add_parser("init", help="set up the repository in this folder; it overwrites nothing")
+    for flag in (it for it in FLAGS if "init" in it.sessions):
+        command.add_argument(flag.name, **flag.options)
+    command.set_defaults(run=init, offline=False)
     command = commands.add_parser("library", help="copy the TestMenu library into a folder, or say where it is")
     command.add_argument("folder", nargs="?", type=Path)
     command.set_defaults(run=library)

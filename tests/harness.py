@@ -18,6 +18,7 @@ from ci.lab.debian import write_script
 
 NOX = (sys.executable, "-m", "nox")
 PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-rsfE")
+NOXFILE = "from arduino_tasks.sessions import build, clean_caches, doctor, hw, matrix, pins, sizes, update_index\n"
 EMPTY = "void setup() {}\nvoid loop() {}\n"
 
 FQBNS = {name: f"arduino:avr:{name}" for name in ("uno", "nano", "mega", "leonardo")}
@@ -107,7 +108,7 @@ class Repo:
         self.env = env
         self.scratch = Path(env["LAB_DIR"])
         self._runs = []
-        self.write("noxfile.py", "from arduino_tasks.sessions import build, clean_caches, hw, matrix, update_index\n")
+        self.write("noxfile.py", NOXFILE)
 
     def __truediv__(self, name):
         return self.root / name

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from arduino_tasks import system
-from arduino_tasks.builds import diagnostics, firmware
+from arduino_tasks.builds import diagnostics, firmware, unused
 from arduino_tasks.builds.cache import Cache, Entry
 from arduino_tasks.builds.compiler import Compiled, CompileError, Compiler, places_of
 from arduino_tasks.builds.digests import Memo, Snapshot, digest_of
@@ -38,6 +38,8 @@ class BuildOptions:
     jobs: int | None = None
     warnings: str | None = None
     fail_fast: bool = False
+    offline: bool = False
+    dotenv: Mapping[str, str] | None = None  # In place of the project's own, for a copy of an earlier version.
     clean_since: float = 0.0  # Nothing that was compiled before this time is used.
 
 
@@ -79,11 +81,15 @@ class Builder:
         self._last_news = ""
         self._jobs = options.jobs or system.usable_cores()
         self._warnings = options.warnings or project.settings.warnings
-        self._dotenv = project.dotenv()
+        self._dotenv = project.dotenv() if options.dotenv is None else dict(options.dotenv)
         self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
         settings = project.settings
         self.cache = Cache()
-        self.cli = Cli.find(self.cache.folder / "cli", ask_again=bool(options.clean_since))
+        self.cli = replace(
+            Cli.find(self.cache.folder / "cli", ask_again=bool(options.clean_since)), offline=options.offline
+        )
+        if not project.root.is_relative_to(self.cache.folder):
+            unused.note_project(project.root)
         self._memo = Memo(self.cache.folder / "digests" / digest_of(project.root))
         install_limit = Limit(settings.install_timeout, "install-timeout")
         self._setups = Setups(self.cli, self.cache, self.survey, install_limit, self._tell)

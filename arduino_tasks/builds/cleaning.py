@@ -40,7 +40,8 @@ def build_output(project: Project) -> Iterator[Path]:
 
 
 def compile_caches(cache: Cache, cli: Cli) -> Iterator[Path]:
-    yield from (path for path in _children(cache.folder) if path.name not in ("locks", "work"))
+    yield from (path for path in _children(cache.folder) if path.name not in ("entries", "locks", "work"))
+    yield from _children(cache.folder / "entries")
     yield from cache.idle_workspaces()  # A test that waits for its board keeps its firmware in one.
     theirs = cli.build_cache()
     yield from (path for name in ("cores", "sketches") for path in _children(theirs / name))
@@ -78,6 +79,13 @@ def test_results(project: Project) -> Iterator[Path]:
 
 def forget_test_results(project: Project) -> None:
     _ledger(project.root).unlink(missing_ok=True)
+
+
+def last_touched(path: Path) -> float:
+    """When it, or anything in it, was last written. The cache marks an entry so whenever it is used."""
+    with contextlib.suppress(FileNotFoundError):
+        return max((path.lstat().st_mtime, *map(last_touched, _children(path))))
+    return 0.0
 
 
 def delete(paths: Iterable[Path], *, tidy_below: Path | None = None) -> None:

@@ -15,7 +15,7 @@ from arduino_tasks.builds.inputs import Inputs, Survey
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.project import sources
 from arduino_tasks.project.model import Cell, Profile
-from arduino_tasks.toolchain import installs, view
+from arduino_tasks.toolchain import indexes, installs, view
 from arduino_tasks.toolchain.cli import Cli, Limit
 from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
@@ -37,6 +37,7 @@ class Setups:
         self._limit = limit
         self._tell = tell
         self._turn = threading.RLock()  # So that threads of one run do not report each other as another run.
+        self._has_updated = False
         self._known: dict[str, Setup] = {}
         self._failures: dict[object, str] = {}
 
@@ -45,8 +46,25 @@ class Setups:
         if not installs.missing(self._cli, profile):
             return False
         with self._changing(family, (profile.platforms, profile.index_libraries)):
-            installs.install(self._cli, profile, family, self._limit, self._tell)
+            try:
+                installs.install(self._cli, profile, family, self._limit, self._tell)
+            except installs.MissingLibraryError as error:
+                self._update_library_index(error, family)
+                installs.install(self._cli, profile, family, self._limit, self._tell)
         return True
+
+    def _update_library_index(self, error: TasksError, family: Family) -> None:
+        """Once in a run. Platforms need none of this: arduino-cli fetches their indexes for each install."""
+        if self._has_updated:
+            raise error
+        self._has_updated = True
+        self._tell("A pinned library is not in the library index. Updating it")
+        try:
+            indexes.refresh(self._cli, indexes.library_index(self._cli), family, self._limit)
+        except CancelledError:
+            raise
+        except TasksError as failure:
+            raise TasksError(f"{error}\nThe index could not be updated: {failure}") from None
 
     def get(self, inputs: Inputs, family: Family) -> Setup:
         """The setup of an installed profile. arduino-cli is asked once for each board and platform."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -13,11 +14,13 @@ from arduino_tasks.errors import TasksError
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def _git(folder: Path, *arguments: str, **variables: str) -> str:
     if not shutil.which("git"):
         raise TasksError("git is not on PATH.")
     command = ["git", "--no-optional-locks", *arguments]
-    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | variables, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
     if done.returncode:
         raise TasksError(done.stderr.decode(errors="replace").strip().partition("\n")[0])
     return os.fsdecode(done.stdout)
@@ -47,11 +50,28 @@ def top_level(folder: Path) -> Path:
     return Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
 
 
-def changed_since(top: Path, ref: str) -> set[Path]:
-    """Every path whose content differs from `ref`, committed or not. A renamed file counts under both names."""
+def commit_of(folder: Path, ref: str) -> str:
     try:
-        commit = _git(top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
+        return _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").strip()
     except TasksError:
         raise TasksError(f"git does not know `{ref}`. In a shallow clone, fetch it first.") from None
-    tracked = _git(top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
+
+
+def changed_since(top: Path, ref: str) -> set[Path]:
+    """Every path whose content differs from `ref`, committed or not. A renamed file counts under both names."""
+    tracked = _git(
+        top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit_of(top, ref), "--"
+    )
     return _paths(top, tracked + _git(top, "ls-files", "-z", "--others", "--exclude-standard"))
+
+
+def copy_commit(top: Path, commit: str, target: Path) -> None:
+    """Write a commit's files, and its submodules', through an index of our own. `git archive` may leave some out."""
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        index = os.path.join(scratch, "index")
+        _git(top, "-c", "core.splitIndex=false", "read-tree", commit, GIT_INDEX_FILE=index)
+        _git(top, "checkout-index", "--all", f"--prefix={target.as_posix()}/", GIT_INDEX_FILE=index)
+    for inner, name in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", _git(top, "ls-tree", "-rz", commit)):
+        if (top / name / ".git").exists():
+            copy_commit(top / name, commit_of(top / name, inner), target / name)

@@ -22,6 +22,9 @@ class Request:
     libraries: list[str] = field(default_factory=list)
     jobs: int | None = None
     warnings: str | None = None
+    offline: bool = False
+    results: str | None = None  # A file for what the HTML report shows of the tests.
+    known_flags: list[str] = field(default_factory=list)  # The sessions', to suggest for a mistyped one.
     clean_since: float = 0.0
 
     @classmethod

@@ -29,6 +29,18 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Budget:
+    """Limits on some cells' sizes. Each is a number of bytes, or a float for a share of what the board has."""
+
+    sketches: tuple[str, ...] = ("**",)
+    profiles: tuple[str, ...] = ("*",)
+    max_flash: float | None = None
+    min_free_ram: float | None = None
+    max_growth: float | None = None
+    no_new_warnings: bool = False
+
+
+@dataclass(frozen=True)
 class TagRule:
     """The values of a case's tag when it is absent, and when it is written with none."""
 
@@ -75,10 +87,35 @@ def _one_of(*choices: str) -> Callable[[object], str]:
     return choice
 
 
-def _rules(value: object) -> tuple[Rule, ...]:
-    if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
-        raise ValueError("must be a list of tables, each written [[tool.arduino-tasks.rules]]")
-    return tuple(map(_rule, value))
+def _list_of(reader: Callable[[dict[str, object]], T], name: str) -> Callable[[object], tuple[T, ...]]:
+    def tables(value: object) -> tuple[T, ...]:
+        if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
+            raise ValueError(f"must be a list of tables, each written [[tool.arduino-tasks.{name}]]")
+        return tuple(map(reader, value))
+
+    return tables
+
+
+def _amount(value: object) -> float:
+    if type(value) is int:
+        return value
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?%", str(value))):
+        raise ValueError('must give bytes as a whole number, or a share of the board\'s as in "90%"')
+    return float(match[1]) / 100
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("must have true or false there")
+    return value
+
+
+def _budget(table: dict[str, object]) -> Budget:
+    readers: dict[str, Callable[[object], Any]] = {"sketches": _texts, "profiles": _texts, "no-new-warnings": _switch}
+    readers |= dict.fromkeys(("max-flash", "min-free-ram", "max-growth"), _amount)
+    for key in table.keys() - readers:
+        raise ValueError(f"has the unknown key `{key}`.{did_you_mean(key, readers)}")
+    return Budget(**{key.replace("-", "_"): readers[key](value) for key, value in table.items()})
 
 
 def _rule(table: dict[str, object]) -> Rule:
@@ -136,7 +173,8 @@ def _setting(default: T, reader: Callable[[object], T]) -> T:
 class Settings:
     include: tuple[str, ...] = _setting((), _texts)
     exclude: tuple[str, ...] = _setting((), _texts)
-    rules: tuple[Rule, ...] = _setting((), _rules)
+    rules: tuple[Rule, ...] = _setting((), _list_of(_rule, "rules"))
+    budgets: tuple[Budget, ...] = _setting((), _list_of(_budget, "budgets"))
     session_prefix: str = _setting("", _text)
     test_root: tuple[str, ...] = _setting((), _texts)
     warnings: str = _setting("none", _one_of(*WARNING_LEVELS))

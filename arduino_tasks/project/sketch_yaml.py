@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class SketchFile:
 def read(path: Path, label: str) -> SketchFile:
     """Read a file. `label` names it in errors, which are raised only if no profile can be used."""
     try:
-        parsed = _parse(read_config(path, label))
+        parsed = parse(read_config(path, label))
     except YamlError as error:
         raise TasksError(f"{label}:{error.line}: {error}.") from None
     if not parsed.profiles and not parsed.broken:
@@ -59,6 +60,17 @@ def still_holds(path: Path, profile: Profile) -> bool:
         return False
 
 
+def pin_nodes(text: str) -> Iterator[tuple[Node, str, str | None]]:
+    """Each entry that names a platform or a library from an index, with that name and its version."""
+    for _, body in yaml_tree.parse(text).fields("the file")["profiles"].pairs("`profiles`"):
+        fields = body.fields("a profile")
+        for key, inner in (("platforms", "platform"), ("libraries", "dependency")):
+            for entry in fields[key].items(f"`{key}`"):
+                node = entry.fields("an entry")[inner] if entry.kind == "mapping" else entry
+                if not node.is_null and (match := _PIN.fullmatch(node.value)):
+                    yield node, match[1], match[2]
+
+
 def _with_folders(profile: Profile, real: dict[Path, Path]) -> Profile:
     if not profile.library_folders:
         return profile
@@ -66,7 +78,7 @@ def _with_folders(profile: Profile, real: dict[Path, Path]) -> Profile:
 
 
 @functools.lru_cache(maxsize=256)  # Large repositories hold hundreds of copies of a few files.
-def _parse(text: str) -> SketchFile:
+def parse(text: str) -> SketchFile:
     top = yaml_tree.parse(text).fields("the file")
     defaults = Profile(
         DEFAULT_PROFILE,

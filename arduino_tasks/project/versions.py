@@ -29,7 +29,7 @@ class Override:
         return cls(kind, name.strip(), versions)
 
     def names_in(self, profile: Profile) -> list[str]:
-        return [it.name for it in (_platforms(profile) if self.kind == "platform" else profile.index_libraries)]
+        return [it.name for it in (platforms_of(profile) if self.kind == "platform" else profile.index_libraries)]
 
 
 def parse(platforms: Sequence[str], libraries: Sequence[str]) -> list[Override]:
@@ -66,14 +66,14 @@ def variants(cell: Cell, overrides: Sequence[Override]) -> Iterator[Cell]:
         )
 
 
-def _platforms(profile: Profile) -> tuple[Platform, ...]:
+def platforms_of(profile: Profile) -> tuple[Platform, ...]:
     return profile.platforms or (Platform(":".join(profile.fqbn.split(":")[:2])),)
 
 
 def _pinned(profile: Profile, chosen: dict[str, str]) -> Profile:
     return replace(
         profile,
-        platforms=tuple(replace(it, version=chosen.get(it.name, it.version)) for it in _platforms(profile)),
+        platforms=tuple(replace(it, version=chosen.get(it.name, it.version)) for it in platforms_of(profile)),
         libraries=tuple(
             replace(it, version=chosen.get(it.name, it.version)) if isinstance(it, Library) else it
             for it in profile.libraries

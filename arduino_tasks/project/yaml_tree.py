@@ -42,6 +42,7 @@ class Node:
     size: int = 1
     depth: int = 0
     aliased: bool = False
+    end: tuple[int, int] = (0, 0)  # Where a scalar's text ends: a line and a column, both from 0.
 
     @property
     def is_null(self) -> bool:
@@ -117,7 +118,8 @@ def _compose(event: yaml.NodeEvent, events: Iterator[yaml.Event], anchors: dict[
             raise YamlError(line, f"`*{event.anchor}` names no anchor that ends before it")
         return replace(anchors[event.anchor], aliased=True, line=line)
     if isinstance(event, yaml.ScalarEvent):
-        node = Node("scalar", line, event.value, plain=event.implicit[0])
+        end = (event.end_mark.line, event.end_mark.column) if event.end_mark else (0, 0)
+        node = Node("scalar", line, event.value, plain=event.implicit[0], end=end)
     else:
         children = []
         while depth < MAX_DEPTH and isinstance(child := next(events), yaml.NodeEvent):

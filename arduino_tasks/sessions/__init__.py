@@ -5,27 +5,44 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from arduino_tasks.sessions._registration import register
-
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     import nox
 
     boards: Callable[[nox.Session], None]
-    ci_plan: Callable[[nox.Session], None]
     build: Callable[[nox.Session], None]
     cell: Callable[[nox.Session], None]
+    ci_plan: Callable[[nox.Session], None]
     clean_caches: Callable[[nox.Session], None]
+    doctor: Callable[[nox.Session], None]
     hw: Callable[[nox.Session], None]
+    init: Callable[[nox.Session], None]
     matrix: Callable[[nox.Session], None]
+    pins: Callable[[nox.Session], None]
+    sizes: Callable[[nox.Session], None]
     update_index: Callable[[nox.Session], None]
 
-__all__ = ["boards", "build", "cell", "ci_plan", "clean_caches", "hw", "matrix", "update_index"]
+__all__ = [
+    "boards",
+    "build",
+    "cell",
+    "ci_plan",
+    "clean_caches",
+    "doctor",
+    "hw",
+    "init",
+    "matrix",
+    "pins",
+    "sizes",
+    "update_index",
+]
 
 
 @functools.cache
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from arduino_tasks.sessions._registration import register
+
     return register(name)

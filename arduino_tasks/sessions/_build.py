@@ -19,7 +19,7 @@ from arduino_tasks.sessions._invocation import Invocation
 
 def run(call: Invocation) -> bool:
     flags = call.flags
-    _reports.discard_old(call)
+    _reports.discard_old(call, flags.report, flags.junit)
     matrix = _selected(call)
     if matrix.wanted or matrix.problems:
         results = build_and_show(call, matrix)
@@ -34,8 +34,9 @@ def run(call: Invocation) -> bool:
         for cell in (result.cell for result in results if result.has_firmware):
             firmware.export(cell, target)
     part = flags.job or (flags.shard and "shard {}/{}".format(*flags.shard))
-    if flags.report or flags.junit or github.is_running():
+    if flags.report or flags.junit or flags.html_report or github.is_running():
         _reports.write(call, document := documents.build_document(matrix, results, part))
+        _reports.add_to_page(call, build=document)
         github.annotate(document, call.project.root)
     return succeeded(matrix, results)
 

@@ -74,7 +74,7 @@ def _tests(call: Invocation) -> Iterator[PlannedTest]:
 
 
 def _merge(call: Invocation) -> bool:
-    _reports.discard_old(call)
+    _reports.discard_old(call, call.flags.report, call.flags.junit)
     plan_file = call.path(call.flags.plan)
     merged = merging.merge(call.start / call.flags.merge, Plan.read(plan_file) if plan_file else None)
     document = merged.document

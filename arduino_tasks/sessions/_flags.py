@@ -11,9 +11,10 @@ from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.project.settings import WARNING_LEVELS
 
 TAKE_VERSIONS = ("matrix", "build", "hw")
-TAKE_CELLS = (*TAKE_VERSIONS, "ci_plan")
+TAKE_CELLS = (*TAKE_VERSIONS, "sizes", "ci_plan")
 RUN_PYTEST = ("hw", "ci_plan")
-COMPILE = ("build", "cell", "hw")
+COMPILE = ("build", "cell", "hw", "sizes")
+SIZE_FORMATS = ("table", "markdown", "json", "sketches-report")
 
 # Any other flag of pytest's is taken to have a value, so that `-k smoke` never selects a sketch called smoke.
 _PYTEST_SWITCH = re.compile(
@@ -64,10 +65,12 @@ FLAGS = (
     Flag("--shard I/N", TAKE_VERSIONS, "only part I of N", type=_shard),
     Flag("--platform ID@VERSIONS", TAKE_VERSIONS, "use these versions, as in arduino:avr@1.8.6,1.8.7", **_REPEATED),
     Flag("--library NAME@VERSIONS", TAKE_VERSIONS, "use these versions, as in Servo@1.2.1,1.2.2", **_REPEATED),
-    Flag("--json", ("matrix", "boards"), "print JSON"),
+    Flag("--json", ("matrix", "boards", "sizes", "pins"), "print JSON"),
     Flag("--jobs N", COMPILE, "compiles at a time (default: the usable cores)", type=_count),
     Flag("--clean", COMPILE, "compile everything again"),
     Flag("--warnings LEVEL", COMPILE, ", ".join(WARNING_LEVELS), choices=WARNING_LEVELS),
+    Flag("--offline", (*COMPILE, "pins"), "never use the network, and say what is missing"),
+    Flag("--html-report FILE", ("build", "hw", "sizes"), "write one page with the results of all these sessions"),
     Flag("--fail-fast", ("build", "hw"), "stop at the first failure"),
     Flag("--explain", ("build", "cell"), "say why each cell is compiled"),
     Flag("--report FILE", ("build", "ci_plan"), "write the results as JSON"),
@@ -79,18 +82,32 @@ FLAGS = (
     Flag("--shards N", ("ci_plan",), "so many build jobs (default: one for each 50 cells)", type=_count),
     Flag("--strict-boards", ("ci_plan",), "fail if a kind of runner is missing", shared=True),
     Flag("--merge DIR", ("ci_plan",), "merge the jobs' reports in DIR, and fail if one is missing or failed"),
-    Flag("--boards FILE", ("boards", "ci_plan"), "the list of boards (default: boards.toml)", shared=True),
+    Flag("--boards FILE", ("boards", "ci_plan", "doctor"), "the list of boards (default: boards.toml)", shared=True),
     Flag("--scan", ("boards",), "add the boards that are plugged in to the list"),
     Flag("--hold NAME", ("boards",), "keep a board, with a serial console, until you leave"),
     Flag("--baud RATE", ("boards",), "of that console", type=_count, default=115200, shared=True),
-    Flag("--device-lock-dir DIR", ("boards",), "the folder of the lock files", shared=True),
+    Flag("--device-lock-dir DIR", ("boards", "doctor"), "the folder of the lock files", shared=True),
     Flag("--device-lock-timeout SECONDS", ("boards",), "how long to wait", type=_age, default=300, shared=True),
+    Flag("--against REF", ("sizes",), "compare with a git ref (repeatable)", **_REPEATED),
+    Flag("--baseline FILE", ("sizes",), "compare with these saved sizes (default: sizes.toml, if it is there)"),
+    Flag("--save-baseline", ("sizes",), "save today's sizes to that file"),
+    Flag("--format NAME", ("sizes",), ", ".join(SIZE_FORMATS), choices=SIZE_FORMATS, default="table"),
+    Flag("--output FILE", ("sizes",), "write that format to a file, and show the table"),
+    Flag("--check", ("pins",), "fail on a pin that is missing, differs between sketches, or is in no index"),
+    Flag("--set NAME@VERSION", ("pins",), "pin a platform or library to this version (repeatable)", **_REPEATED),
+    Flag("--upgrade", ("pins",), "raise every pin to the newest version in the indexes"),
+    Flag("--board FQBN", ("init",), "a board to make a profile for (repeatable; default: an Uno)", **_REPEATED),
+    Flag("--index-url URL", ("init",), "the package index of such a board (repeatable)", **_REPEATED),
+    Flag("--workflow NAME", ("init",), "also write the files for github or gitlab", choices=("github", "gitlab")),
     Flag("--results", ("clean_caches",), "also this project's logs, saved state and artifacts"),
     Flag("--cache", ("clean_caches",), "also the compile caches, ours and arduino-cli's"),
     Flag("--downloads", ("clean_caches",), "also the archives that arduino-cli downloaded"),
     Flag("--installs", ("clean_caches",), "also what arduino-cli installed for profiles"),
     Flag("--all", ("clean_caches",), "all of these"),
-    Flag("--dry-run", ("clean_caches",), "list what would go, and delete nothing"),
+    Flag("--unused", ("clean_caches",), "the profile installs that no known project pins"),
+    Flag("--yes", ("clean_caches",), "remove those without asking"),
+    Flag("--older-than AGE", ("clean_caches",), "only what is older than this, such as 30d", type=_age),
+    Flag("--dry-run", ("clean_caches", "pins"), "show what would be done, and do nothing"),
     Flag("--only KIND", ("update_index",), "package or library", choices=("package", "library")),
     Flag("--max-age AGE", ("update_index",), "skip an index younger than this, such as 12h or 7d", type=_age),
 )

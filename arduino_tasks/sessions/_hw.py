@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from arduino_tasks.files import read_record
 from arduino_tasks.reports import console, github
-from arduino_tasks.sessions import _pytest
+from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
-from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED
+from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED, PytestRun
 from arduino_tasks.toolchain.processes import run_in_foreground
 
 
 def run(call: Invocation) -> bool:
     flags, job = call.flags, call.job
+    _reports.discard_old(call)
     runs = _pytest.runs_of_job(call, job) if job else _pytest.runs(call)
     extra = ["--exitfirst"] * flags.fail_fast + ["--clean"] * flags.clean
     extra += ["--run-mode=test", "--strict-boards"] * bool(job)  # Another job has built, and this runner was chosen.
     statuses = set()
     for each in runs:
-        with _pytest.command(call, each, *extra) as command, github.commands_ignored():
-            statuses.add(run_in_foreground(command, call.start))
+        statuses.add(_run_pytest(call, each, extra))
         if flags.fail_fast and statuses - {0, NO_TESTS_COLLECTED}:
             break
     if job and not runs:
@@ -27,3 +32,20 @@ def run(call: Invocation) -> bool:
         console.say(call.why_nothing.replace("cell", "test"))
         return True
     return statuses - {NO_TESTS_COLLECTED} == {0}
+
+
+def _run_pytest(call: Invocation, run: PytestRun, extra: list[str]) -> int:
+    with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
+        results = Path(scratch, "results.json")
+        if call.flags.html_report:
+            run = replace(run, request=replace(run.request, results=str(results)))
+        with _pytest.command(call, run, *extra) as command, github.commands_ignored():
+            status = run_in_foreground(command, call.start)
+        tests = read_record(results).get("tests", [])
+    if status not in (0, NO_TESTS_COLLECTED) and not any(test["status"] in ("FAILED", "ERROR") for test in tests):
+        # Such as an error of collection. The page must not look green.
+        _reports.add_to_page(
+            call, build={"cells": [], "problems": [{"message": f"pytest ended with status {status}."}]}
+        )
+    _reports.add_to_page(call, tests=tests)
+    return status

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from arduino_tasks.sessions._registration import LOADED_AT, SUMMARIES
 if TYPE_CHECKING:
     from arduino_tasks.builds.builder import BuildOptions
     from arduino_tasks.project.ci_plan import Job
+    from arduino_tasks.toolchain.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,17 @@ class Invocation:
             jobs=self.flags.jobs,
             warnings=self.flags.warnings,
             fail_fast=self.flags.fail_fast,
+            offline=self.flags.offline,
             clean_since=LOADED_AT if self.flags.clean else 0.0,
         )
+
+    def catalogue(self) -> Catalogue:
+        from arduino_tasks.builds.cache import Cache
+        from arduino_tasks.toolchain.catalogue import Catalogue
+        from arduino_tasks.toolchain.cli import Cli
+
+        cli = replace(Cli.find(Cache().folder / "cli"), offline=self.flags.offline)
+        return Catalogue(cli, self.project.settings, lambda news: console.say(news, error=True))
 
     @property
     def why_nothing(self) -> str | None:

@@ -17,6 +17,7 @@ from arduino_tasks.project.ci_plan import Job
 from arduino_tasks.project.repository import pytest_config
 from arduino_tasks.project.request import Request
 from arduino_tasks.project.selection import Selection, select
+from arduino_tasks.sessions._flags import FLAGS
 from arduino_tasks.sessions._invocation import Invocation
 
 NO_TESTS_COLLECTED = 5
@@ -30,21 +31,18 @@ class PytestRun:
 
 
 def runs(call: Invocation) -> list[PytestRun]:
-    flags, project = call.flags, call.project
+    flags = call.flags
     for override in versions.parse(flags.platform, flags.library):
         if len(override.versions) > 1:
             raise TasksError(f"hw takes one version of {override.name}. Run it once for each.")
     paths, profiles = _pytest_paths(call)
-    request = Request(
-        root=str(project.root),
+    request = replace(
+        _plain_request(call),
         profiles=list(dict.fromkeys([*flags.profile, *profiles])),
         left_out=_left_out(call, names_cells=bool(profiles)),
         plain_tests=not flags.shard or flags.shard[0] == 1,
         platforms=flags.platform,
         libraries=flags.library,
-        jobs=flags.jobs,
-        warnings=flags.warnings,
-        clean_since=call.build_options.clean_since,
     )
     roots = _by_test_root(call, paths)
     if len(roots) > 1:
@@ -53,11 +51,23 @@ def runs(call: Invocation) -> list[PytestRun]:
 
 
 def runs_of_job(call: Invocation, job: Job) -> list[PytestRun]:
-    request = Request(root=str(call.project.root), every_profile=True, jobs=call.flags.jobs)
+    request = replace(_plain_request(call), every_profile=True)
     roots = {(call.project.root / root).resolve(): _files_of(call, root, tests) for root, tests in job.tests.items()}
     return [
         replace(it, request=replace(it.request, only=job.tests[it.root])) for it in _one_for_each(call, request, roots)
     ]
+
+
+def _plain_request(call: Invocation) -> Request:
+    options = call.build_options
+    return Request(
+        root=str(call.project.root),
+        jobs=options.jobs,
+        warnings=options.warnings,
+        offline=options.offline,
+        clean_since=options.clean_since,
+        known_flags=[flag.name for flag in FLAGS if "hw" in flag.sessions],
+    )
 
 
 def _files_of(call: Invocation, root: str, tests: list[str]) -> list[str]:

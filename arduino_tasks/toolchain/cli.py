@@ -61,6 +61,7 @@ class Cli:
     downloads: Path
     builtin_libraries: Path | None
     additional_urls: tuple[str, ...]
+    offline: bool = False
 
     @classmethod
     def find(cls, memory: Path, *, ask_again: bool = False) -> Cli:
@@ -95,6 +96,8 @@ class Cli:
     def environment(self, data: Path | None = None) -> dict[str, str]:
         """The user's environment, with folders that mean the same from any working folder."""
         return {name: value for name, value in os.environ.items() if name not in _OLD_VARIABLES} | {
+            # It has no switch for that, and fetches what it lacks unasked. Nothing can listen on port 0.
+            **({"ARDUINO_NETWORK_PROXY": "http://127.0.0.1:0"} if self.offline else {}),
             "ARDUINO_CONFIG_FILE": str(self.config_file),
             "ARDUINO_DIRECTORIES_DATA": str(data or self.data),
             "ARDUINO_DIRECTORIES_USER": str(self.sketchbook),

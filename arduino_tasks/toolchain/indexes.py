@@ -36,13 +36,15 @@ def library_index(cli: Cli) -> Index:
     return Index("library", cli.data / "library_index.json")
 
 
+def package_index(cli: Cli, url: str | None) -> Index:
+    return Index("package", cli.data / (_file_name(url) if url else "package_index.json"), url)
+
+
 def needed_by(cli: Cli, cells: Iterable[Cell]) -> list[Index]:
     """Arduino's two indexes, those of arduino-cli's configuration, and each `platform_index_url`."""
     pinned = (platform.index_url for cell in cells for platform in cell.profile.platforms if platform.index_url)
-    others = [
-        Index("package", cli.data / _file_name(url), url) for url in dict.fromkeys((*cli.additional_urls, *pinned))
-    ]
-    return [Index("package", cli.data / "package_index.json"), *others, library_index(cli)]
+    urls = dict.fromkeys((None, *cli.additional_urls, *pinned))
+    return [*(package_index(cli, url) for url in urls), library_index(cli)]
 
 
 def refresh(cli: Cli, index: Index, family: Family, limit: Limit) -> None:

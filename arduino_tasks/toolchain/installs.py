@@ -27,9 +27,17 @@ from arduino_tasks.toolchain.processes import Family
 RECEIPT = "installed.json"  # arduino-cli writes it last.
 
 
+class MissingLibraryError(TasksError):
+    """A pinned library could not be installed. The index may be too old to have it."""
+
+
+def folder_prefix(name: str) -> str:
+    """How the folder of `name@version` begins."""
+    return re.sub(r"^[.-]|[^A-Za-z0-9.-]", "_", f"{name}_")[:64]
+
+
 def _folder(cli: Cli, name: str, hashed: str) -> Path:
-    digest = hashlib.sha256(hashed.encode()).hexdigest()[:16]
-    return cli.data / "internal" / re.sub(r"^[.-]|[^A-Za-z0-9.-]", "_", f"{name}_{digest}")[:64]
+    return cli.data / "internal" / (folder_prefix(name) + hashlib.sha256(hashed.encode()).hexdigest()[:16])[:64]
 
 
 def platform_folder(cli: Cli, platform: Platform) -> Path:
@@ -93,6 +101,8 @@ def lock(cli: Cli, family: Family, tell: Callable[[str], None]) -> contextlib.Ab
 
 def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Callable[[str], None]) -> None:
     """Install or repair what the profile pins. The caller holds the `lock`."""
+    if cli.offline and (lacking := missing(cli, profile)):
+        raise TasksError(f"Not installed, and --offline is given: {', '.join(lacking.values())}.")
     answer = None
     # A platform's broken tool shows only once the platform is there, hence a second round.
     for _ in range(2):
@@ -106,12 +116,12 @@ def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Call
     if lacking := missing(cli, profile):
         # With only a library missing, arduino-cli exits 0.
         cause = answer.cause if answer else ""
-        advice = "Check its name and version. If it is new, run `nox -s update_index`."
+        first, advice, kind = next(iter(lacking.values())), "Check its name and version.", TasksError
         if any(not library.version for library in profile.index_libraries):
             advice = "A profile's libraries need a version, as in `Servo (1.2.2)`."
-        raise TasksError(
-            "\n".join(filter(None, (f"Cannot install the {next(iter(lacking.values()))}.", cause, advice)))
-        )
+        elif first.startswith("library"):
+            kind = MissingLibraryError
+        raise kind("\n".join(filter(None, (f"Cannot install the {first}.", cause, advice))))
 
 
 def read_properties(cli: Cli, profile: Profile, family: Family, limit: Limit, data: Path) -> dict[str, str]:

@@ -1,9 +1,7 @@
-// WIFI_SSID and VERBOSE come from build_config.toml.
+// WIFI_SSID comes from build_config.toml.
 void setup() {
   Serial.begin(115200);
-#ifdef VERBOSE
   Serial.println("joining " WIFI_SSID);
-#endif
 }
 
 void loop() {}

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.errors import TasksError, describe, did_you_mean
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.request import Request
 from pytest_arduino_tasks import embedded, fixtures, hooks, listings, options
@@ -57,11 +57,23 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     options.declare(parser)
 
 
-def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
-    """Conftests are about to be imported, and may read the environment as they are."""
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    request = Request.read(early_config.known_args_namespace.arduino_request)
+    _before_conftests(early_config, request, args)
+    yield
+    known = [*request.known_flags, *options.FLAGS, "--port", "--flash-port", "--baud", "--junitxml"]
+    for word in parser.parse_known_and_unknown_args(args)[1] if request.root else ():
+        if (flag := word.partition("=")[0]).startswith("--") and (hint := did_you_mean(flag, known)).endswith("?"):
+            raise pytest.UsageError(f"Unknown flag {flag}.{hint}")
+
+
+def _before_conftests(early_config: pytest.Config, request: Request, args: list[str]) -> None:
+    """They may read the environment as they are imported."""
     known, rootdir = early_config.known_args_namespace, early_config.rootpath
     with _usage_errors():
-        request = Request.read(known.arduino_request)
         places = [it / name for it in (rootdir, *rootdir.parents) for name in (".", "tests", "test")]
         if request.root or (any(os.path.isfile(it / ".env") for it in places) and any(find_sketches(rootdir))):
             for name, value in find_project(request.root, rootdir).dotenv(rootdir).items():

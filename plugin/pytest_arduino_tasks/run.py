@@ -87,9 +87,8 @@ class Run(Observer):
     def builder(self) -> Builder:
         request = self.options.request
         since = (request.clean_since or self.shared["started"]) if self.config.option.clean else 0.0
-        return Builder(
-            self.project, BuildOptions(jobs=request.jobs, warnings=request.warnings, clean_since=since), self
-        )
+        options = BuildOptions(jobs=request.jobs, warnings=request.warnings, offline=request.offline, clean_since=since)
+        return Builder(self.project, options, self)
 
     def close(self) -> None:
         self.resources.close()

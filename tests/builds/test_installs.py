@@ -88,3 +88,36 @@ def test_compiles_do_not_parse_the_library_index(repo, own_data):
     repo.build()
     assert repo.take_log("seen") == ['{"libraries": []}']
     assert "LabGreeter" in (repo.data / "library_index.json").read_text()
+
+
+def test_a_stale_library_index_is_updated_once(repo, own_data):
+    """Only Arduino can sign that index, so a stand-in fetches it."""
+    (repo.data / "library_index.json").replace(repo.scratch / "newer.json")
+    (repo.data / "library_index.json").write_text('{"libraries": []}')
+    repo.wrap_cli(f"""[ "$1 $2" != "lib update-index" ] ||
+        {{ echo >>"$LAB_DIR/updates"; exec cp "$LAB_DIR/newer.json" "{repo.data}/library_index.json"; }}""")
+    repo.sketch("A", yaml=profiles("host", libraries=["LabGreeter (1.1.0)"]))
+    repo.sketch("B", yaml=profiles("host", libraries=["Nowhere (1.0.0)"]))
+    assert repo.statuses(code=1) == {"A:host": "built", "B:host": "failed"}
+    assert len(repo.take_log("updates")) == 1
+
+
+def test_a_stale_package_index_is_no_obstacle(repo, own_data):
+    (repo.data / "package_index.json").write_text('{"packages": []}')
+    repo.sketch("A", yaml=profiles("uno"))
+    assert repo.statuses() == {"A:uno": "built"}
+
+
+def test_offline_asks_the_network_nothing_and_says_what_is_missing(repo, tmp_path):
+    with session.environment(tmp_path / "watched", padded=False) as env:
+        repo.env |= {name: env[name] for name in ("ARDUINO_DIRECTORIES_DATA", "ARDUINO_NETWORK_PROXY")}
+        repo.sketch("A")
+        repo.build()
+        (requests := tmp_path / "watched/requests.log").unlink()
+        (repo.data / "library_index.json").unlink()  # arduino-cli would fetch it unasked.
+        repo.sketch("B", yaml=profiles("esp", libraries=["LabGreeter (1.0.0)"]))
+        cells = repo.build("--offline", "--clean", code=1)
+        assert "index unavailable" in repo.nox("pins", "--offline")
+    assert cells["A:host"]["status"] == "built"
+    assert cells["B:esp"]["message"].endswith("platform lab:soc (1.0.0), library LabGreeter (1.0.0).")
+    assert not requests.exists()

@@ -166,7 +166,7 @@ def plug(repo):
         from serial.tools import list_ports
         def comports():
             with open(os.environ["LAB_DIR"] + "/usb.json") as file:
-                return [types.SimpleNamespace(device=it, serial_number=number) for number, it in json.load(file).items()]
+                return [types.SimpleNamespace(device=it, serial_number=n) for n, it in json.load(file).items()]
         list_ports.comports = comports
     """)  # fmt: skip
     repo.env["PYTHONPATH"] = str(repo.root.parent / "site")

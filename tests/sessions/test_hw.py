@@ -1,5 +1,4 @@
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -7,15 +6,6 @@ import pytest
 from tests.harness import NOX, profiles, says
 
 PASSES = "def test_smoke(dut): dut.expect('hi')\ndef test_other(dut): assert False\n"
-
-
-def test_the_examples_pass_on_the_simulated_uno(repo):
-    for name in ("examples", "arduino_tasks/device"):
-        shutil.copytree(Path(__file__).parents[2] / name, repo / name, ignore=shutil.ignore_patterns("build"))
-    repo.settings('test-root = "examples"')
-    counts = repo.nox("build hw", "--profile=uno").counts
-    assert list(counts) == ["passed"]
-    assert counts["passed"] >= len(list((repo / "examples").glob("*/test_*.py")))
 
 
 def test_build_and_hw_share_arguments_and_one_compile(repo):

@@ -1,9 +1,10 @@
 import os
+import shutil
 
 import pytest
 
 from ci.lab import VENDOR_INDEX
-from tests.harness import NOX, profiles, says, wait_until
+from tests.harness import NOX, Repo, profiles, says, wait_until
 
 
 def tree(folder):
@@ -42,7 +43,10 @@ def test_each_scope_takes_its_own_and_nothing_foreign(repo, own_data, tmp_path):
         repo.write(path, "mine")
     scopes = {
         "--results": [repo / ".pytest-results/state.json", next((tmp_path / "tmp").glob("pytest-embedded/2*"))],
-        "--cache": [repo.cache / "builds/entries", next((tmp_path / "cache/arduino/sketches").iterdir())],
+        "--cache": [
+            next((repo.cache / "builds/entries").iterdir()),
+            next((tmp_path / "cache/arduino/sketches").iterdir()),
+        ],
         "--downloads": [repo.data / "staging/packages/host-1.0.0.tar.bz2"],
         "--installs": list((repo.data / "internal").iterdir()),
     }
@@ -109,3 +113,37 @@ def test_the_library_index(indexed):
     )
     indexed.wrap_cli('[ "$1 $2" != "lib update-index" ] || exit 0')
     assert "updated  Arduino's library index" in indexed.nox("update_index", "--only=library")
+
+
+def installed(repo):
+    return sorted(path.name.rpartition("_")[0] for path in (repo.data / "internal").iterdir())
+
+
+def test_unused_keeps_what_any_known_project_pins(repo, own_data, tmp_path):
+    others = {name: Repo(tmp_path / name, repo.env) for name in ("kept", "deleted")}
+    others["kept"].sketch("A", yaml=profiles("host", libraries=["LabGreeter (1.1.0)"]))
+    others["deleted"].sketch("A", yaml=profiles("esp", libraries=["LabGreeter (1.0.0)"]))
+    repo.sketch("A")
+    for project in (repo, *others.values()):
+        project.build()
+    shutil.rmtree(tmp_path / "deleted")
+    everything = installed(repo)
+    done = repo.nox("clean_caches", "--unused", code=1)
+    assert "lab_soc_1.0.0" in done
+    assert "Pass --yes" in done
+    repo.nox("clean_caches", "--unused", "--yes", "--older-than=1d")
+    assert installed(repo) == everything
+    assert "profile installs" in repo.nox("clean_caches", "--unused", "--yes")
+    assert installed(repo) == ["LabGreeter_1.1.0", "lab_host_1.0.0", "lab_lab-gcc_1.0.0"]
+    assert (repo / "A/build/host").is_dir()
+    assert repo.statuses("--clean", "--offline") == {"A:host": "built"}
+
+
+def test_older_than_narrows_a_scope(repo):
+    for name in ("Old", "New"):
+        repo.sketch(name)
+    repo.build()
+    for path in (repo / "Old/build").rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    repo.nox("clean_caches", "--older-than=30d")
+    assert [path.parent.name for path in repo.root.glob("*/build")] == ["New"]

@@ -105,6 +105,8 @@ class Recorder:
             if run.pool:
                 bodies = {it.nodeid: it.phases.get("call", {}).get("duration", 0.0) for it in records}
                 durations.remember(self._config.rootpath, bodies)
+            if run.options.request.results:
+                result_files.write_for_page(Path(run.options.request.results), records)
             if option.xmlpath:
                 path = self._config.invocation_params.dir / Path(os.path.expandvars(option.xmlpath)).expanduser()
                 junit_cases.enrich(path, records, replace=option.unity_test_report_mode == "replace")

@@ -79,3 +79,12 @@ def _described(record: Record) -> dict[str, Any]:
         "rounds": record.rounds,
         "cases": [{key: it[key] for key in _CASE_KEYS} for it in record.facts.get("cases") or ()],
     }
+
+
+def write_for_page(file: Path, records: Sequence[Record]) -> None:
+    """What `hw` puts into the HTML report."""
+    tests = [
+        _described(it) | {"sketch": it.facts.get("sketch"), "failure": it.failure, "serial": it.facts["serial"]}
+        for it in records
+    ]
+    write_json(file, {"tests": tests})

@@ -169,6 +169,7 @@ class Verdicts:
         }
         if rig:
             facts["built"] = [board.app.cell.id for board in rig.boards if board.app.is_built]
+            facts["sketch"] = rig.primary.app.cell.sketch.id
             facts["uploaded"] = rig.primary.is_uploaded
             facts["profile"] = rig.primary.app.profile
             facts["boards"] = {board.label: board.name for board in rig.boards if board.name}

@@ -1,0 +1,132 @@
+"""Cells' sizes and warnings, how they differ from an earlier version's, and the budgets on both."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arduino_tasks.builds.results import CellResult, Diagnostic
+from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.files import read_toml, write_text
+from arduino_tasks.project.model import Cell
+from arduino_tasks.project.patterns import matches_any
+from arduino_tasks.project.settings import Budget
+
+BASELINE_FILE = "sizes.toml"
+SCHEMA_VERSION = 1
+
+
+def _identity(warning: Diagnostic) -> str:
+    """What stays the same when lines move, or on another machine."""
+    return f"{os.path.basename(warning.file) if os.path.isabs(warning.file) else warning.file}: {warning.message}"
+
+
+@dataclass(frozen=True)
+class Sizes:
+    flash: int | None
+    ram: int | None
+    warnings: Sequence[str]
+    warning_level: str
+
+    @classmethod
+    def of(cls, result: CellResult, warning_level: str) -> Sizes:
+        return cls(result.flash, result.ram, sorted(map(_identity, result.warnings)), warning_level)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A git ref or a baseline."""
+
+    name: str
+    cells: Mapping[str, Sizes | None]  # None for one that did not build.
+    symbols: Mapping[str, list[tuple[str, int]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Sizes
+    flash: int | None
+    ram: int | None
+    new_warnings: list[Diagnostic] | None  # None if the two were built at different warning levels.
+
+
+def change(result: CellResult, warning_level: str, reference: Reference) -> Change | None:
+    if not result.has_firmware or not (before := reference.cells.get(result.cell.id)):
+        return None
+    known, new = Counter(before.warnings), []
+    for warning in result.warnings:
+        known[_identity(warning)] -= 1
+        new += [warning] * (known[_identity(warning)] < 0)
+    pairs = ((result.flash, before.flash), (result.ram, before.ram))
+    flash, ram = (None if now is None or then is None else now - then for now, then in pairs)
+    return Change(before, flash, ram, new if before.warning_level == warning_level else None)
+
+
+def applies(budget: Budget, cell: Cell) -> bool:
+    fits = any(fnmatch.fnmatchcase(cell.profile.name, pattern) for pattern in budget.profiles)
+    return fits and matches_any(cell.sketch.id, budget.sketches)
+
+
+def check_budgets_apply(budgets: Sequence[Budget], cells: Sequence[Cell]) -> None:
+    """One that names no cell could never be broken."""
+    for budget in budgets:
+        if not any(applies(budget, cell) for cell in cells):
+            named = f"{','.join(budget.sketches)}:{','.join(budget.profiles)}"
+            hint = did_you_mean(named, (cell.id for cell in cells))
+            raise TasksError(f"pyproject.toml: the budget for {named} matches no cell.{hint}")
+
+
+def breaches(result: CellResult, budget: Budget, changed: Change | None) -> Iterator[str]:
+    free = None if result.ram is None or result.ram_limit is None else result.ram_limit - result.ram
+    limits = [
+        ("max-flash", budget.max_flash, result.flash, result.flash_limit, "uses {} bytes of flash"),
+        ("min-free-ram", budget.min_free_ram, free, result.ram_limit, "leaves {} bytes of RAM free"),
+    ]
+    if changed:
+        limits.append(("max-growth", budget.max_growth, changed.flash, result.flash_limit, "grew by {} bytes of flash"))
+    for key, amount, actual, whole, words in limits:
+        if amount is None:
+            continue
+        if actual is None or (isinstance(amount, float) and not whole):
+            yield f"`{key}` cannot be checked, since this board does not report that size"
+            continue
+        limit = int(amount * (whole or 0)) if isinstance(amount, float) else amount
+        if actual < limit if key.startswith("min") else actual > limit:
+            yield f"{words.format(actual)}, and `{key}` is {limit}"
+    if budget.no_new_warnings and changed and changed.new_warnings is None:
+        yield f"`no-new-warnings` cannot be checked: the baseline has the warning level {changed.before.warning_level}"
+    elif budget.no_new_warnings and changed and changed.new_warnings:
+        yield f"has a new warning, and `no-new-warnings` is set: {changed.new_warnings[0]}"
+
+
+def read_baseline(path: Path) -> dict[str, Sizes]:
+    document = read_toml(path, path.name)
+    if document.get("schema_version") != SCHEMA_VERSION:
+        raise TasksError(f"{path.name} is not a baseline, or is from a newer arduino-tasks.")
+    cells = document.get("cells", {})
+    if not isinstance(cells, dict):
+        raise TasksError(f"{path.name}: `cells` must be a table.")
+    return {name: _saved_sizes(table, f"{path.name}: `{name}`") for name, table in cells.items()}
+
+
+def _saved_sizes(table: object, label: str) -> Sizes:
+    match table:
+        case {"warnings": list(warnings)} if all(type(table.get(key, 0)) is int for key in ("flash", "ram")):
+            level = table.get("warning-level", "none")
+            return Sizes(table.get("flash"), table.get("ram"), list(map(str, warnings)), level)
+    raise TasksError(f"{label} must hold `flash` and `ram` as whole numbers, and a list `warnings`.")
+
+
+def write_baseline(path: Path, cells: Mapping[str, Sizes]) -> None:
+    import tomli_w
+
+    tables = {
+        name: {"flash": it.flash, "ram": it.ram, "warning-level": it.warning_level, "warnings": it.warnings}
+        for name, it in sorted(cells.items())
+    }
+    known = {name: {key: value for key, value in it.items() if value is not None} for name, it in tables.items()}
+    write_text(path, tomli_w.dumps({"schema_version": SCHEMA_VERSION, "cells": known}))

@@ -1,0 +1,1 @@
+from arduino_tasks.sessions import build, hw  # noqa: F401

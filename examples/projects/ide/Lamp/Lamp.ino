@@ -1,0 +1,6 @@
+void setup() {
+  Serial.begin(115200);
+  light(true);
+}
+
+void loop() {}

@@ -1,0 +1,2 @@
+def test_it_starts_lit(dut):
+    dut.expect_exact("lamp on")

@@ -1,0 +1,3 @@
+#include "Average.h"
+
+int average(int a, int b) { return (long(a) + b) / 2; }

@@ -1,0 +1,3 @@
+#pragma once
+
+int average(int a, int b);

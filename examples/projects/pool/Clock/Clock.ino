@@ -1,0 +1,7 @@
+void setup() {
+  Serial.begin(115200);
+  delay(500);
+  Serial.println(millis());
+}
+
+void loop() {}

@@ -1,0 +1,6 @@
+void setup() {
+  Serial.begin(115200);
+  Serial.println(analogRead(A0));
+}
+
+void loop() {}

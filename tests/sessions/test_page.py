@@ -1,0 +1,54 @@
+import pytest
+
+from arduino_tasks.reports import page
+from tests.browser import browser
+from tests.harness import profiles, says
+
+MARKUP = "<img src=x onerror=document.title='run'></pre></script>"
+
+
+@pytest.fixture
+def chromium(lab, tmp_path):
+    with browser(tmp_path / "chromium") as started:
+        yield started
+
+
+def test_three_sessions_write_one_page_in_which_text_stays_text(repo, chromium):
+    repo.sketch("<b>/Good", says(f'"{MARKUP}"'), tests="def test_a(dut): dut.expect('script>'); assert 1 == 2")
+    repo.sketch("Broken", f"#error {MARKUP}")
+    repo.sketch("Sized", "char c[100];\nvoid setup() { Serial.print(c); }\nvoid loop() {}", profiles("uno"))
+    repo.commit()
+    repo.sketch("Sized", "char c[150];\nvoid setup() { Serial.print(c); }\nvoid loop() {}", profiles("uno"))
+    repo.nox("build sizes hw", "--html-report=out/page.html", "--against=HEAD", code=1)
+    chromium.open(repo / "out/page.html")
+    assert chromium.visible("h2") == ["Sketches and profiles", "Sizes", "Diagnostics", "Tests", "Boards"]
+    assert chromium.visible("img, b") == []
+    assert chromium.value("[document.title, performance.getEntriesByType('resource').length]") == ["project", 0]
+    assert sum(MARKUP in text for text in chromium.visible("pre")) >= 2
+    rows = [" ".join(row.split()) for row in chromium.visible("tr")]
+    assert {"<b>/Good built 1 failed", "Broken failed", "Sized built"} <= set(rows)
+    assert any(row.startswith("Sized:uno") and "/ 2,048 +50" in row for row in rows)
+    assert len(chromium.visible(".lane span")) == 1
+
+
+def test_a_thousand_cells_can_be_filtered(chromium, tmp_path):
+    common = {"flash": 900, "flash_limit": 1000, "ram": 1, "ram_limit": 10, "diagnostics": [], "message": "no"}
+    cells = [
+        common | {"id": f"S{n}x:{it}", "sketch": f"S{n}x", "status": "failed" if n == 7 else "built"}
+        for n in range(250)
+        for it in "abcd"
+    ]
+    (file := tmp_path / "page.html").write_text(page.render("big", cells, [], []))
+    chromium.open(file)
+    assert len(chromium.visible("th[scope=row]")) == 250 + 1000
+    chromium.value("document.querySelector('#only-bad').click()")
+    assert chromium.visible("th[scope=row]") == ["S7x"]
+    chromium.value("document.querySelector('#only-bad').click()")
+    chromium.type("#words", "s123x :B")
+    assert chromium.visible("th[scope=row]") == ["S123x", "S123x:b"]
+
+
+def test_a_run_that_could_not_collect_is_not_green(repo):
+    repo.sketch("A", tests="import nowhere")
+    repo.nox("hw", "--html-report=page.html", code=1)
+    assert "pytest ended with status 2" in (repo / "page.html").read_text()

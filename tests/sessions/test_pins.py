@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from tests.harness import profiles
+
+ODD = (
+    "\ufeff# arduino:avr (1.8.6) is what we ship, café\r\n"
+    "profiles:\r\n"
+    "  é: {fqbn: 'arduino:avr:nano', notes: é, platforms: [{platform: 'arduino:avr (1.8.6)'}]}\r\n"
+    "  uno:\r\n"
+    "    notes: arduino:avr (1.8.6)\r\n"
+    "    libraries: &shared\r\n"
+    '      -   "LabGreeter (1.0.0)"   # why\r\n'
+    "    platforms:\r\n"
+    "      - platform: arduino:avr (1.8.6)\r\n"
+    "    fqbn: arduino:avr:uno\r\n"
+    "  mega: {fqbn: 'arduino:avr:mega', libraries: *shared, platforms: [{platform: 'arduino:avr (1.8.7)'}]}"
+)
+
+
+def findings(repo, *arguments, **options):
+    pins = json.loads(repo.nox("pins", "--json", *arguments, **options).stdout)["pins"]
+    return {f"{pin['name']}@{pin['version']}": pin["findings"] for pin in pins}
+
+
+def test_findings(repo):
+    repo.sketch("Old", yaml=profiles("uno", libraries=["LabGreeter (1.0.0)"]).replace("1.8.7", "1.8.6"))
+    assert findings(repo, "--check") == {"arduino:avr@1.8.6": ["out of date"], "LabGreeter@1.0.0": ["out of date"]}
+    assert "1 cell: Old:uno" in repo.nox("pins")
+    for yaml, pin, finding in (
+        (profiles("uno"), "arduino:avr@1.8.7", "inconsistent"),
+        ("default_fqbn: arduino:avr:uno", "arduino:avr@None", "unpinned"),
+        (profiles("host", libraries=["Nowhere (1.0.0)"]), "Nowhere@1.0.0", "not in the index"),
+    ):
+        repo.sketch("Other", yaml=yaml)
+        assert findings(repo, "--check", code=1)[pin] == [finding]
+    repo.nox("pins")
+
+
+def test_only_the_versions_change(repo):
+    repo.sketch("A", yaml=False)
+    file = repo.write("A/sketch.yaml", ODD.encode())
+    file.chmod(0o640)
+    assert "+      - platform: arduino:avr (1.8.7)" in repo.nox("pins", "--set=arduino:avr@1.8.7", "--dry-run")
+    assert file.read_bytes() == ODD.encode()
+    repo.nox("pins", "--set=arduino:avr@1.8.7")
+    wanted = ODD.replace("(1.8.6)'", "(1.8.7)'").replace(
+        "platform: arduino:avr (1.8.6)", "platform: arduino:avr (1.8.7)"
+    )
+    assert file.read_bytes() == wanted.encode()
+    repo.nox("pins", "--upgrade", "--check")
+    assert file.read_bytes() == wanted.replace("1.0.0", "1.1.0").encode()
+    assert file.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize(
+    ("other", "flag", "words"),
+    [
+        ("profiles: [", "arduino:avr@1.8.6", "B/sketch.yaml:2: not valid YAML"),
+        (
+            profiles("uno").replace("arduino:avr (", ">-\n          arduino:avr\n          ("),
+            "arduino:avr@1.8.6",
+            "on one line",
+        ),
+        (profiles("uno"), "arduino:avt@1.8.6", "Did you mean arduino:avr"),
+        (profiles("uno"), "arduino:avr@latest", "one version"),
+    ],
+    ids=["broken", "folded", "unknown", "no version"],
+)
+def test_all_files_change_or_none(repo, other, flag, words):
+    repo.sketch("A", yaml=profiles("uno"))
+    repo.sketch("B", yaml=other)
+    assert words in repo.nox("pins", "--set", flag, code=1)
+    assert (repo / "A/sketch.yaml").read_text() == profiles("uno")

@@ -1,0 +1,113 @@
+import json
+import tomllib
+
+import pytest
+
+from tests.harness import profiles
+
+
+def with_table(size, more=""):
+    """A sketch whose flash and RAM both hold `size` bytes of one variable."""
+    return f"volatile char table[{size}] = {{1}};\nvoid setup() {{ table[millis()]++; {more} }}\nvoid loop() {{}}\n"
+
+
+def sizes(repo, *arguments, **options):
+    repo.last = repo.nox("sizes", "--json", *arguments, **options)
+    return {cell["id"]: cell for cell in json.loads(repo.last.stdout)["cells"]}
+
+
+@pytest.fixture
+def grown(repo):
+    """Since the tag v1, A has grown by 200 bytes and a warning, B is the same, and New is new."""
+    repo.settings('warnings = "all"')
+    repo.write("sketch.yaml", profiles("uno"))
+    repo.write(".gitignore", "__pycache__\n")
+    repo.sketch("A", with_table(100), False)
+    repo.sketch("B", with_table(10, "int old;"), False)
+    repo.commit()
+    repo.git("tag", "v1")
+    repo.sketch("A", with_table(300, "int spare;"), False)
+    repo.sketch("New", with_table(20), False)
+    return repo
+
+
+def test_against_refs(grown):
+    grown.git("add", "A")
+    grown.build()
+    before = [grown.git("status", "--porcelain").stdout, (grown / ".git/index").read_bytes()]
+    grown.take_log("calls.log")
+    cells = sizes(grown, "--against=v1")
+    assert (grown / ".git/index").read_bytes() == before[1]
+    assert grown.git("status", "--porcelain").stdout == before[0]
+    assert sum("--jobs" in call for call in grown.take_log("calls.log")) == 1  # Only the old A.
+    change = cells["A:uno"]["against"]["v1"]
+    assert (change["flash_change"], change["ram_change"]) == (200, 200)
+    assert change["symbols"][0] == {"name": "table", "growth": 200}
+    assert [it.partition("warning: ")[2] for it in change["new_warnings"]] == [
+        "unused variable 'spare' [-Wunused-variable]"
+    ]
+    assert (cells["A:uno"]["flash_limit"], cells["A:uno"]["ram_limit"]) == (32256, 2048)
+    assert [cells["B:uno"]["against"]["v1"][key] for key in ("flash_change", "new_warnings")] == [0, []]
+    assert cells["New:uno"]["against"]["v1"] == {"status": "absent"}
+
+    grown.commit()
+    table = grown.nox("sizes", "--against=v1", "--against=HEAD").stdout.splitlines()
+    assert "flash since v1  RAM since v1  flash since HEAD" in table[0]
+    assert table[1].split()[-4:] == ["+200", "+200", "0", "0"]
+    assert not any("--jobs" in call for call in grown.take_log("calls.log"))
+    assert "| +200 | +200 |" in grown.nox("sizes", "--against=v1", "--format=markdown").stdout
+    assert "v2" in grown.nox("sizes", "--against=v2", code=1)
+
+    grown.nox("sizes", "--against=v1", "--format=sketches-report", "--output=out/uno.json")
+    report = json.loads((grown / "out/uno.json").read_text())
+    assert report["commit_hash"] == grown.git("rev-parse", "HEAD").stdout.strip()
+    [board] = report["boards"]
+    assert board["board"] == "arduino:avr:uno"
+    assert board["sizes"][1] == {
+        "name": "RAM for global variables",
+        "maximum": 2048,
+        "delta": {"absolute": {"minimum": 0, "maximum": 200}, "relative": {"minimum": 0, "maximum": 9.77}},
+    }
+    assert board["sketches"][0]["warnings"]["delta"] == {"absolute": 1}
+
+
+def test_each_kind_of_budget_names_the_cell_that_breaks_it(grown):
+    def breaches(budget, code=1):
+        grown.settings(f"[[tool.arduino-tasks.budgets]]\n{budget}")
+        return {
+            name: cell["breaches"] for name, cell in sizes(grown, "--against=v1", code=code).items() if cell["breaches"]
+        }
+
+    assert breaches("max-growth = 199") == {"A:uno": ["grew by 200 bytes of flash, and `max-growth` is 199"]}
+    assert "OVER BUDGET: A:uno grew" in grown.last.stderr
+    assert breaches("max-growth = 200", code=0) == {}
+    assert list(breaches('min-free-ram = "90%"')) == ["A:uno"]
+    assert list(breaches('sketches = "B"\nprofiles = "u*"\nmax-flash = 100')) == ["B:uno"]
+    assert list(breaches("no-new-warnings = true")) == ["A:uno"]
+    grown.settings('[[tool.arduino-tasks.budgets]]\nsketches = "Neu"\nmax-flash = 1')
+    assert "matches no cell. Did you mean New:uno" in grown.nox("sizes", code=1)
+
+
+def test_a_baseline(repo):
+    repo.settings("[[tool.arduino-tasks.budgets]]\nmax-growth = 10")
+    for name in "AB":
+        repo.sketch(name, with_table(100), profiles("uno"))
+    assert "were not checked" in repo.nox("sizes")
+    repo.nox("sizes", "--save-baseline")
+    repo.sketch("A", with_table(150), profiles("uno"))
+    assert sizes(repo, code=1)["A:uno"]["against"]["sizes.toml"]["ram_change"] == 50
+    repo.nox("sizes", "A", "--save-baseline")
+    saved = tomllib.loads((repo / "sizes.toml").read_text())["cells"]
+    assert saved["A:uno"]["ram"] == saved["B:uno"]["ram"] + 50
+    repo.nox("sizes")
+    assert "other.toml: No such file" in repo.nox("sizes", "--baseline=other.toml", code=1)
+    repo.write("sizes.toml", 'schema_version = 1\n[cells."A:uno"]\nflash = "12"\nwarnings = []')
+    assert "`A:uno` must hold `flash` and `ram` as whole numbers" in repo.nox("sizes", code=1)
+
+
+def test_a_cell_that_fails_now_fails_the_run_and_one_that_failed_then_does_not(repo):
+    repo.sketch("A", "broken")
+    repo.commit()
+    assert "FAILED A:host" in repo.nox("sizes", code=1)
+    repo.sketch("A")
+    assert "did not build" in repo.nox("sizes", "--against=HEAD").stdout
