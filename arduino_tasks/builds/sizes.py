@@ -114,10 +114,10 @@ def read_baseline(path: Path) -> dict[str, Sizes]:
 
 
 def _saved_sizes(table: object, label: str) -> Sizes:
-    match table:
-        case {"warnings": list(warnings)} if all(type(table.get(key, 0)) is int for key in ("flash", "ram")):
-            level = table.get("warning-level", "none")
-            return Sizes(table.get("flash"), table.get("ram"), list(map(str, warnings)), level)
+    fields = table if isinstance(table, dict) else {}
+    flash, ram, warnings = map(fields.get, ("flash", "ram", "warnings"))
+    if isinstance(warnings, list) and {type(flash), type(ram)} <= {int, type(None)}:
+        return Sizes(flash, ram, list(map(str, warnings)), fields.get("warning-level", "none"))
     raise TasksError(f"{label} must hold `flash` and `ram` as whole numbers, and a list `warnings`.")
 
 
