@@ -6,6 +6,9 @@ import nox
 
 from arduino_tasks.sessions import *  # noqa: F403
 
+# Many tests wait for a simulated board, so there are more workers than cores.
+_WORKERS = ("--numprocesses=4", "--dist=worksteal")
+
 
 def _run(session: nox.Session, module: str, *arguments: str) -> None:
     session.run(sys.executable, "-m", module, *arguments)
@@ -15,8 +18,13 @@ def _run(session: nox.Session, module: str, *arguments: str) -> None:
 def tests(session: nox.Session) -> None:
     """Run the project's tests, always with the offline toolchain. Arguments go to pytest."""
     _run(session, "ci.lab", "setup")
-    # Many tests wait for a simulated board, so there are more workers than cores.
-    _run(session, "pytest", *(session.posargs or ["--numprocesses=4", "--dist=worksteal"]))
+    _run(session, "pytest", *(session.posargs or _WORKERS))
+
+
+@nox.session(python=False, default=False)
+def portable(session: nox.Session) -> None:
+    """Run the tests that need no toolchain, and so run on any system."""
+    _run(session, "pytest", "tests/portable", *session.posargs)
 
 
 @nox.session(python=False, default=False)
@@ -34,3 +42,36 @@ def lint(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Measure against what people use today, side by side."""
     _run(session, "ci.bench", *session.posargs)
+
+
+@nox.session(python=False, default=False)
+def stress(session: nox.Session) -> None:
+    """Signal a run at 200 seeded moments. Arguments go to pytest."""
+    _run(session, "ci.lab", "setup")
+    session.env["ROUNDS"] = "200"
+    _run(session, "pytest", "tests/faults/test_signals.py", "--numprocesses=4", *session.posargs)
+
+
+@nox.session(python=False, default=False)
+def packaging(session: nox.Session) -> None:
+    """Install a wheel, an sdist and a git URL, each with pip and with uv, and use each install."""
+    _run(session, "ci.lab", "setup")
+    session.env["EVERY_WAY"] = "1"
+    _run(session, "pytest", "tests/test_packaging.py", "--numprocesses=2")
+
+
+@nox.session(venv_backend="venv", default=False)
+def lowest(session: nox.Session) -> None:
+    """Run the tests with the lowest version of each dependency that we declare."""
+    declared = nox.project.load_toml("pyproject.toml")["project"]["dependencies"]
+    session.install("--editable", ".[dev]", *(it.replace(">=", "==") for it in declared))
+    session.run("python", "-m", "ci.lab", "setup")
+    session.run("pytest", *(session.posargs or _WORKERS))
+
+
+@nox.session(venv_backend="venv", python="3.15", default=False)
+def newest(session: nox.Session) -> None:
+    """Run the tests with the newest Python. nox's --force-python names another."""
+    session.install("--editable", ".[dev]")
+    session.run("python", "-m", "ci.lab", "setup")
+    session.run("pytest", *(session.posargs or _WORKERS))

@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+_ADVICE: dict[int | None, str] = {
+    errno.ENOSPC: " Free some: `nox -s clean_caches -- --dry-run` shows where ours is.",
+    errno.EROFS: " We write to each sketch's `build` folder, to the cache (XDG_CACHE_HOME) and to the logs.",
+}
 
 
 class TasksError(Exception):
@@ -29,8 +35,12 @@ def abridged(names: Iterable[str], most: int = 3) -> str:
     return ", ".join(listed[:most]) + rest
 
 
-def describe(error: TasksError | OSError) -> str:
+def describe(error: BaseException) -> str:
     """The message for an error, also for one of the system's own, such as a full disk."""
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror}.{_ADVICE.get(error.errno, '')}"
     return str(error)
+
+
+def is_the_disks(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in _ADVICE

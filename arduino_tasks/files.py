@@ -18,32 +18,44 @@ from arduino_tasks.errors import TasksError
 MAX_CONFIG_BYTES = 1024 * 1024
 TEMPORARY_PREFIX = ".arduino-tasks-tmp-"
 
+# tomllib's time and memory grow with the square of a key's parts.
+_DEEP_KEY = re.compile(
+    r"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){50}""", re.MULTILINE
+)
 _UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.IGNORECASE)
 
 
-def read_config(path: Path, label: str) -> str:
-    """The text of a file that a user wrote. `label` names it in errors."""
+def read_limited(path: Path, label: str) -> bytes:
+    """A file that a user wrote. `label` names it in errors."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_CONFIG_BYTES + 1)
-        if len(data) > MAX_CONFIG_BYTES:
-            raise TasksError(f"{label}: the file is larger than the limit of 1 MiB.")
-        return data.decode("utf-8-sig")
     except OSError as error:
         raise TasksError(f"{label}: {error.strerror}.") from None
+    if len(data) > MAX_CONFIG_BYTES:
+        raise TasksError(f"{label}: the file is larger than the limit of 1 MiB.")
+    return data
+
+
+def read_config(path: Path, label: str) -> str:
+    try:
+        return read_limited(path, label).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise TasksError(f"{label}:{line}: the file is not UTF-8. Save it as UTF-8.") from None
 
 
 def read_toml(path: Path, label: str) -> dict[str, Any]:
+    text = read_config(path, label)
     try:
-        return tomllib.loads(read_config(path, label))
-    except tomllib.TOMLDecodeError as error:
+        if not _DEEP_KEY.search(text):
+            return tomllib.loads(text)
+    except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
         raise TasksError(f"{label}{f':{line[1]}' if line else ''}: not valid TOML: {error}.") from None
     except RecursionError:
-        raise TasksError(f"{label}: the file is nested too deeply.") from None
+        pass
+    raise TasksError(f"{label}: the file is nested too deeply. The limit is 50 levels.")
 
 
 def read_record(path: str | Path) -> dict[str, Any]:
@@ -51,7 +63,7 @@ def read_record(path: str | Path) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
             record = json.load(file)
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return record if isinstance(record, dict) else {}
 

@@ -47,11 +47,11 @@ def says(*expressions, before=""):
     return f"{before}\nvoid setup() {{ Serial.begin(115200); {lines}}}\nvoid loop() {{ {echo} }}\n"
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 @dataclass

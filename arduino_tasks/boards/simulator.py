@@ -48,8 +48,8 @@ def program() -> Path:
     """The simulator, compiled on first use."""
     if not system.CAN_SIMULATE:
         raise TasksError(f"{SCHEME}://uno runs only on Linux.")
-    target = system.cache_folder() / "builds" / "simulator" / hashlib.sha256(_SOURCE.read_bytes()).hexdigest()[:12]
-    if target.exists():
+    target = system.cache_folder() / "builds" / "simulator" / _digest(_SOURCE)
+    if target.is_file() and (target.parent / f"{_digest(target)}.whole").exists():
         return target
     for tool in ("cc", "pkg-config"):
         if not shutil.which(tool):
@@ -61,7 +61,12 @@ def program() -> Path:
         command = ["cc", "-O2", "-o", str(draft), str(_SOURCE), *flags.stdout.split(), "-lelf", "-lutil"]
         if (done := Family().run(command, timeout=_BUILD_SECONDS)).returncode:
             raise TasksError(f"Cannot build the simulator: {done.stderr.strip().splitlines()[0]}\n{_INSTALL}")
+        (target.parent / f"{_digest(draft)}.whole").touch()
     return target
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
 
 
 @contextlib.contextmanager

@@ -29,7 +29,7 @@ from arduino_tasks.files import relative_name, remove
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
-from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.cli import Limit
 from arduino_tasks.toolchain.processes import Family
 
 
@@ -85,20 +85,18 @@ class Builder:
         self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
         settings = project.settings
         self.cache = Cache()
-        self.cli = replace(
-            Cli.find(self.cache.folder / "cli", ask_again=bool(options.clean_since)), offline=options.offline
-        )
+        self.cli = self.cache.cli(settings, ask_again=bool(options.clean_since), offline=options.offline)
         if not project.root.is_relative_to(self.cache.folder):
             unused.note_project(project.root)
         self._memo = Memo(self.cache.folder / "digests" / digest_of(project.root))
-        install_limit = Limit(settings.install_timeout, "install-timeout")
+        install_limit = Limit.of(settings, "install-timeout")
         self._setups = Setups(self.cli, self.cache, self.survey, install_limit, self._tell)
         self.compiler = Compiler(
             self.cli,
             self.cache,
             project.root,
             self._warnings,
-            Limit(settings.compile_timeout, "compile-timeout"),
+            Limit.of(settings, "compile-timeout"),
             options.clean_since,
             lambda inputs: self.survey().inputs(inputs.cell),
         )

@@ -18,6 +18,8 @@ from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.errors import CancelledError
 from arduino_tasks.files import TEMPORARY_PREFIX, disk_usage, remove, temporary_beside
 from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.settings import Settings
+from arduino_tasks.toolchain.cli import Cli
 
 FORMAT = 1  # Part of every key. Raise it when records or what keys cover change.
 
@@ -66,6 +68,9 @@ class Cache:
             self.home.chmod(0o700)
         self._entries = self.folder / "entries"
         self._grown = False
+
+    def cli(self, settings: Settings, *, ask_again: bool = False, offline: bool = False) -> Cli:
+        return Cli.find(settings, self.folder / "cli", ask_again=ask_again, offline=offline)
 
     def find(self, key: str, since: float = 0.0) -> Iterator[Entry]:
         """The variants stored under a key, other than those older than `since`."""
@@ -125,26 +130,11 @@ class Cache:
     def lock(self, name: str, cancelled: Callable[[], bool]) -> contextlib.AbstractContextManager[None]:
         return locking.exclusive(self.folder / "locks" / name, cancelled=cancelled)
 
-    @contextlib.contextmanager
-    def in_use(self, *, alone: bool = False, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    def in_use(
+        self, *, alone: bool = False, on_wait: Callable[[], None] = lambda: None
+    ) -> contextlib.AbstractContextManager[None]:
         """Builds and uploads share this lock. Cleaning holds it alone."""
-        import filelock
-
-        with contextlib.closing(filelock.ReadWriteLock(self.home / "in-use.db", is_singleton=False)) as lock:
-            acquire = lock.acquire_write if alone else lock.acquire_read
-            patience = 0.2
-            while True:
-                try:  # In slices, because Ctrl-C does not interrupt SQLite's own wait.
-                    acquire(timeout=patience)
-                    break
-                except filelock.Timeout:
-                    if patience < 1:
-                        on_wait()
-                    patience = 1
-            try:
-                yield
-            finally:
-                lock.release()
+        return locking.shared(self.home / "in-use.db", alone=alone, on_wait=on_wait)
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from arduino_tasks import system
 from arduino_tasks.builds import firmware, manifest
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.digests import digest_of
-from arduino_tasks.files import remove
+from arduino_tasks.files import remove, temporary_beside
 from arduino_tasks.project import git
 from arduino_tasks.project.discovery import entries, find_sketches
 from arduino_tasks.project.repository import Project
@@ -91,6 +91,8 @@ def last_touched(path: Path) -> float:
 def delete(paths: Iterable[Path], *, tidy_below: Path | None = None) -> None:
     """Delete the paths and, below `tidy_below`, the folders that this leaves empty."""
     for path in paths:
+        if path.is_dir():  # Half of an install, which a kill would leave, could pass for the whole.
+            remove(path.rename(temporary_beside(path)))
         remove(path)
         with contextlib.suppress(OSError):  # The first folder that holds more ends it.
             for folder in path.parents:

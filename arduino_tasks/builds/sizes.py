@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,8 +22,9 @@ SCHEMA_VERSION = 1
 
 
 def _identity(warning: Diagnostic) -> str:
-    """What stays the same when lines move, or on another machine."""
-    return f"{os.path.basename(warning.file) if os.path.isabs(warning.file) else warning.file}: {warning.message}"
+    """What stays the same when lines move, or on another machine, whose locale decides gcc's quotes."""
+    file = os.path.basename(warning.file) if os.path.isabs(warning.file) else warning.file
+    return re.sub("[\u2018\u2019]", "'", f"{file}: {warning.message}")
 
 
 @dataclass(frozen=True)

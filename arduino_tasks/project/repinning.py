@@ -40,6 +40,8 @@ def edit(path: Path, label: str, choose: Chooser) -> Edit | None:
     try:
         pins = [(node, name, choose(name, version), version) for node, name, version in sketch_yaml.pin_nodes(before)]
         lines = _LINE.findall(before)
+        if any(new != old and node.end[0] >= node.line for node, _, new, old in pins):
+            raise TasksError(f"{label}: a version is not written on one line with its name. No file was changed.")
         for (line, column), version in sorted(
             {it[0].end: it[2] for it in pins if it[2] != it[3]}.items(), reverse=True
         ):
@@ -47,10 +49,10 @@ def edit(path: Path, label: str, choose: Chooser) -> Edit | None:
             lines[line] = head + lines[line][column:]
         after = "".join(lines)
         if [it[1:] for it in sketch_yaml.pin_nodes(after)] != [it[1:3] for it in pins]:
-            raise TasksError(f"{label}: a version is not written on one line with its name. No file was changed.")
+            raise TasksError(f"{label}: cannot change a version as it is written. No file was changed.")
     except YamlError as error:
         raise TasksError(f"{label}:{error.line}: {error}. No file was changed.") from None
-    for _, cause in set(sketch_yaml.parse(after).broken) - set(sketch_yaml.parse(before).broken):
+    for _, cause in set(sketch_yaml.parse(after.encode()).broken) - set(sketch_yaml.parse(before.encode()).broken):
         raise TasksError(f"The change would break {label}:{cause} No file was changed.")
     return Edit(path.resolve(), label, before, after) if after != before else None
 

@@ -179,6 +179,7 @@ class Settings:
     test_root: tuple[str, ...] = _setting((), _texts)
     warnings: str = _setting("none", _one_of(*WARNING_LEVELS))
     cache_size: int = _setting(5_000_000_000, _size)
+    answer_timeout: float = _setting(30.0, _seconds)
     compile_timeout: float = _setting(1800.0, _seconds)
     install_timeout: float = _setting(3600.0, _seconds)
     upload_timeout: float = _setting(300.0, _seconds)

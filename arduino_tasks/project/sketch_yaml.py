@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_config
+from arduino_tasks.files import read_limited
 from arduino_tasks.project import yaml_tree
 from arduino_tasks.project.model import DEFAULT_PROFILE, Library, Platform, Profile
 from arduino_tasks.project.yaml_tree import Fields, Node, YamlError
 
 FILE_NAMES = ("sketch.yaml", "sketch.yml")
+MOST_PROFILES = 1000
 
 _NUMBER = r"(?:0|[1-9]\d*)"
 VERSION = re.compile(rf"{_NUMBER}(?:\.{_NUMBER}){{0,2}}(?:-[\dA-Za-z.-]+)?(?:\+[\dA-Za-z.-]+)?")
@@ -34,7 +35,7 @@ class SketchFile:
 def read(path: Path, label: str) -> SketchFile:
     """Read a file. `label` names it in errors, which are raised only if no profile can be used."""
     try:
-        parsed = parse(read_config(path, label))
+        parsed = parse(read_limited(path, label))
     except YamlError as error:
         raise TasksError(f"{label}:{error.line}: {error}.") from None
     if not parsed.profiles and not parsed.broken:
@@ -62,7 +63,7 @@ def still_holds(path: Path, profile: Profile) -> bool:
 
 def pin_nodes(text: str) -> Iterator[tuple[Node, str, str | None]]:
     """Each entry that names a platform or a library from an index, with that name and its version."""
-    for _, body in yaml_tree.parse(text).fields("the file")["profiles"].pairs("`profiles`"):
+    for _, body in yaml_tree.parse(text.encode()).fields("the file")["profiles"].pairs("`profiles`"):
         fields = body.fields("a profile")
         for key, inner in (("platforms", "platform"), ("libraries", "dependency")):
             for entry in fields[key].items(f"`{key}`"):
@@ -78,8 +79,8 @@ def _with_folders(profile: Profile, real: dict[Path, Path]) -> Profile:
 
 
 @functools.lru_cache(maxsize=256)  # Large repositories hold hundreds of copies of a few files.
-def parse(text: str) -> SketchFile:
-    top = yaml_tree.parse(text).fields("the file")
+def parse(data: bytes) -> SketchFile:
+    top = yaml_tree.parse(data).fields("the file")
     defaults = Profile(
         DEFAULT_PROFILE,
         top.text("default_fqbn") or "",
@@ -91,6 +92,8 @@ def parse(text: str) -> SketchFile:
     )
     if top["profiles"].aliased:
         raise YamlError(top["profiles"].line, "arduino-cli does not follow an alias for the whole of `profiles`")
+    if len(top["profiles"].children) > 2 * MOST_PROFILES:
+        raise YamlError(top["profiles"].line, f"more than the limit of {MOST_PROFILES:,} profiles")
     profiles: dict[str, Profile] = {}
     broken: list[tuple[str, str]] = []
     for key, body in top["profiles"].pairs("`profiles`"):

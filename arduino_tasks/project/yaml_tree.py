@@ -94,21 +94,21 @@ class Fields(dict[str, Node]):
         return self[key].text(f"`{key}`") or None
 
 
-def parse(text: str) -> Node:
-    """The first document of `text`."""
-    events = yaml.parse(text, Loader=yaml.CSafeLoader)
+def parse(data: bytes) -> Node:
+    """The first document of a file."""
+    events = yaml.parse(data, Loader=yaml.CSafeLoader)
     try:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
         return _compose(first, events, {}, 0) if first else NULL
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = re.match(r" *\t", "".join(text.splitlines()[line - 1 : line]))
+        tabbed = re.match(rb" *\t", b"".join(data.splitlines()[line - 1 : line]))
         raise YamlError(
             line, f"not valid YAML: {'indented with a tab, not spaces' if tabbed else error.problem}"
         ) from None
     except yaml.reader.ReaderError as error:
-        line = text.encode().count(b"\n", 0, error.position) + 1
-        raise YamlError(line, f"not valid YAML: {error.reason}") from None
+        line = data.count(b"\n", 0, error.position) + 1
+        raise YamlError(line, f"not valid YAML: {error.reason}. Save it as UTF-8") from None
 
 
 def _compose(event: yaml.NodeEvent, events: Iterator[yaml.Event], anchors: dict[str, Node], depth: int) -> Node:

@@ -10,12 +10,10 @@ from typing import Any
 from arduino_tasks.boards import inventory, locks, manual, pool, ports, scan, simulator
 from arduino_tasks.boards.inventory import ListedBoard, Place, Want
 from arduino_tasks.builds.builder import Builder, BuildOptions
-from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import TasksError
 from arduino_tasks.reports.console import say
 from arduino_tasks.reports.text import table
 from arduino_tasks.sessions._invocation import Invocation
-from arduino_tasks.toolchain.cli import Cli
 
 
 def run(call: Invocation) -> bool:
@@ -23,7 +21,7 @@ def run(call: Invocation) -> bool:
     file = call.path(flags.boards) or call.project.root / inventory.FILE_NAME
     lock_folder = call.start / locks.folder_for(flags.device_lock_dir)
     if flags.scan:
-        news = list(scan.add_attached(file, Cli.find(Cache().folder / "cli")))
+        news = list(scan.add_attached(file, call.cli()))
         say(*news or ["No board is plugged in that the list does not have."], error=flags.json)
     if not file.exists():
         if flags.scan:

@@ -32,7 +32,7 @@ def run(call: Invocation) -> bool:
     flags, project, cache = call.flags, call.project, Cache()
     chosen = {scope for scope, flag in _FLAGS.items() if flags.all or getattr(flags, flag)}
     needs_cli = bool(chosen - {"test results"}) or flags.unused
-    cli = Cli.find(cache.folder / "cli", ask_again=needs_cli) if needs_cli or shutil.which("arduino-cli") else None
+    cli = call.cli(ask_again=needs_cli) if needs_cli or shutil.which("arduino-cli") else None
     # Asked before any lock is taken, so that a question left open holds up no build.
     confirmed = _confirmed_unused(call, cli) if cli and flags.unused and "profile installs" not in chosen else []
     if chosen or not flags.unused:

@@ -12,14 +12,12 @@ from typing import Literal
 from arduino_tasks import system
 from arduino_tasks.boards import inventory, locks, ports, simulator
 from arduino_tasks.builds import pins
-from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.reports import console
 from arduino_tasks.reports.text import counted, size
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain import indexes
 from arduino_tasks.toolchain.catalogue import Catalogue
-from arduino_tasks.toolchain.cli import Cli
 
 Finding = tuple[Literal["ok", "warning", "ERROR"], str]
 
@@ -61,7 +59,7 @@ def _findings(check: Callable[[Invocation], Iterator[Finding]], call: Invocation
 
 
 def _toolchain(call: Invocation) -> Iterator[Finding]:
-    cli, cells = Cli.find(Cache().folder / "cli", ask_again=True), call.project.matrix().cells
+    cli, cells = call.cli(ask_again=True), call.project.matrix().cells
     yield "ok", f"{cli.version} at {cli.executable}"
     for index in indexes.needed_by(cli, cells):
         days = None if index.age is None else int(index.age / 86400)
@@ -134,7 +132,7 @@ def _simulator(call: Invocation) -> Iterator[Finding]:
 
 def _disk(call: Invocation) -> Iterator[Finding]:
     folders = [call.project.root, system.cache_folder()]
-    folders += [Cli.find(Cache().folder / "cli").data] if shutil.which("arduino-cli") else []
+    folders += [call.cli().data] if shutil.which("arduino-cli") else []
     for folder in {it.stat().st_dev: it for it in folders if it.exists()}.values():
         state = f"{size(free := shutil.disk_usage(folder).free)} free at {folder}"
         yield ("ok", state) if free >= LITTLE_SPACE else ("warning", f"{state}. Try `nox -s clean_caches -- --unused`.")

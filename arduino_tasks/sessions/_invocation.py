@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from arduino_tasks.builds.builder import BuildOptions
     from arduino_tasks.project.ci_plan import Job
     from arduino_tasks.toolchain.catalogue import Catalogue
+    from arduino_tasks.toolchain.cli import Cli
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,15 @@ class Invocation:
             clean_since=LOADED_AT if self.flags.clean else 0.0,
         )
 
-    def catalogue(self) -> Catalogue:
+    def cli(self, *, ask_again: bool = False) -> Cli:
         from arduino_tasks.builds.cache import Cache
-        from arduino_tasks.toolchain.catalogue import Catalogue
-        from arduino_tasks.toolchain.cli import Cli
 
-        cli = replace(Cli.find(Cache().folder / "cli"), offline=self.flags.offline)
-        return Catalogue(cli, self.project.settings, lambda news: console.say(news, error=True))
+        return Cache().cli(self.project.settings, ask_again=ask_again, offline=self.flags.offline)
+
+    def catalogue(self) -> Catalogue:
+        from arduino_tasks.toolchain.catalogue import Catalogue
+
+        return Catalogue(self.cli(), self.project.settings, lambda news: console.say(news, error=True))
 
     @property
     def why_nothing(self) -> str | None:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import TasksError
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain import indexes, installs
-from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.cli import Limit
 from arduino_tasks.toolchain.processes import Family
 
 
 def run(call: Invocation) -> bool:
     flags, matrix, family = call.flags, call.project.matrix(), Family()
-    cli = Cli.find(Cache().folder / "cli")
-    limit = Limit(call.project.settings.install_timeout, "install-timeout")
+    cli = call.cli()
+    limit = Limit.of(call.project.settings, "install-timeout")
     for message in dict.fromkeys(problem.message for problem in matrix.problems):
         say(f"Not searched for indexes: {message}", style=console.YELLOW)
     failed = []

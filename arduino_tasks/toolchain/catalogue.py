@@ -36,7 +36,7 @@ class Catalogue:
 
     def __init__(self, cli: Cli, settings: Settings, tell: Callable[[str], None]) -> None:
         self._cli = cli
-        self._limit = Limit(settings.install_timeout, "install-timeout")
+        self._limit = Limit.of(settings, "install-timeout")
         self._tell = tell
         self._offers = functools.cache(self._read)
 

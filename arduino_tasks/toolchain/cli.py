@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -9,7 +10,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,14 @@ from typing import Any
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, write_json
+from arduino_tasks.project.settings import Settings
 from arduino_tasks.toolchain.processes import Family, TimeLimitError
 
 OLDEST_VERSION = (1, 3)  # The first with `dir:` libraries in profiles.
-QUESTION_SECONDS = 30.0
 
 _INSTALL_ADVICE = "See https://arduino.github.io/arduino-cli/latest/installation/"
 _OLD_VARIABLES = ("ARDUINO_DATA_DIR", "ARDUINO_SKETCHBOOK_DIR", "ARDUINO_DOWNLOADS_DIR")  # They outrank the new.
+_URL = re.compile(r"""(\bhttps?://)(?:[^\s/]*@)?([^\s?"']*)(?:\?[^\s"')]*)?""")
 _PLACING_VARIABLES = ("ARDUINO_DIRECTORIES_", "ARDUINO_BOARD_MANAGER_", "HOME", "USERPROFILE", *_OLD_VARIABLES)
 
 
@@ -32,7 +34,18 @@ class Limit:
     """How long a command may take, and the setting that says so."""
 
     seconds: float
-    setting: str | None = None
+    setting: str
+
+    @classmethod
+    def of(cls, settings: Settings, setting: str) -> Limit:
+        return cls(getattr(settings, setting.replace("-", "_")), setting)
+
+    @contextlib.contextmanager
+    def advising(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeLimitError as error:
+            raise TimeLimitError(f"{error} If it needs longer, raise the setting `{self.setting}`.") from None
 
 
 @dataclass(frozen=True)
@@ -48,7 +61,7 @@ class Reply:
         """Why it failed, in arduino-cli's words. The real cause of a failed install is only among the warnings."""
         lines = [*self.fields.get("warnings", ()), self.fields.get("error"), *self.text.strip().splitlines()[:3]]
         causes = (re.sub(r"^Error (?:initializing instance|during build): ", "", line) for line in lines if line)
-        return "\n".join(dict.fromkeys(causes))
+        return without_credentials("\n".join(dict.fromkeys(causes)))
 
 
 @dataclass(frozen=True)
@@ -61,20 +74,21 @@ class Cli:
     downloads: Path
     builtin_libraries: Path | None
     additional_urls: tuple[str, ...]
-    offline: bool = False
+    offline: bool
+    answer_limit: Limit
 
     @classmethod
-    def find(cls, memory: Path, *, ask_again: bool = False) -> Cli:
+    def find(cls, settings: Settings, memory: Path, *, ask_again: bool = False, offline: bool = False) -> Cli:
         """The arduino-cli on PATH. Its answers are kept in `memory` until it or its configuration changes."""
         executable = shutil.which("arduino-cli")
         if not executable:
             raise TasksError(f"arduino-cli is not on PATH. {_INSTALL_ADVICE}")
         executable = os.path.abspath(executable)
-        config_file = _config_file()
+        config_file, limit = _config_file(), Limit.of(settings, "answer-timeout")
         note = memory / f"{_circumstances(executable, config_file)}.json"
         answers = {} if ask_again else read_record(note)
         if answers.keys() != {"version", "data", "user", "downloads", "builtin", "urls"}:
-            answers = _ask(executable)
+            answers = _ask(executable, limit)
             write_json(note, answers)
         _check_version(answers["version"])
         data = Path(answers["data"]).resolve()  # Through a symlink, a profile's libraries would not link.
@@ -87,11 +101,13 @@ class Cli:
             Path(answers["downloads"] or data / "staging").resolve(),
             Path(answers["builtin"]).resolve() if answers["builtin"] else None,
             tuple(answers["urls"]),
+            offline,
+            limit,
         )
 
     def build_cache(self) -> Path:
         """Where arduino-cli keeps the objects of compiles that were not ours."""
-        return Path(_answer(self.executable, "config", "get", "build_cache.path")).resolve()
+        return Path(_answer(self.executable, self.answer_limit, "config", "get", "build_cache.path")).resolve()
 
     def environment(self, data: Path | None = None) -> dict[str, str]:
         """The user's environment, with folders that mean the same from any working folder."""
@@ -117,13 +133,15 @@ class Cli:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        try:
+        with limit.advising():
             return family.run(
                 [self.executable, *arguments], timeout=limit.seconds, cwd=cwd, env=env or self.environment()
             )
-        except TimeLimitError as error:
-            advice = f" If it needs longer, raise the setting `{limit.setting}`." if limit.setting else ""
-            raise TimeLimitError(f"{error}{advice}") from None
+
+
+def without_credentials(text: str) -> str:
+    """The URL of a private index may carry a password or a token."""
+    return _URL.sub(r"\1\2", text)
 
 
 def reply(done: subprocess.CompletedProcess[str]) -> Reply:
@@ -154,8 +172,9 @@ def _circumstances(executable: str, config_file: Path) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
-def _answer(executable: str, *question: str) -> Any:
-    done = Family().run([executable, *question, "--json"], timeout=QUESTION_SECONDS)
+def _answer(executable: str, limit: Limit, *question: str) -> Any:
+    with limit.advising():
+        done = Family().run([executable, *question, "--json"], timeout=limit.seconds)
     try:
         done.check_returncode()
         return json.loads(done.stdout)
@@ -163,8 +182,8 @@ def _answer(executable: str, *question: str) -> Any:
         raise TasksError(f"`arduino-cli {' '.join(question)}` failed: {reply(done).cause}\n{_INSTALL_ADVICE}") from None
 
 
-def _ask(executable: str) -> dict[str, Any]:
-    answer = functools.partial(_answer, executable)
+def _ask(executable: str, limit: Limit) -> dict[str, Any]:
+    answer = functools.partial(_answer, executable, limit)
     version = answer("version")
     _check_version(version.get("VersionString", ""))
     config = answer("config", "dump").get("config") or {}  # It leaves out what has its default value.

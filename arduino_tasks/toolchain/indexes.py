@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
-from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.cli import Cli, Limit, without_credentials
 from arduino_tasks.toolchain.processes import Family
 
 
@@ -21,10 +21,7 @@ class Index:
     url: str | None = None  # None for Arduino's own two.
 
     def __str__(self) -> str:
-        if not self.url:
-            return f"Arduino's {self.kind} index"
-        parts = urlsplit(self.url)  # A private index may carry a password or a token.
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return without_credentials(self.url) if self.url else f"Arduino's {self.kind} index"
 
     @property
     def age(self) -> float | None:
@@ -60,10 +57,7 @@ def refresh(cli: Cli, index: Index, family: Family, limit: Limit) -> None:
         return
     lines = [line.strip() for line in (done.stdout + done.stderr).splitlines() if line.strip()]
     about_it = [line for line in lines if line.startswith("Downloading index") and index.file.stem in line]
-    cause = (about_it or lines or ["arduino-cli gave no cause."])[-1]
-    if index.url and (query := urlsplit(index.url).query):
-        cause = cause.replace(query, "***")
-    raise TasksError(cause.replace(index.url, str(index)) if index.url else cause)
+    raise TasksError(without_credentials((about_it or lines or ["arduino-cli gave no cause."])[-1]))
 
 
 def _file_name(url: str) -> str:

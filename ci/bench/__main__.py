@@ -13,7 +13,7 @@ from ci.lab import session
 BENCHMARKS = {
     "builds": builds.plain,
     "library": builds.with_library,
-    "scale": scale.two_thousand_cells,
+    "scale": scale.cells,
     "suite": plugin.suite,
     "overhead": plugin.overhead,
     "pool": plugin.pool,

@@ -104,17 +104,24 @@ def overhead(bench: Bench) -> None:
     )
     bench.run(None, [*PYTEST, "--run-mode=build"], folder)
     for _ in range(bench.rounds):
-        for tests in (1, 501):
-            bench.run(f"{tests} empty tests", [*PYTEST, "-k", "nothing", "--reset=module"], folder, TESTS=str(tests))
+        for tests in (100, 1000):
+            flags = ("-k", "nothing", "--reset=module", "--save-state", "--junitxml=junit.xml")
+            bench.run(f"{tests} empty tests", [*PYTEST, *flags], folder, TESTS=str(tests))
         for megabytes in (10, 200):
             logs = f"--root-logdir={bench.folder}"
             bench.run(f"{megabytes} MB of output", [*PYTEST, "-k", "flood", logs], folder, LINES=str(megabytes * 1000))
             shutil.rmtree(bench.folder / "pytest-embedded")
-    each = (bench.seconds("501 empty tests") - bench.seconds("1 empty tests")) / 500 * 1000
+    each = (bench.seconds("1000 empty tests") - bench.seconds("100 empty tests")) / 900 * 1000
+    slower, larger = (it("1000 empty tests") / it("100 empty tests") for it in (bench.seconds, bench.megabytes))
     rate = 190 / (bench.seconds("200 MB of output") - bench.seconds("10 MB of output"))
     growth = bench.megabytes("200 MB of output") / bench.megabytes("10 MB of output")
     rows = [
         ["each test under --reset=module, with pytest's own share", f"{each:.1f} ms", verdict("20 ms", each < 20)],
+        [
+            "time and memory for 1,000 tests against 100",
+            f"{slower:.1f}x, {larger:.1f}x",
+            verdict("10x", max(slower, larger) <= 10),
+        ],
         ["output over a socket, with no byte lost", f"{rate:.0f} MB/s", verdict("1 MB/s", rate >= 1)],
         ["peak memory with 20 times the output", f"{growth:.2f}x", verdict("no growth", growth < 1.1)],
     ]

@@ -1,52 +1,59 @@
-"""A repository of 2,000 cells."""
+"""A repository that grows from 500 cells to 5,000."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 from ci.bench.measuring import NOX, Bench, show, verdict
 from ci.lab import VENDOR_INDEX
 
-SKETCHES = 500
+SIZES = (500, 2000, 5000)
+_PROFILES = "abcd"
+_SECONDS_AT_2000 = {"matrix": 2, "nothing changed": 5}
 
 
-def two_thousand_cells(bench: Bench) -> None:
-    """They use the host core, so that the one build that fills the cache takes minutes less."""
+def _add_sketch(project: Path, number: int) -> None:
+    """It uses the host core, so that the one build that fills the cache takes minutes less."""
+    platform = f"      - platform: lab:host (1.0.0)\n        platform_index_url: {VENDOR_INDEX}\n"
+    profile = f"    fqbn: lab:host:host\n    platforms:\n{platform}    libraries:\n      - dir: ../..\n"
+    (sketch := project / "examples" / f"S{number}").mkdir(parents=True)
+    (sketch / f"S{number}.ino").write_text(f"void setup() {{ Serial.print({number}); }}\nvoid loop() {{}}\n")
+    (sketch / "sketch.yaml").write_text(f"# {number}\nprofiles:\n" + "".join(f"  {it}:\n{profile}" for it in _PROFILES))
+
+
+def cells(bench: Bench) -> None:
     project = bench.folder / "scale"
     (project / "src").mkdir(parents=True)
     (project / "noxfile.py").write_text("from arduino_tasks.sessions import build, matrix\n")
     (project / "library.properties").write_text("name=Shared\nversion=1.0.0\n")
     for number in range(100):
         (project / f"src/Shared{number}.h").write_text(f"int shared{number}();\n")
-    platform = f"      - platform: lab:host (1.0.0)\n        platform_index_url: {VENDOR_INDEX}\n"
-    profile = f"    fqbn: lab:host:host\n    platforms:\n{platform}    libraries:\n      - dir: ../..\n"
-    for number in range(SKETCHES):
-        (sketch := project / "examples" / f"S{number}").mkdir(parents=True)
-        (sketch / f"S{number}.ino").write_text(f"void setup() {{ Serial.print({number}); }}\nvoid loop() {{}}\n")
-        (sketch / "sketch.yaml").write_text(
-            f"# {number}\nprofiles:\n" + "".join(f"  {it}:\n{profile}" for it in "abcd")
-        )
     bench.run(None, ["git", "init", "-q"], project)
-    bench.run("2,000 cells, first build", [*NOX, "-s", "build"], project)
-    for _ in range(bench.rounds):
-        bench.run("nox alone, at scale", [*NOX, "--list"], project)
-        bench.run("2,000 cells, matrix", [*NOX, "-s", "matrix"], project)
-        bench.run("2,000 cells, nothing changed", [*NOX, "-s", "build"], project)
-    rows = [["case", "time", "times nox's start", "peak memory", "reach"]]
-    for label, most in (
-        ("2,000 cells, matrix", 2),
-        ("2,000 cells, nothing changed", 5),
-        ("2,000 cells, first build", None),
-    ):
-        seconds, megabytes = bench.seconds(label), bench.megabytes(label)
-        target = verdict(
-            f"{most} s and 200 MB" if most else "200 MB", megabytes < 200 and seconds < (most or seconds + 1)
+    for before, size in zip((0, *SIZES), SIZES, strict=False):
+        for number in range(before // len(_PROFILES), size // len(_PROFILES)):
+            _add_sketch(project, number)
+        bench.run(f"the new cells, {size}", [*NOX, "-s", "build"], project)
+        for _ in range(bench.rounds):
+            bench.run(f"matrix, {size}", [*NOX, "-s", "matrix"], project)
+            bench.run(f"nothing changed, {size}", [*NOX, "-s", "build"], project)
+
+    rows = [["case", *(f"{size:,} cells" for size in SIZES), "growth", "at 2,000 cells"]]
+    for case in (*_SECONDS_AT_2000, "the new cells"):
+        seconds, megabytes = (
+            [measure(f"{case}, {size}") for size in SIZES] for measure in (bench.seconds, bench.megabytes)
         )
+        work = SIZES[-1] / SIZES[0] if case in _SECONDS_AT_2000 else (SIZES[-1] - SIZES[-2]) / SIZES[0]
+        growth = seconds[-1] / seconds[0], megabytes[-1] / megabytes[0]
+        most = _SECONDS_AT_2000.get(case)
         rows.append(
             [
-                label,
-                f"{seconds:.2f} s",
-                f"{seconds / bench.seconds('nox alone, at scale'):.1f}",
-                f"{megabytes:.0f} MB",
-                target,
+                case,
+                *(f"{time:.2f} s, {memory:.0f} MB" for time, memory in zip(seconds, megabytes, strict=True)),
+                verdict(f"{growth[0]:.1f}x and {growth[1]:.1f}x for {work:g}x the work", max(growth) <= work),
+                verdict(
+                    f"{most} s and 200 MB" if most else "200 MB",
+                    megabytes[1] < 200 and not (most and seconds[1] > most),
+                ),
             ]
         )
-    show(f"Scale, medians of {bench.rounds}", rows)
+    show(f"Time and peak memory, medians of {bench.rounds}", rows)

@@ -42,14 +42,16 @@ def first_run_data(folder: Path, *, padded: bool) -> Path:
 
 
 @contextlib.contextmanager
-def environment(state: Path, *, delay: float = 0, padded: bool = True) -> Iterator[dict[str, str]]:
+def environment(
+    state: Path, *, delay: float = 0, padded: bool = True, fault: proxy.Fault | None = None
+) -> Iterator[dict[str, str]]:
     """The whole environment for a command. Installs, caches and logs go to `state`."""
     set_up()
     data = first_run_data(state / "data", padded=padded)
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith("ARDUINO_") or "_TASKS_" in name
     }
-    with proxy.serving(state / "requests.log", delay) as url:
+    with proxy.serving(state / "requests.log", delay, fault) as url:
         yield inherited | {
             "PATH": f"{SERVED / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "LAB_DIR": str(state),

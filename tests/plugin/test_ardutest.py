@@ -1,16 +1,14 @@
 """The `arduino_test` fixture: against a sketch on the simulated Uno, and against scripted devices."""
 
+import contextlib
 import random
 import time
 
 import pytest
-from pytest_embedded.app import App
 
-from pytest_arduino_tasks import ArduTest, ArduTestError, Dut
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.boards.wire import Wire
-from pytest_arduino_tasks.transports.base import Transport
+from pytest_arduino_tasks import ArduTest, ArduTestError
 from tests.harness import profiles
+from tests.scripted import saying
 
 SKETCH = r"""
     String rate;
@@ -67,45 +65,14 @@ def test_on_the_simulated_uno(repo):
     assert not (repo / "ardutest").exists()
 
 
-class Script(Transport):
-    """A device that says what it is given, in pieces of any size, whatever it is asked."""
-
-    port = proc = "script"
-
-    def __init__(self, said, seed):
-        self.said, self.heard, self.rng = said, b"", random.Random(seed)
-
-    def open(self, baud):
-        return self
-
-    def receive(self):
-        time.sleep(0.0001)
-        size = self.rng.randint(1, 9)
-        piece, self.said = self.said[:size], self.said[size:]
-        return piece
-
-    def write(self, data):
-        self.heard += data
-
-    def wake(self):
-        pass
-
-    close = wake
-
-
 @pytest.fixture
 def device(tmp_path):
-    opened = []
-
     def make(said, seed=0, missing="skip", start=b"AT < HELLO 1 L 1\nAT < TEST t\nAT < END_LIST\nAT < RUNNING t\n"):
-        opened.append(wire := Wire(Script(start + said, seed), 0, Stream(tmp_path / f"{len(opened)}.log")))
-        wire.open()
-        return ArduTest(Dut(wire, "dut", App(), None), tmp_path / "artifacts", 10, missing, lambda _: None)
+        dut = stack.enter_context(saying(start + said, tmp_path / f"{time.monotonic_ns()}.log", seed))
+        return ArduTest(dut, tmp_path / "artifacts", 10, missing, lambda _: None)
 
-    yield make
-    for wire in opened:
-        wire.close()
-        wire.stream.close()
+    with contextlib.ExitStack() as stack:
+        yield make
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -152,3 +119,12 @@ def test_the_greeting_and_configs(device, monkeypatch):
     session.run()
     expected = "AT > HELLO 1\nAT > HELLO 1\nAT > LIST\nAT > CLEAR_CONFIG\nAT > SET_CONFIG k 2\néAT > RUN t\n"
     assert session.dut.serial.transport.heard == expected.encode()
+
+
+@pytest.mark.parametrize(
+    ("limit", "line"), [("MOST_MESSAGES", b"AT < METRIC t x 1\n"), ("MOST_BYTES", b"AT < LOG t 1\nx")]
+)
+def test_a_case_that_never_stops_talking(device, monkeypatch, limit, line):
+    monkeypatch.setattr(f"pytest_arduino_tasks.protocols.ardutest.{limit}", 20)
+    with pytest.raises(ArduTestError, match="The answer to RUN t is past the limit"):
+        device(line * 30).run()

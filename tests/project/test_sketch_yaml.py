@@ -71,7 +71,7 @@ def test_we_and_arduino_cli_refuse(repo, text, profile, line, cause):
     ("text", "cause"),
     [
         ("", "names no board"),
-        ("# é\n".encode("latin-1"), "1: the file is not UTF-8"),
+        ("# é\n".encode("latin-1"), "Save it as UTF-8"),
         ("#" * 1_100_000, "limit of 1 MiB"),
         ("a: " + "[" * 60 + "]" * 60, "limit of 50 levels"),
         ("a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 30)), "200,000 values"),

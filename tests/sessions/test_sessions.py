@@ -1,8 +1,6 @@
 """How the sessions behave within nox."""
 
 import json
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -85,14 +83,3 @@ def test_the_api_serves_a_session_of_ones_own(repo):
                 with tasks.hold_boards("/dev/ttyY", "/dev/ttyX", timeout=0): pass
     """)  # fmt: skip
     assert "A:esp built True True" in repo.nox("mine")
-
-
-def test_a_wheel_works_in_another_folder(repo, tmp_path):
-    pip = (sys.executable, "-m", "pip")
-    repo.run(*pip, "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, Path(__file__).parents[2])
-    repo.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    repo.run(*pip, "--python", tmp_path / "venv", "install", "--quiet", "--no-compile", *tmp_path.glob("*.whl"))
-    repo.sketch("A", says('"hello"'), profiles("uno"), "def test_a(dut): dut.expect('hello')")
-    done = repo.run(tmp_path / "venv/bin/nox", "-s", "build", "hw", "--", "--port=sim://uno")
-    assert done.counts == {"passed": 1}
-    assert len(list((tmp_path / "venv").glob("lib/*/site-packages/*arduino_tasks/py.typed"))) == 2

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 
 import pytest
@@ -43,9 +44,7 @@ def test_against_refs(grown):
     change = cells["A:uno"]["against"]["v1"]
     assert (change["flash_change"], change["ram_change"]) == (200, 200)
     assert change["symbols"][0] == {"name": "table", "growth": 200}
-    assert [it.partition("warning: ")[2] for it in change["new_warnings"]] == [
-        "unused variable 'spare' [-Wunused-variable]"
-    ]
+    assert [re.search(r"unused variable .(\w+)", it)[1] for it in change["new_warnings"]] == ["spare"]
     assert (cells["A:uno"]["flash_limit"], cells["A:uno"]["ram_limit"]) == (32256, 2048)
     assert [cells["B:uno"]["against"]["v1"][key] for key in ("flash_change", "new_warnings")] == [0, []]
     assert cells["New:uno"]["against"]["v1"] == {"status": "absent"}
@@ -111,3 +110,10 @@ def test_a_cell_that_fails_now_fails_the_run_and_one_that_failed_then_does_not(r
     assert "FAILED A:host" in repo.nox("sizes", code=1)
     repo.sketch("A")
     assert "did not build" in repo.nox("sizes", "--against=HEAD").stdout
+
+
+def test_a_baselines_warnings_hold_in_another_locale(repo):
+    repo.settings("[[tool.arduino-tasks.budgets]]\nno-new-warnings = true")
+    repo.sketch("A", with_table(1, "int spare;"))
+    repo.nox("sizes", "--save-baseline", LC_ALL="C.UTF-8")
+    assert sizes(repo, "--clean", LC_ALL="C")["A:host"]["against"]["sizes.toml"]["warnings"] == 1

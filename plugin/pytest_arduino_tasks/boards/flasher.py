@@ -71,7 +71,7 @@ class Flasher:
 
     def _run_uploader(self) -> subprocess.CompletedProcess[str]:
         board = self._board
-        limit = Limit(self._run.project.settings.upload_timeout, "upload-timeout")
+        limit = Limit.of(self._run.project.settings, "upload-timeout")
         data = self._run.builder.setup(board.app.cell).data
         with board.transport.uploading() if board.port and not board.flash_port else contextlib.nullcontext():
             command = self.upload_command()

@@ -87,6 +87,7 @@ class Matcher:
     def _wait(self, offset: int, deadline: float) -> bool:
         """Whether more than `offset` bytes arrive before the deadline, and before the board goes away."""
         while not self.stream.wait_beyond(offset, min(_POLL_SECONDS, deadline - time.monotonic())):
+            self.stream.check()
             if self._fault() or time.monotonic() >= deadline:
                 return self.stream.end > offset
         return True

@@ -9,6 +9,8 @@ from array import array
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from arduino_tasks.errors import TasksError, describe
+
 LONGEST_LINE = 64 * 1024  # A longer one is handed out in pieces.
 
 _MARK_SECONDS = 0.01
@@ -26,6 +28,7 @@ class Stream:
         self.last_byte_at: float | None = None
         self._offsets, self._times = array("q"), array("d")
         self._next_mark = 0.0
+        self._failure: str | None = None
 
     def append(self, data: bytes) -> None:
         with self._changed:
@@ -36,13 +39,21 @@ class Stream:
                 self._next_mark = self.last_byte_at + _MARK_SECONDS
                 self._offsets.append(self.end)
                 self._times.append(self.last_byte_at)
-            written = 0
-            while written < len(data):
-                written += self._file.write(data[written:])
-            self.end += written
+            try:
+                written = 0
+                while written < len(data):
+                    written += self._file.write(data[written:])
+                self.end += written
+            except OSError as error:  # The test's thread hears of it. A log with a gap could match wrongly.
+                self._failure = describe(OSError(error.errno, error.strerror, str(self.path)))
+                self._file.close()
             self._changed.notify_all()
         if self._echo:
             self._echo(data)
+
+    def check(self) -> None:
+        if self._failure:
+            raise TasksError(f"Cannot keep the board's output: {self._failure}")
 
     def wait_beyond(self, offset: int, seconds: float) -> bool:
         """Whether more than `offset` bytes have arrived by then."""

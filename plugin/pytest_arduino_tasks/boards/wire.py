@@ -124,15 +124,17 @@ class Wire:
             try:
                 if not self.link:
                     self.link, self._loss = self.transport.open(self.baud), None
-                if data := self.link.receive():
-                    self._note_use()
-                    self.stream.append(data)
+                data = self.link.receive()
             except (OSError, ValueError, BoardError) as error:
                 self._loss = self._loss or (time.monotonic(), str(error))
                 if not self.transport.can_return:
                     return
                 self._drop_link()  # While we hold it, the board would come back under another name.
                 self._stopping.wait(0.05)
+                continue
+            if data:
+                self._note_use()
+                self.stream.append(data)
 
     def _drop_link(self) -> None:
         with self._writing:

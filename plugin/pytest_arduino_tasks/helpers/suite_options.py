@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import itertools
+import re
 import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from arduino_tasks.builds.defines import MASK
 from arduino_tasks.errors import TasksError, did_you_mean
 
 ATTRIBUTE = "SuiteOptions"
@@ -83,6 +86,13 @@ def given_options(config: pytest.Config) -> dict[str, str]:
     if any(not name or not equals for name, equals, _ in pairs):
         raise TasksError("--suite-option takes NAME=VALUE.")
     return {name.replace("-", "_"): value for name, _, value in pairs}
+
+
+def masked(arguments: Sequence[str]) -> Iterator[str]:
+    """A command line without the options' values, which may be secrets."""
+    for before, word in itertools.pairwise(("", *arguments)):
+        is_option = before == "--suite-option" or word.startswith("--suite-option=")
+        yield re.sub(r"(?s)^((?:--suite-option=)?[^=]*=).*", rf"\1{MASK}", word) if is_option else word
 
 
 def check(config: pytest.Config, collected: list[pytest.Item], *, complete: bool) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
@@ -26,6 +26,8 @@ from pytest_arduino_tasks.protocols.ardutest_wire import ArduTestError, Message
 
 HELLO = "HELLO 1"
 NO_TEST = "-"
+MOST_MESSAGES = 100_000  # In one answer: the list of cases, or one case's run.
+MOST_BYTES = 256 * 1024 * 1024
 
 _HELLO_AGAIN_SECONDS = 2.0
 _EVENTS = ("LOG", "METRIC", "ARTIFACT_TEXT", "ARTIFACT_BINARY", "FAIL")
@@ -107,12 +109,19 @@ class ArduTest:
             raise AssertionError("\n".join(("ArduTest failed:", *lines)))
         return results
 
-    def _receive(self, timeout: float | None = None) -> Message:
+    def _answer_to(self, command: str) -> Iterator[Message]:
+        """The time limit is for each line, so a device that never stops needs other limits."""
         __tracebackhide__ = True
-        message = wire.receive(self.dut, self._timeout if timeout is None else timeout)
-        if message.kind == "ERROR":
-            raise ArduTestError(f"The device reports {message.fields[0]}: {message.text}")
-        return message
+        wire.send(self.dut, command)
+        size = 0
+        for _ in range(MOST_MESSAGES):
+            message = wire.receive(self.dut, self._timeout)
+            if message.kind == "ERROR":
+                raise ArduTestError(f"The device reports {message.fields[0]}: {message.text}")
+            if (size := size + len(message.payload)) > MOST_BYTES:
+                break
+            yield message
+        raise ArduTestError(f"The answer to {command} is past the limit of {MOST_MESSAGES:,} lines or 256 MiB.")
 
     def _greet(self) -> None:
         """A board that is still starting loses or garbles the first HELLO, and its READY may be lost too."""
@@ -139,9 +148,9 @@ class ArduTest:
 
     def _list(self) -> list[ArduTestCase]:
         __tracebackhide__ = True
-        wire.send(self.dut, "LIST")
+        answer, deadline = self._answer_to("LIST"), time.monotonic() + self._timeout
         cases: dict[str, ArduTestCase] = {}
-        while (message := self._receive()).kind != "END_LIST":
+        while (message := next(answer)).kind != "END_LIST":
             match message.kind, message.fields:
                 case "TEST", [name]:
                     cases[name] = ArduTestCase(name)
@@ -149,7 +158,7 @@ class ArduTest:
                     cases[name] = replace(cases[name], requirements=(*cases[name].requirements, need))
                 case "REQUIRE_CONFIG", [name, key] if name in cases:
                     cases[name] = replace(cases[name], required_configs=(*cases[name].required_configs, key))
-                case "HELLO" | "READY", _:
+                case "HELLO" | "READY", _ if time.monotonic() < deadline:  # Later, the board keeps restarting.
                     pass
                 case _:
                     raise ArduTestError(f"Unexpected in the list of tests: {message.kind} {' '.join(message.fields)}")
@@ -186,10 +195,9 @@ class ArduTest:
     def _run_case(self, name: str) -> ArduTestResult:
         __tracebackhide__ = True
         started, result = time.monotonic(), ArduTestResult(name, "error")
-        wire.send(self.dut, f"RUN {name}")
-        expected = "RUNNING"
+        answer, expected = self._answer_to(f"RUN {name}"), "RUNNING"
         while True:
-            message = self._receive()
+            message = next(answer)
             is_event = message.kind in _EVENTS and (expected == "RESULT" or message.fields[0] == NO_TEST)
             if not (is_event or message.kind == expected) or message.fields[0] not in (name, *[NO_TEST] * is_event):
                 restarted = " The board has restarted." if message.kind == "READY" else ""

@@ -17,6 +17,7 @@ from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.reports import timeline
 from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks.choosing.combinations import Choices
+from pytest_arduino_tasks.helpers import suite_options
 from pytest_arduino_tasks.pool import durations
 from pytest_arduino_tasks.protocols.cases import Case
 from pytest_arduino_tasks.protocols.menu_listing import unknown_selector
@@ -135,7 +136,7 @@ class Recorder:
             "profile": None if self._choices.enabled else option.profile,
             "run_mode": self._run.mode,
             "rootdir": str(self._config.rootpath),
-            "command": system.shell_line(["pytest", *self._config.invocation_params.args]),
+            "command": system.shell_line(["pytest", *suite_options.masked(self._config.invocation_params.args)]),
         }
         if self._run.pool:
             about["set_aside"] = self._run.pool.health.aside

@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from arduino_tasks.errors import TasksError
+from arduino_tasks.errors import TasksError, describe, is_the_disks
 from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks import faults
 from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
@@ -147,9 +147,9 @@ class Verdicts:
     def _shorten(self, report: pytest.TestReport, error: BaseException, when: str) -> None:
         """Our own errors need no traceback, and a module's error is shown in full only once."""
         if isinstance(error, CasesFailed | ChecksFailed | MenuError) or (
-            isinstance(error, TasksError) and when != "call"
+            (isinstance(error, TasksError) or is_the_disks(error)) and when != "call"
         ):
-            report.longrepr = printable(str(error))
+            report.longrepr = printable(describe(error))
             if self._reported and self._reported[0] is error and "\n" in report.longrepr:
                 report.longrepr = f"{report.longrepr.splitlines()[0]} (shown for {self._reported[1]})"
             else:

@@ -1,0 +1,43 @@
+name: Test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  debian:
+    runs-on: ubuntu-latest
+    container:
+      image: python:${{ matrix.python }}-bookworm
+      # The tests mount full and read-only disks, and look for processes that nobody has reaped.
+      options: --init --cap-add=SYS_ADMIN --security-opt=apparmor=unconfined
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {python: "3.11", sessions: lint tests packaging}
+          - {python: "3.11", sessions: lowest}
+          - {python: "3.15", sessions: newest}
+    steps:
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$PWD"
+      - run: ci/nox -s ${{ matrix.sessions }}
+
+  # The offline toolchain needs Debian, so elsewhere the tests that need no arduino-cli run.
+  portable:
+    runs-on: ${{ matrix.system }}
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+        python: ["3.11", "3.15"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "${{ matrix.python }}"}
+      - run: python ci/nox -s portable

@@ -1,0 +1,40 @@
+"""No secret is in anything that we print or write, outside the firmware and the cache."""
+
+from pathlib import Path
+
+from ci.lab import VENDOR_INDEX
+from tests.harness import EMPTY, profiles
+
+SUITE = """
+    import dataclasses
+    @dataclasses.dataclass
+    class SuiteOptions: token: str
+    def test_a(dut, suite_options): dut.expect("never", timeout=0.1)
+"""
+
+
+def test_defines_suite_options_and_index_passwords(repo):
+    sketches = {
+        "Warns": "#pragma message(KEY)\n[[deprecated(KEY)]] int old;\nint use = old;\n" + EMPTY,
+        "Fails": "static_assert(false, KEY);\n" + EMPTY,
+        "Lost": "#include KEY\n" + EMPTY,
+        "Unlinked": "extern int far asm(KEY);\nvoid setup() { far = 1; }\nvoid loop() {}",
+        "Unassembled": "asm(KEY);\n" + EMPTY,
+    }
+    for name, code in sketches.items():
+        repo.sketch(name, code, tests="def test_a(dut): pass")
+        repo.write(f"{name}/build_config.toml", '[defines]\nKEY = "KEY"\n')
+    repo.sketch("Suite", tests=SUITE)
+    private = VENDOR_INDEX.replace("//", "//me:hunter2@").replace("package_lab", "package_gone") + "?token=hunter2"
+    repo.sketch("Private", yaml=profiles("host").replace(VENDOR_INDEX, private))
+    repo.write("noxfile.py", "from arduino_tasks.sessions import *")
+    repo.env |= {"KEY": "hunter2", "GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(repo / "out/summary.md")}
+    flags = ["--warnings=all", "--explain", "--report=out/r.json", "--junit=out/b.xml", "--html-report=out/p.html"]
+    flags += ["--output=out/sizes.json", "--json", "-vv", "--junitxml=out/t.xml", "--only=package"]
+    done = repo.nox("build sizes hw pins doctor update_index", *flags, "--suite-option", "token=hunter2", code=1)
+    assert done.counts == {"passed": 1, "failed": 1, "error": 4}
+    assert "package_gone_index.json" in done
+    written = [*repo.root.glob("out/*"), *Path(repo.env["TMPDIR"]).rglob("*.*"), *repo.root.rglob("arduino-tasks.json")]
+    texts = {path.name: path.read_text() for path in written if path.is_file()} | {"the terminal": done.text}
+    assert {"summary.json", "ERROR.txt", "p.html", "t.xml", "arduino-tasks.json", "summary.md"} <= texts.keys()
+    assert [(name, line) for name, text in texts.items() for line in text.splitlines() if "hunter2" in line] == []

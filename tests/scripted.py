@@ -1,0 +1,46 @@
+"""A stand-in for a board, which says what it is given in pieces of any size, whatever it is asked."""
+
+import contextlib
+import random
+import time
+
+from pytest_embedded.app import App
+
+from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.transports.base import Transport
+
+
+class Script(Transport):
+    port = proc = "script"
+
+    def __init__(self, said, seed, longest):
+        self.said, self.heard, self.rng, self.longest = memoryview(said), b"", random.Random(seed), longest
+
+    def open(self, baud):
+        return self
+
+    def receive(self):
+        time.sleep(0.0001)
+        size = self.rng.randint(1, self.longest)
+        piece, self.said = self.said[:size], self.said[size:]
+        return bytes(piece)
+
+    def write(self, data):
+        self.heard += data
+
+    def wake(self):
+        pass
+
+    close = wake
+
+
+@contextlib.contextmanager
+def saying(said, log, seed=0, longest=9):
+    with (
+        contextlib.closing(Stream(log)) as stream,
+        contextlib.closing(Wire(Script(said, seed, longest), 0, stream)) as wire,
+    ):
+        wire.open()
+        yield Dut(wire, "dut", App(), None)

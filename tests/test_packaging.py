@@ -1,0 +1,51 @@
+"""The package, installed outside the checkout. CI takes the wheel with pip, and the session `packaging` every way."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness import profiles
+
+ROOT = Path(__file__).parents[1]
+WAYS = [(form, installer) for form in ("wheel", "sdist", "git") for installer in ("pip", "uv")]
+MENU = '#include <TestMenu.h>\nTEST_CASE("a", "[t]") {}\nvoid setup() { Serial.begin(115200); TestMenu::begin(); }\n'
+
+
+def packaged(repo, form, folder):
+    """From the files that git tracks, as they are now."""
+    source = folder / "source"
+    for name in repo.git("-C", ROOT, "ls-files", "-z").stdout.split("\0")[:-1]:
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source / name, follow_symlinks=False)
+    if form == "git":
+        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
+            repo.git("-C", source, *command)
+        return f"arduino-tasks @ git+{source.as_uri()}"
+    repo.run(sys.executable, "-m", "build", "--no-isolation", f"--{form}", "--outdir", folder / "dist", source)
+    return next((folder / "dist").iterdir())
+
+
+@pytest.mark.parametrize(("form", "installer"), WAYS if os.environ.get("EVERY_WAY") else WAYS[:1])
+def test_an_install_builds_and_tests(repo, tmp_path, form, installer):
+    package, python = packaged(repo, form, tmp_path), tmp_path / "venv/bin/python"
+    repo.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    install = ["pip", "--python", python, "install", "--no-compile"]
+    repo.run(
+        sys.executable,
+        "-m",
+        *(install if installer == "pip" else ["uv", "pip", "install", "-p", python]),
+        "-q",
+        package,
+    )
+    shutil.rmtree(tmp_path / "source")
+    repo.run(python, "-m", "arduino_tasks", "library", "libraries")
+    repo.sketch(
+        "A", MENU + "void loop() { TestMenu::poll(); }", profiles("uno", libraries=["dir: ../libraries/TestMenu"])
+    )
+    repo.run(python, "-m", "arduino_tasks", "init", "--workflow=gitlab")
+    done = repo.run(python.with_name("nox"), "-s", "build", "hw", "--", "A", "--port=sim://uno", "--html-report=a.html")
+    assert done.counts == {"passed": 2}
+    assert len(list((tmp_path / "venv").glob("lib/*/site-packages/*arduino_tasks/py.typed"))) == 2
