@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +21,9 @@ TEMPORARY_PREFIX = ".arduino-tasks-tmp-"
 _DEEP_KEY = re.compile(
     r"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){50}""", re.MULTILINE
 )
-_UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.IGNORECASE)
+_UNSAFE_IN_NAMES = re.compile(
+    r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE
+)
 
 
 def read_limited(path: Path, label: str) -> bytes:
@@ -79,7 +80,7 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = temporary_beside(path)
     try:
         yield temporary
-        temporary.replace(path)
+        system.despite_readers(lambda: temporary.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
@@ -98,9 +99,9 @@ def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
 def remove(path: Path) -> None:
     """Delete a file, a link or a folder, if it is there. A link's target stays."""
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        system.remove_tree(path)
     else:
-        path.unlink(missing_ok=True)
+        system.despite_readers(lambda: path.unlink(missing_ok=True))
 
 
 def disk_usage(path: str | Path) -> int:

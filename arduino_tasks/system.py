@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
+import locale
 import os
 import shlex
+import shutil
+import stat
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 if sys.platform != "win32":
     import select
     import termios
     import tty
 
+T = TypeVar("T")
+
 WINDOWS = sys.platform == "win32"
+MACOS = sys.platform == "darwin"
 
 CAN_SYMLINK = not WINDOWS  # Windows reserves symlinks for administrators.
 CAN_SIMULATE = sys.platform == "linux"  # The simulator learns through inotify that its port was opened.
@@ -49,7 +57,7 @@ def default_arduino_data() -> Path:
     """Where arduino-cli looks for its configuration file when no variable says otherwise."""
     if WINDOWS:
         return Path(os.environ["LOCALAPPDATA"], "Arduino15")
-    return Path.home() / ("Library/Arduino15" if sys.platform == "darwin" else ".arduino15")
+    return Path.home() / ("Library/Arduino15" if MACOS else ".arduino15")
 
 
 def default_lock_folder() -> Path:
@@ -64,7 +72,40 @@ def canonical_port(port: str) -> str:
     if WINDOWS:
         name = port.removeprefix("\\\\.\\").upper()
         return name if name.startswith("COM") and name[3:].isdigit() else port
-    return os.path.realpath(port) if os.path.exists(port) else port
+    device = os.path.realpath(port) if os.path.exists(port) else port
+    return device.replace("/dev/tty.", "/dev/cu.") if MACOS else device  # Two nodes of one port.
+
+
+def from_compiler(data: bytes) -> str:
+    """Text with paths in it. On Windows, gcc writes UTF-8 or the ANSI code page, depending on its build."""
+    try:
+        return os.fsdecode(data)
+    except UnicodeDecodeError:
+        return data.decode(locale.getencoding(), "replace")
+
+
+def as_compiler_writes(text: str) -> bytes:
+    """On Windows, arduino-cli tries the ANSI code page first."""
+    return text.encode(locale.getencoding(), "replace") if WINDOWS else os.fsencode(text)
+
+
+def despite_readers(change: Callable[[], T]) -> T:
+    """Windows does not rename, replace or delete a file while another thread, or a virus scanner, reads it."""
+    for _ in range(40 if WINDOWS else 0):
+        with contextlib.suppress(PermissionError):
+            return change()
+        time.sleep(0.05)
+    return change()
+
+
+def remove_tree(folder: Path) -> None:
+    """On Windows, also with read-only files and with paths beyond 260 characters, both of which toolchains have."""
+    if WINDOWS:
+        folder = Path(f"\\\\?\\{os.path.abspath(folder)}") if folder.drive.endswith(":") and folder.root else folder
+        for path in folder.rglob("*"):
+            if path.is_file() and not path.is_symlink():
+                path.chmod(stat.S_IREAD | stat.S_IWRITE)
+    despite_readers(lambda: shutil.rmtree(folder))
 
 
 def shell_line(command: Sequence[str]) -> str:

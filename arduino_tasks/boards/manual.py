@@ -8,8 +8,6 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-import serial
-
 from arduino_tasks.boards import ports
 from arduino_tasks.toolchain.processes import run_in_foreground
 
@@ -25,7 +23,7 @@ def console(port: str, baud: int, greet: Callable[[str], None]) -> None:
         )
         return
     try:
-        link = serial.serial_for_url(port, baud, timeout=0.05)
+        link = ports.open_unshared(port, baud, timeout=0.05)
     except OSError as error:
         raise ports.explain(port, error) from None
     greet("The end of the input leaves.")

@@ -5,11 +5,16 @@ from __future__ import annotations
 import errno
 import functools
 import os
+import re
 import time
+from typing import TYPE_CHECKING, Any
 
 from arduino_tasks import system
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.errors import TasksError, abridged
+
+if TYPE_CHECKING:
+    from serial import Serial
 
 USB = "usb"  # `usb://SERIAL` is whichever port has that USB serial number.
 RETURN_SECONDS = 10.0  # How long a board with native USB may stay away after a reset or an upload.
@@ -24,7 +29,7 @@ def is_path(port: str) -> bool:
     """Whether this can only mean a local device, and not an address that some platform's own tool understands."""
     if scheme(port):
         return scheme(port) == USB
-    return "/" in port or (port.upper().startswith("COM") and port[3:].isdigit())
+    return "/" in port or re.fullmatch(r"(?i)(?:\\\\\.\\)?COM\d+", port) is not None
 
 
 def usb_serials() -> dict[str, str | None]:
@@ -62,6 +67,13 @@ def identities(port: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def fingerprint(port: str) -> str | None:
+    """What differs once another board may have been plugged in there. None if we could not tell."""
+    if system.PORTS_ARE_FILES:  # A device file is made anew each time.
+        return str(os.stat(port).st_ctime_ns) if os.path.exists(port) else None
+    return next((name for name in identities(port) if scheme(name) == USB), None)
+
+
 def trouble(port: str) -> BoardError | None:
     device = locate(port)
     if not (os.path.exists(device) if system.PORTS_ARE_FILES else system.canonical_port(device) in usb_serials()):
@@ -78,6 +90,16 @@ def wait_for(port: str, seconds: float) -> None:
         if time.monotonic() >= deadline:
             raise error
         time.sleep(0.05)
+
+
+def open_unshared(port: str, baud: int, **options: Any) -> Serial:
+    """Refuse a port that a serial monitor has locked. The lock is not kept, so a test may still run a tool on it."""
+    import serial
+
+    link = serial.serial_for_url(port, baud, exclusive=True, **options)
+    if system.PORTS_ARE_FILES and not scheme(port):
+        link.exclusive = False
+    return link
 
 
 def explain(port: str, error: Exception) -> BoardError:

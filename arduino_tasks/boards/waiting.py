@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from arduino_tasks.files import read_record
+from arduino_tasks.files import read_record, remove
 
 # A waiter touches its ticket at every look. One that was killed or suspended thus soon holds up nobody.
 _ALIVE_SECONDS = 2.0
@@ -54,4 +54,4 @@ class Ticket:
             write_shared(self._file, {"keys": self._keys})
 
     def close(self) -> None:
-        self._file.unlink(missing_ok=True)
+        remove(self._file)

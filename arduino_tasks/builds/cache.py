@@ -148,4 +148,5 @@ class Cache:
     def _drop(self, folder: Path) -> None:
         if folder.exists():
             with self._scratch() as trash, contextlib.suppress(FileNotFoundError):
-                folder.rename(trash / "old")  # At once, so that no reader sees half an entry.
+                # At once, so that no reader sees half an entry.
+                system.despite_readers(lambda: folder.rename(trash / "old"))

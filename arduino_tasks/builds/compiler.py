@@ -72,14 +72,13 @@ class Compiler:
         """Try with every shortcut, and again without the one that turns out not to be safe here."""
         share = True
         while True:
-            workspace = Workspace(folder, inputs, setup.data)
+            workspace, started = Workspace(folder, inputs, setup.data), time.time_ns()
             workspace.lay_out()
             objects = self.shared_objects(inputs, setup)
             with contextlib.ExitStack() as stack:
                 if share:
                     self._wait_for_other_runs(objects, stack, family)
                     objects.seed(workspace)
-                started = time.time_ns()
                 answer = self._run(workspace, setup, family, jobs, traced=bool(objects.libraries.seeded))
                 reused = objects.reused(workspace)
                 built = answer.fields.get("builder_result") or {}

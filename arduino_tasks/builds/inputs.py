@@ -65,6 +65,7 @@ class Inputs:
         ]
 
     def covers(self, path: str) -> bool:
+        path = path.replace("/", os.sep)
         return any(path in tree.paths for tree in self.trees)
 
     def holds(self, observations: Mapping[str, str]) -> bool:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from arduino_tasks import system
 from arduino_tasks.builds import depfile
 from arduino_tasks.builds.cache import FORMAT, Cache, Entry
 from arduino_tasks.builds.diagnostics import Stored
@@ -95,11 +96,11 @@ class SharedObjects:
             for unit, read in units.items():
                 target = workspace.build / unit
                 if unit.endswith(DISCOVERY_SUFFIX):
-                    target.write_bytes(os.fsencode(depfile.render(_as_compiled(it, workspace) for it in read)))
+                    listed = (_as_compiled(it, workspace).replace("/", os.sep) for it in read)
+                    target.write_bytes(system.as_compiler_writes(depfile.render(listed)))
                 elif pool.entry.copy(unit, target):
-                    target.with_suffix(".d").write_bytes(
-                        b""
-                    )  # With an empty list, arduino-cli checks the source's time alone.
+                    # With an empty list, arduino-cli checks the source's time alone.
+                    target.with_suffix(".d").write_bytes(b"")
                 else:
                     continue
                 pool.seeded[unit] = target.stat().st_mtime_ns
@@ -206,7 +207,9 @@ def _wanted_headers(inputs: Inputs) -> list[str]:
     """The headers that the sketch includes and does not hold, in order."""
     folder, files = inputs.cell.sketch.folder, inputs.sketch.files
     names = (it for name in files if sources.is_code(name) for it in _INCLUDE.findall((folder / name).read_bytes()))
-    return [name for name in dict.fromkeys(map(os.fsdecode, names)) if name not in files and name != "Arduino.h"]
+    return [
+        name for name in dict.fromkeys(map(system.from_compiler, names)) if name not in files and name != "Arduino.h"
+    ]
 
 
 def _sketch_influence(inputs: Inputs, properties: Properties) -> list[object]:

@@ -10,6 +10,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from arduino_tasks import system
 from arduino_tasks.builds import depfile
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.project import sources
@@ -45,7 +46,7 @@ class Trace:
                 relative = (below / name).as_posix()
                 unit = relative if name.endswith(DISCOVERY_SUFFIX) else relative.removesuffix(".d") + ".o"
                 if name.endswith(".d") and unit not in reused:
-                    listed = depfile.parse(os.fsdecode(Path(folder, name).read_bytes()))
+                    listed = depfile.parse(system.from_compiler(Path(folder, name).read_bytes()))
                     self.units[unit] = list(map(self._portable, listed))
                 elif sources.is_code(name) and not relative.startswith("sketch/"):
                     self._generated_code.add(_BUILD + relative)
@@ -119,11 +120,13 @@ class Trace:
             elif word.startswith("@") and depth < 5:
                 yield (path := self._portable(word[1:].strip('"')))
                 if (options := Path(self._anchors.local(path))).is_file():
-                    yield from self._named_files(os.fsdecode(options.read_bytes()), is_command=False, depth=depth + 1)
+                    yield from self._named_files(
+                        system.from_compiler(options.read_bytes()), is_command=False, depth=depth + 1
+                    )
             elif (match := _PATH_IN_WORD.search(word)) and os.path.isfile(match[1]):
                 yield self._portable(match[1])
 
 
 @functools.lru_cache(maxsize=20_000)
 def _unlisted_names(path: str, digest: str) -> tuple[str, ...]:
-    return tuple(map(os.fsdecode, _UNLISTED.findall(Path(path).read_bytes()))) if digest else ()
+    return tuple(map(system.from_compiler, _UNLISTED.findall(Path(path).read_bytes()))) if digest else ()

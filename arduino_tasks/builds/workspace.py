@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -52,7 +53,8 @@ class Workspace:
         self.temporary.mkdir()
         cell = self.inputs.cell
         if not cell.in_place:
-            for name in self.inputs.sketch.files:
+            nested = (name for name, path in sources.headers_with_nested(cell.sketch.folder) if os.path.isfile(path))
+            for name in {*self.inputs.sketch.files, *nested}:
                 # Hooks are pointed at the user's folder, so only what arduino-cli itself copies is needed.
                 if sources.is_code(name) or name.endswith((".json", ".md", ".adoc")):
                     (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)

@@ -123,11 +123,13 @@ def pytest_config(folder: Path) -> Path | None:
 
 
 def _read_dotenv(path: Path, label: str) -> dict[str, str]:
-    from dotenv import dotenv_values
+    """A value stays as it is written: expanding `${...}` would change a password."""
     from dotenv.parser import parse_stream
 
-    text = read_config(path, label)
-    for binding in parse_stream(io.StringIO(text)):
-        if binding.error:
+    variables = {}
+    for binding in parse_stream(io.StringIO(read_config(path, label))):
+        if binding.error or "\0" in binding.original.string:
             raise TasksError(f"{label}:{binding.original.line}: this line does not read NAME=value.")
-    return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
+        if binding.key and binding.value is not None:
+            variables[binding.key] = binding.value
+    return variables

@@ -16,6 +16,7 @@ class Request:
     left_out: list[str] = field(default_factory=list)  # Cells whose tests are deselected.
     plain_tests: bool = True  # Whether tests with no sketch run.
     every_profile: bool = False  # As a plan for CI counts them.
+    within: list[str] = field(default_factory=list)  # The paths to collect, if pytest could not be given them.
     only: list[str] | None = None  # The node ids of one job of such a plan.
     survey: str | None = None  # Run nothing, and write what each test needs to this file.
     platforms: list[str] = field(default_factory=list)

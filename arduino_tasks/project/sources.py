@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from arduino_tasks.project.discovery import entries, is_folder, is_generated, main_file_name
+from arduino_tasks.project.discovery import MAIN_SUFFIXES, entries, is_folder, is_generated, main_file_name
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
 Files = Iterator[tuple[str, str]]  # Each file's name below the folder, with forward slashes, and its path.
@@ -35,8 +35,15 @@ def sketch_files(folder: Path) -> Files:
     return (file for file in _walk(str(folder), _is_apart) if is_sketch_input(file[0]))
 
 
+def headers_with_nested(folder: Path) -> Files:
+    """arduino-cli also copies those of the sketches within a sketch, such as a peer's."""
+    return (
+        file for file in _walk(str(folder), _is_generated) if is_code(file[0]) and not file[0].endswith(MAIN_SUFFIXES)
+    )
+
+
 def test_files(folder: Path) -> Iterator[str]:
-    files = _walk(str(folder), lambda name, held: is_generated(name.rpartition("/")[2], held))
+    files = _walk(str(folder), _is_generated)
     return (path for name, path in files if _PYTEST_FILE.search(name))
 
 
@@ -65,6 +72,10 @@ def nearby_headers(folder: Path) -> Files:
     """What an `#include` could newly find in a folder of which we know nothing else: two levels of it."""
     files = _walk(str(folder), lambda name, held: "/" in name or _is_apart(name, held))
     return (file for file in files if is_code(file[0]))
+
+
+def _is_generated(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
+    return is_generated(name.rpartition("/")[2], held)
 
 
 def _is_apart(name: str, held: dict[str, os.DirEntry[str]]) -> bool:

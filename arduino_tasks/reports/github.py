@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from arduino_tasks.files import relative_name
+from arduino_tasks.files import read_record, relative_name
 from arduino_tasks.reports.console import say
 
 _PLACE = re.compile(r"(.+?):(?:(\d+):)? (.*)", re.DOTALL)
@@ -52,6 +52,17 @@ def annotate(document: Mapping[str, Any], root: Path) -> None:
             notes.append(("error", cell["message"], {"title": cell["id"]}))
     for line in sorted({_command(*note, root) for note in notes}) if is_running() else ():
         say(line)
+
+
+def pull_request_head() -> str | None:
+    """A pull request is checked out merged, so this is not HEAD."""
+    event = read_record(os.environ.get("GITHUB_EVENT_PATH", ""))
+    return str(event["pull_request"]["head"]["sha"]) if "pull_request" in event else None
+
+
+def commit_url(commit: str) -> str:
+    server, repository = (os.environ.get(it) for it in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
+    return f"{server}/{repository}/commit/{commit}" if repository else ""
 
 
 def summarise(markdown: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -105,16 +105,18 @@ def as_markdown(report: Document) -> str:
 
 def as_sketches_report(report: Document, commit: str, commit_url: str) -> dict[str, Any]:
     """What Arduino's `report-size-deltas` action reads. It compares with the first reference."""
-    boards = defaultdict(list)
+    boards, uses = defaultdict(list), Counter((cell["fqbn"], cell["sketch"]) for cell in report["cells"])
     for cell in (it for it in report["cells"] if it["status"] != "skipped"):
-        boards[cell["fqbn"]].append(_sketch_entry(cell))
+        # The action knows a row by its board and name, and two profiles may have one board.
+        name = cell["id"] if uses[cell["fqbn"], cell["sketch"]] > 1 else cell["sketch"]
+        boards[cell["fqbn"]].append({"name": name} | _sketch_entry(cell))
     entries = []
     for fqbn, sketches in boards.items():
         entry = {"board": fqbn, "sketches": sketches}
         if report["references"]:
             entry["sizes"] = [_board_size([it["sizes"][n] for it in sketches]) for n in range(len(_SIZE_NAMES))]
         entries.append(entry)
-    return {"commit_hash": commit, "commit_url": commit_url, "boards": entries}
+    return {"commit_hash": commit, "commit_url": commit_url} | ({"boards": entries} if entries else {})
 
 
 def _sketch_entry(cell: Document) -> dict[str, Any]:
@@ -136,7 +138,6 @@ def _sketch_entry(cell: Document) -> dict[str, Any]:
             else {"previous": before, "delta": _warnings(cell) - before}
         )
     return {
-        "name": cell["sketch"],
         "compilation_success": cell["status"] != "failed",
         "sizes": listed,
         "warnings": {key: {"absolute": count} for key, count in counts.items()},

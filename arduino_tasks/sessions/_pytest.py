@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -89,10 +90,25 @@ def command(call: Invocation, run: PytestRun, *flags: str) -> Iterator[list[str]
     # Both are named outright: pytest would otherwise take a flag's value for a test path and look there.
     rootdir, config = _configuration(call, Path(str(run.request.test_root)))
     places = [f"--rootdir={rootdir}", *([f"--config-file={config}"] if config else [])]
+    run = _without_brackets(run, call.start)
     with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
         run.request.write(file := Path(scratch, "request.json"))
         pytest = [sys.executable, "-P", "-m", "pytest", f"--arduino-request={file}"]
         yield [*pytest, *places, *flags, *run.paths, *call.pytest_flags]
+
+
+def _without_brackets(run: PytestRun, start: Path) -> PytestRun:
+    """pytest refuses a path with `[` in it. So it gets the folder above, and the plugin narrows that."""
+    places = [Path(os.path.normpath(start / it.partition("::")[0])) for it in run.paths]
+    names = [relative_name(place, start) for place in places]
+    paths = [
+        os.path.dirname(name.partition("[")[0]) or "."
+        if "[" in name
+        else "".join((os.path.join(".", name), *path.partition("::")[1:]))
+        for name, path in zip(names, run.paths, strict=True)
+    ]
+    within = list(map(str, places)) if any("[" in name for name in names) else []
+    return replace(run, paths=paths, request=replace(run.request, within=within))
 
 
 def _configuration(call: Invocation, test_root: Path) -> tuple[Path, Path | None]:

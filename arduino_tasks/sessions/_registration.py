@@ -69,6 +69,8 @@ def _prefix(root: Path) -> str:
 
 def _selected(session: nox.Session) -> set[str]:
     """Which of our sessions this run of nox includes. nox has no public way to ask."""
+    if getattr(session._runner.global_config, "parallel_worker", False):
+        return set(_registered.values())  # Under -j each session has a process, which knows nothing of the others.
     manifest = session._runner.manifest
     runners = (*manifest._consumed, *manifest._queue)
     return {_registered[runner.name] for runner in runners if runner.name in _registered}

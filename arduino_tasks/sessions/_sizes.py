@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -101,9 +100,6 @@ def _rendered(call: Invocation, report: dict[str, Any], form: str) -> str:
     if form in ("table", "markdown"):
         return forms.as_table(report) if form == "table" else forms.as_markdown(report)
     if form == "sketches-report":
-        commit = git.commit_of(call.project.root, "HEAD")
-        server, repository = (os.environ.get(it) for it in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
-        report = forms.as_sketches_report(
-            report, commit, f"{server}/{repository}/commit/{commit}" if repository else ""
-        )
+        commit = github.pull_request_head() or git.commit_of(call.project.root, "HEAD")
+        report = forms.as_sketches_report(report, commit, github.commit_url(commit))
     return json.dumps(report, indent=2)

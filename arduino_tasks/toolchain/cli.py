@@ -21,7 +21,7 @@ from arduino_tasks.files import read_record, write_json
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.toolchain.processes import Family, TimeLimitError
 
-OLDEST_VERSION = (1, 3)  # The first with `dir:` libraries in profiles.
+OLDEST_VERSION = (1, 5)  # Older ones panic on a profile with no `platforms`.
 
 _INSTALL_ADVICE = "See https://arduino.github.io/arduino-cli/latest/installation/"
 _OLD_VARIABLES = ("ARDUINO_DATA_DIR", "ARDUINO_SKETCHBOOK_DIR", "ARDUINO_DOWNLOADS_DIR")  # They outrank the new.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,7 +35,11 @@ def library_index(cli: Cli) -> Index:
 
 
 def package_index(cli: Cli, url: str | None) -> Index:
-    return Index("package", cli.data / (_file_name(url) if url else "package_index.json"), url)
+    name = _file_name(url) if url else "package_index.json"
+    # arduino-cli names an index by the end of its URL, so a vendor's could take the place of Arduino's.
+    is_apart = url and name in ("package_index.json", "library_index.json")
+    folder = cli.data / "arduino-tasks" / hashlib.sha256(str(url).encode()).hexdigest()[:16] if is_apart else cli.data
+    return Index("package", folder / name, url)
 
 
 def needed_by(cli: Cli, cells: Iterable[Cell]) -> list[Index]:
@@ -51,7 +56,7 @@ def refresh(cli: Cli, index: Index, family: Family, limit: Limit) -> None:
         arguments = ["lib", "update-index"]
     else:  # The value is read as CSV.
         arguments = ["core", "update-index", "--additional-urls", f'"{index.url}"' if index.url else ""]
-    done = cli.run([*arguments, "--no-color"], family, limit)
+    done = cli.run([*arguments, "--no-color"], family, limit, env=cli.environment(index.file.parent))
     # The command always fetches Arduino's package index too, so its failure may not be this index's.
     if done.returncode == 0 or (index.url and _stamp(index.file) not in (before, None)):
         return

@@ -40,9 +40,13 @@ def _folder(cli: Cli, name: str, hashed: str) -> Path:
     return cli.data / "internal" / (folder_prefix(name) + hashlib.sha256(hashed.encode()).hexdigest()[:16])[:64]
 
 
+def _index_url(platform: Platform) -> str:
+    """As Go writes it."""
+    return quote(platform.index_url or "", safe="%/:=&?~#+!$,;'@()*[]")
+
+
 def platform_folder(cli: Cli, platform: Platform) -> Path:
-    name = f"{platform.name}@{platform.version}"
-    url = quote(platform.index_url or "", safe="%/:=&?~#+!$,;'@()*[]")
+    name, url = f"{platform.name}@{platform.version}", _index_url(platform)
     return _folder(cli, name, f"{name} ({url})" if url else name)
 
 
@@ -59,20 +63,16 @@ def release(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def tool_folders(cli: Cli, platform: Path) -> list[Path]:
-    names = (
-        f"{it['packager']}:{it['name']}@{it['version']}" for it in release(platform).get("toolsDependencies") or ()
-    )
-    return [_folder(cli, name, name) for name in names]
-
-
 def folders(cli: Cli, profile: Profile) -> dict[Path, str]:
     """The folders that a profile pins, with the name of each. A platform's tools are known once it is there."""
-    found = {}
-    for platform in profile.platforms if profile.pinned else ():
-        folder = platform_folder(cli, platform)
-        found[folder] = f"platform {platform}"
-        found |= {tool: f"tool {tool.name.rpartition('_')[0]}" for tool in tool_folders(cli, folder)}
+    platforms = profile.platforms if profile.pinned else ()
+    releases = [release(platform_folder(cli, it)) for it in platforms]
+    found = {platform_folder(cli, it): f"platform {it}" for it in platforms}
+    # A tool's folder depends on the index of the platform that is named as the tool's packager, as ESP32's is.
+    urls = {described.get("name"): _index_url(it) for it, described in zip(platforms, releases, strict=True)}
+    for tool in (it for described in releases for it in described.get("toolsDependencies") or ()):
+        name = f"{tool['packager']}:{tool['name']}@{tool['version']}"
+        found[_folder(cli, name, name + urls.get(tool["packager"], ""))] = f"tool {name}"
     return found | {library_folder(cli, it): f"library {it}" for it in profile.index_libraries}
 
 

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from arduino_tasks import system
 from arduino_tasks.errors import CancelledError, TasksError
@@ -24,6 +25,7 @@ _MARK_PREFIX = "ARDUINO_TASKS_OWNER_"
 _MARK = f"{_MARK_PREFIX}{os.urandom(6).hex().upper()}"
 _numbers = itertools.count()
 _starting = threading.Lock()
+_started: WeakKeyDictionary[subprocess.Popen[bytes], str] = WeakKeyDictionary()  # Each with its mark.
 
 
 class TimeLimitError(TasksError):
@@ -35,7 +37,12 @@ def start_mourner(command: Sequence[str]) -> None:
     quiet = subprocess.DEVNULL
     unmarked = {name: value for name, value in os.environ.items() if not name.startswith(_MARK_PREFIX)}
     process = subprocess.Popen(
-        command, env=unmarked, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, **system.DETACHED
+        command,
+        env=unmarked | {guardian.SPARED: "1"},
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        **system.DETACHED,
     )
 
     @atexit.register
@@ -65,14 +72,17 @@ class Family:
         self, command: Sequence[str], *, env: Mapping[str, str] | None = None, detached: bool = True, **options: Any
     ) -> subprocess.Popen[bytes]:
         marked = {**(os.environ if env is None else env), _MARK: self._mark}
+        marked.pop(guardian.SPARED, None)
         with _starting:
             if self.is_cancelled():
                 raise CancelledError("Stopped.")
             _start_guardian()
             try:
-                return subprocess.Popen(command, env=marked, **options, **(system.DETACHED if detached else {}))
+                process = subprocess.Popen(command, env=marked, **options, **(system.DETACHED if detached else {}))
             except OSError as error:
                 raise TasksError(f"Cannot start {command[0]}: {error.strerror}.") from None
+            _started[process] = self._mark
+        return process
 
     def run(
         self, command: Sequence[str], *, timeout: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
@@ -100,11 +110,13 @@ class Family:
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     def stop(self, patience: float = 0.0) -> None:
-        guardian.end_marked(_MARK, self._mark, patience)
+        with _starting:
+            own = {it.pid for it, mark in _started.items() if it.returncode is None and mark.startswith(self._mark)}
+        guardian.end_marked(_MARK, self._mark, patience, also=own)
 
     def end(self, pid: int, patience: float) -> None:
         """Stop one process, if it is a member."""
-        guardian.end_marked(_MARK, self._mark, patience, pid)
+        guardian.end_marked(_MARK, self._mark, patience, only=pid)
 
     def cancel(self) -> None:
         """Stop the members, and start no more."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
-from arduino_tasks.files import temporary_beside
+from arduino_tasks.files import remove, temporary_beside
 from arduino_tasks.project.model import Profile
 from arduino_tasks.toolchain import stand_ins
 from arduino_tasks.toolchain.cli import Cli, Limit
@@ -44,11 +45,11 @@ class BoardCommands:
         self, command: list[str], family: Family, limit: Limit, cwd: Path, data: Path
     ) -> subprocess.CompletedProcess[str]:
         """Return when the uploader has succeeded. arduino-cli then spends another second looking for a new port."""
-        log = temporary_beside(self.sketch)
         run = functools.partial(self.cli.run, family=family, limit=limit, cwd=cwd, env=self.cli.environment(data))
         if "true" in map(self.properties.get, ("upload.wait_for_upload_port", "upload.use_1200bps_touch")):
             return run(command[1:])  # Here that wait lets the bootloader's port give way to the sketch's.
-        log.touch()
+        # Not in the module's folder, which may be deleted while arduino-cli still has the log open.
+        (log := temporary_beside(Path(tempfile.gettempdir(), "log"))).touch(0o600, exist_ok=False)
         pool = ThreadPoolExecutor(1)
         running = pool.submit(
             run, [*command[1:], "--log-level", "trace", "--log-format", "text", "--log-file", str(log)]
@@ -61,6 +62,8 @@ class BoardCommands:
         except BaseException:
             family.stop()
             raise
+        finally:
+            running.add_done_callback(lambda _: remove(log))
         return running.result()
 
     def has_own_monitor(self, protocol: str) -> bool:
@@ -77,4 +80,5 @@ class BoardCommands:
 def last_words(stdout: str, stderr: str) -> str:
     """The end of what a tool printed, without the lines that it repeated while retrying."""
     lines = [line.rstrip()[:300] for line in (stdout + "\n" + stderr).splitlines() if line.strip()]
-    return "\n".join(list(dict.fromkeys(lines))[-MOST_LINES:])
+    panics = [line for line in lines if line.startswith("panic: ")]  # Go's stack follows, which helps no user.
+    return "\n".join(panics[:1] or list(dict.fromkeys(lines))[-MOST_LINES:])

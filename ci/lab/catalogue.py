@@ -70,7 +70,7 @@ def _tool(folder: Path, version: str, host: str) -> Fields:
 
 def _platform(folder: Path, version: str, host: str, packager: str, tools: list[Fields]) -> Fields:
     return _pack(folder, host, f"cores/{folder.name}-{version}.tar.bz2") | {
-        "name": f"{packager} {folder.name}",
+        "name": packager if folder.name == "soc" else f"{packager} {folder.name}",  # ESP32's is named as its vendor.
         "architecture": folder.name,
         "version": version,
         "category": "Contributed",
@@ -119,7 +119,8 @@ def _publish_test_platforms(work: Path) -> None:
         shutil.copytree(_HERE / "platforms" / "core", folder / "cores" / "lab", dirs_exist_ok=True)
         platforms.append(_platform(folder, "1.0.0", VENDOR_HOST, "lab", tools))
     index = {"packages": [{"name": "lab", "platforms": platforms, "tools": tools}]}
-    (SERVED / VENDOR_HOST / "package_lab_index.json").write_text(json.dumps(index))
+    for name in ("package_lab_index.json", "package_index.json"):  # Some vendors name theirs as Arduino does.
+        (SERVED / VENDOR_HOST / name).write_text(json.dumps(index))
 
 
 def _publish_libraries(work: Path) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from arduino_tasks.errors import TasksError, describe, did_you_mean
+from arduino_tasks.files import relative_name
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.request import Request
 from pytest_arduino_tasks import embedded, fixtures, hooks, listings, options
@@ -82,7 +83,8 @@ def _before_conftests(early_config: pytest.Config, request: Request, args: list[
             # `hw` stays in the user's folder, for the sake of paths in flags. pytest would collect from there.
             test_root = Path(str(request.test_root))
             listed = [it for pattern in early_config.getini("testpaths") for it in sorted(rootdir.glob(pattern))]
-            paths = [str(it) for it in (listed if listed and test_root == rootdir else [test_root])]
+            # Relative, since pytest refuses a path with `[`, which the checkout's own may have.
+            paths = [relative_name(it, ".") for it in (listed if listed and test_root == rootdir else [test_root])]
             args += paths
             known.file_or_dir += paths
 

@@ -204,3 +204,13 @@ def test_a_bad_arduino_cli_gets_a_short_message(repo, script, message):
 def test_a_missing_arduino_cli_says_where_to_get_one(repo):
     repo.sketch("A")
     assert "arduino-cli is not on PATH. See https://" in repo.nox("build", code=1, PATH=str(repo.scratch))
+
+
+def test_a_copied_sketch_still_finds_the_header_of_a_sketch_within_it(repo):
+    repo.write("sketch.yaml", profiles("host"))
+    repo.sketch("A", says("SHARED", before='#include "peer_b/shared.h"'), False)
+    repo.sketch("A/peer_b", yaml=False)
+    for number in "12":
+        repo.write("A/peer_b/shared.h", f"#define SHARED {number}")
+        repo.build("./A/A.ino")
+        assert repo.output("A").strip() == number

@@ -64,3 +64,11 @@ def test_a_mistake_is_named(repo, text, message):
     repo.sketch("A")
     repo.write("A/build_config.toml", text)
     assert message in repo.nox("build", code=1)
+
+
+def test_a_value_in_dotenv_is_not_expanded(repo):
+    repo.sketch("A", says("KEY"))
+    repo.write("A/build_config.toml", '[defines]\nKEY = "KEY"\n')
+    repo.write(".env", "KEY='a${HOME}c'\n")
+    repo.build()
+    assert repo.output("A").strip() == "a${HOME}c"

@@ -13,7 +13,7 @@ TOML = {
     "long number": ("a = " + "1" * 500_000, "not valid TOML"),
 }
 YAML = {
-    "deep": ("a: " + "[" * 500_000, "limit of 50 levels"),
+    "deep": ("a: " + "[" * 500_000, "nest"),
     "aliases": (
         "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 99)),
         "200,000 values",

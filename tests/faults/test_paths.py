@@ -28,9 +28,11 @@ def test_every_folder_has_an_odd_name(repo, tmp_path, board):
     repo = Repo(odd / "pro ject", repo.env | places)
     library(repo, "lib é#")
     sketch(repo, "a [b] #ü/A", profiles(board, libraries=['dir: "../../lib é#"']))
+    repo.write("test_not_asked_for.py", "def test_a(): assert False")
     port = ["--port=sim://uno"] * (board == "uno")
     assert repo.nox("build hw sizes", "a [b] #ü", *port).counts == {"passed": 1}
     assert repo.statuses() == {f"a [b] #ü/A:{board}": "fresh"}
+    assert repo.nox("hw", "--co").stdout.count("<Function") == 2
     repo.write("lib é#/src/Lib.cpp", "#error changed")
     assert "lib é#/src/Lib.cpp:1:2: error" in repo.nox("build", code=1)
 

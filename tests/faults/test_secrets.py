@@ -8,7 +8,7 @@ from tests.harness import EMPTY, profiles
 SUITE = """
     import dataclasses
     @dataclasses.dataclass
-    class SuiteOptions: token: str
+    class SuiteOptions: token: str = dataclasses.field(repr=False)
     def test_a(dut, suite_options): dut.expect("never", timeout=0.1)
 """
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import serial
 
 from tests.harness import PYTEST, profiles, says, wait_until
 
@@ -84,3 +85,9 @@ def test_required_needs_something_to_lock(repo):
     repo.sketch("A", tests="def test_a(dut): pass")
     assert "has no port to lock" in repo.pytest("--device-lock=required", code=1)
     repo.pytest("--device-lock=required", "--device-lock-key=bench")
+
+
+def test_a_port_that_a_serial_monitor_holds_is_busy(repo, uno):
+    repo.write("test_plain.py", "def test_a(dut): pass")
+    with serial.Serial(str(uno), exclusive=True):
+        assert "Close the serial monitor" in repo.pytest(f"--port={uno}", code=1)

@@ -83,3 +83,9 @@ def test_the_api_serves_a_session_of_ones_own(repo):
                 with tasks.hold_boards("/dev/ttyY", "/dev/ttyX", timeout=0): pass
     """)  # fmt: skip
     assert "A:esp built True True" in repo.nox("mine")
+
+
+def test_parallel_sessions_leave_pytests_flags_alone(repo):
+    repo.write("noxfile.py", "from arduino_tasks.sessions import cell, hw")
+    repo.sketch("A", tests="def test_a(dut): pass")
+    assert "1 passed" in repo.run(*NOX, "-j2", "-s", "cell", "hw", "--", "--strict-boards", "-k", "test_a")

@@ -117,3 +117,11 @@ def test_a_baselines_warnings_hold_in_another_locale(repo):
     repo.sketch("A", with_table(1, "int spare;"))
     repo.nox("sizes", "--save-baseline", LC_ALL="C.UTF-8")
     assert sizes(repo, "--clean", LC_ALL="C")["A:host"]["against"]["sizes.toml"]["warnings"] == 1
+
+
+def test_the_sketches_report_of_a_pull_request(repo):
+    repo.sketch("A", yaml=profiles("a", "b"))
+    event = repo.write("../event.json", '{"pull_request": {"head": {"sha": "abc"}}}')
+    report = json.loads(repo.nox("sizes", "--format=sketches-report", GITHUB_EVENT_PATH=str(event)).stdout)
+    assert report["commit_hash"] == "abc"
+    assert [it["name"] for it in report["boards"][0]["sketches"]] == ["A:a", "A:b"]

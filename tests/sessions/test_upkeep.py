@@ -147,3 +147,10 @@ def test_older_than_narrows_a_scope(repo):
         os.utime(path, (1e9, 1e9))
     repo.nox("clean_caches", "--older-than=30d")
     assert [path.parent.name for path in repo.root.glob("*/build")] == ["New"]
+
+
+def test_a_vendors_index_never_takes_the_place_of_arduinos(repo, own_data):
+    repo.sketch("A", yaml=profiles("host").replace("package_lab_index.json", "package_index.json"))
+    repo.nox("update_index", "--only=package")
+    assert '"name": "arduino"' in (repo.data / "package_index.json").read_text()
+    repo.nox("pins", "--check")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -87,7 +86,9 @@ class Flasher:
         identity, file = self._board.app.identity(), self._record_file()
         if file is None:
             return self._run.flashed.get(self.port) == identity
-        return read_record(file) == self._record(identity)
+        return read_record(file) == (record := self._record(identity)) and bool(
+            record["board"] or not ports.is_path(self.port or "")
+        )
 
     def _remember(self, identity: str | None) -> None:
         if file := self._record_file():
@@ -104,9 +105,4 @@ class Flasher:
         return locks.lock_file(folder, claims[0].key).with_suffix(".firmware")
 
     def _record(self, identity: str | None) -> dict[str, object]:
-        # A device file is made anew when a board is plugged in, and that may be another board.
-        port = self.port
-        return {
-            "firmware": identity,
-            "plugged_in": os.stat(port).st_ctime_ns if port and os.path.exists(port) else None,
-        }
+        return {"firmware": identity, "board": self.port and ports.fingerprint(self.port)}

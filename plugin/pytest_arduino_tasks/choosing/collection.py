@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import pytest
 
-from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.errors import TasksError, describe, did_you_mean
 from arduino_tasks.files import is_usable_name
 from arduino_tasks.project import test_names, versions
 from arduino_tasks.project.model import Cell
@@ -49,6 +49,11 @@ class Collection:
         self._plans = functools.cache(self._make_plans)
         self._plain_combination = functools.cache(self._describe_plain)
         self._refusal: str | None = None
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        within = [Path(it) for it in self._run.options.request.within]
+        is_near = any(it.is_relative_to(collection_path) or collection_path.is_relative_to(it) for it in within)
+        return True if within and not is_near else None
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         test = metafunc.definition
@@ -89,12 +94,12 @@ class Collection:
             self._deselect(collected, items)
             self._prepare(items)
             self._check_firmware(items)
-        except TasksError as error:
+        except (TasksError, OSError) as error:
             if not hasattr(session.config, "workerinput"):
-                raise pytest.UsageError(str(error)) from None
+                raise pytest.UsageError(describe(error)) from None
             # xdist would take a usage error for a crash of the worker.
             items.clear()
-            session.ihook.pytest_collectreport(report=pytest.CollectReport("", "failed", str(error), []))
+            session.ihook.pytest_collectreport(report=pytest.CollectReport("", "failed", describe(error), []))
 
     def _check(self, items: list[pytest.Item], selected: list[pytest.Item]) -> None:
         if self._refusal:

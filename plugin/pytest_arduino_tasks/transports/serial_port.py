@@ -81,7 +81,7 @@ class SerialTransport(Transport):
         patience = None if ports.scheme(self.port) else WRITE_SECONDS
         try:
             with _as_os_error():
-                return SerialLink(serial.serial_for_url(self.port, baud, timeout=READ_SECONDS, write_timeout=patience))
+                return SerialLink(ports.open_unshared(self.port, baud, timeout=READ_SECONDS, write_timeout=patience))
         except OSError as error:
             raise ports.explain(self.port, error) from None
 

@@ -1,0 +1,70 @@
+"""The branches for Windows and macOS, as far as they can be taken on any system."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks import system
+from arduino_tasks.boards import ports
+from arduino_tasks.files import is_usable_name, remove, safe_name, write_text
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    monkeypatch.setattr(system, "WINDOWS", True)
+    monkeypatch.setattr(system, "PORTS_ARE_FILES", False)
+    monkeypatch.setattr(ports, "usb_serials", lambda: {"COM10": "1234", "COM3": None})
+
+
+def test_com_ports(windows):
+    assert {system.canonical_port(it) for it in ("com10", "COM10", r"\\.\com10")} == {"COM10"}
+    assert {"COM10", "usb://1234"} <= set(ports.identities("com10")) & set(ports.identities(r"\\.\COM10"))
+    assert ports.trouble("com10") is None
+    assert "Attached: COM10, COM3" in str(ports.trouble("COM1"))
+    assert (
+        ports.explain("COM3", OSError("could not open port: PermissionError(13, 'Access is denied.')")).condition
+        == "busy"
+    )
+    assert (ports.fingerprint("COM10"), ports.fingerprint("COM3")) == ("usb://1234", None)
+
+
+def test_the_two_nodes_of_a_port_on_macos(monkeypatch):
+    monkeypatch.setattr(system, "WINDOWS", False)
+    monkeypatch.setattr(system, "MACOS", True)
+    assert system.canonical_port("/dev/tty.usbmodem1") == system.canonical_port("/dev/cu.usbmodem1")
+
+
+@pytest.mark.parametrize("name", ["aux", "COM1", "nul.txt", "a:b", "a?", "dot.", "space "])
+def test_names_that_windows_refuses(windows, name):
+    assert not is_usable_name(name)
+    assert safe_name(name).count("%") == 1
+
+
+def test_folders_and_commands(windows, monkeypatch):
+    monkeypatch.setenv("LOCALAPPDATA", "L")
+    assert system.default_lock_folder() == Path("L/pytest-embedded-arduino-cli/locks")
+    assert system.default_arduino_data() == Path("L/Arduino15")
+    assert system.shell_line(["nox", "a b:uno"]) == 'nox "a b:uno"'
+
+
+def test_paths_in_the_ansi_code_page(windows, monkeypatch):
+    monkeypatch.setattr(system.locale, "getencoding", lambda: "cp1252")
+    monkeypatch.setattr(os, "fsdecode", lambda data: data.decode("utf-8", "surrogatepass"))
+    assert system.as_compiler_writes("José") == b"Jos\xe9"
+    assert system.from_compiler(b"Jos\xe9") == system.from_compiler("José".encode()) == "José"
+
+
+def test_a_file_that_is_being_read_is_replaced_a_moment_later(windows, monkeypatch, tmp_path):
+    refusals, replace = [PermissionError(13, "Access is denied")] * 2, Path.replace
+
+    def reluctantly(*paths):
+        if refusals:
+            raise refusals.pop()
+        return replace(*paths)
+
+    monkeypatch.setattr(Path, "replace", reluctantly)
+    write_text(tmp_path / "a/b", "new")
+    assert (tmp_path / "a/b").read_text() == "new"
+    remove(tmp_path / "a")
+    assert not os.listdir(tmp_path)
