@@ -6,10 +6,10 @@ import time
 
 from pytest_embedded.app import App
 
-from pytest_arduino_tasks.boards.dut import Dut
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.boards.wire import Wire
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.transports.base import Transport
+from pytest_arduino_tasks.transports.wire import Wire
 
 
 class Script(Transport):

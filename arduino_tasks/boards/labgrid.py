@@ -104,7 +104,9 @@ def lease(places: Sequence[Place], timeout: float, tell: Callable[[str], None]) 
     deadline = time.monotonic() + timeout
     release_abandoned(tell)
     with contextlib.ExitStack() as stack:
-        clients = {it: stack.enter_context(_accountable(it, tell)) for it in {place.coordinator for place in places}}
+        clients = {
+            it: stack.enter_context(_recorded_client(it, tell)) for it in {place.coordinator for place in places}
+        }
         wanted = [(clients[place.coordinator], place) for place in places]
         for client, place in wanted:
             if not (holders := client.places(place)):
@@ -161,7 +163,7 @@ def _acquired(client: Client, token: str) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _accountable(coordinator: str | None, tell: Callable[[str], None]) -> Iterator[Client]:
+def _recorded_client(coordinator: str | None, tell: Callable[[str], None]) -> Iterator[Client]:
     client = Client.new(coordinator)
     note = _notes() / f"{client.host.rpartition('+')[2]}.json"
     _ = client.command
@@ -200,7 +202,7 @@ def _notes() -> Path:
 
 @functools.cache
 def _start_helper() -> None:
-    processes.start_mourner([sys.executable, "-P", "-m", __name__])
+    processes.start_cleanup_helper([sys.executable, "-P", "-m", __name__])
 
 
 if __name__ == "__main__":

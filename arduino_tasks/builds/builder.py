@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from arduino_tasks import system
-from arduino_tasks.builds import diagnostics, firmware, unused
+from arduino_tasks.builds import diagnostics, firmware
 from arduino_tasks.builds.cache import Cache, Entry
 from arduino_tasks.builds.compiler import Compiled, CompileError, Compiler, places_of
 from arduino_tasks.builds.digests import Memo, Snapshot, digest_of
@@ -26,7 +26,7 @@ from arduino_tasks.builds.scheduler import Job, Scheduler
 from arduino_tasks.builds.setups import Setup, Setups
 from arduino_tasks.errors import CancelledError, TasksError, describe
 from arduino_tasks.files import relative_name, remove
-from arduino_tasks.project import sketch_yaml
+from arduino_tasks.project import memory, sketch_yaml
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.cli import Limit
@@ -87,7 +87,7 @@ class Builder:
         self.cache = Cache()
         self.cli = self.cache.cli(settings, ask_again=bool(options.clean_since), offline=options.offline)
         if not project.root.is_relative_to(self.cache.folder):
-            unused.note_project(project.root)
+            memory.note_project(project.root)
         self._memo = Memo(self.cache.folder / "digests" / digest_of(project.root))
         install_limit = Limit.of(settings, "install-timeout")
         self._setups = Setups(self.cli, self.cache, self.survey, install_limit, self._tell)

@@ -34,7 +34,7 @@ _SKETCH_TOOK_CACHED_INCLUDE = re.compile(rb'COMPILE-CACHE: [^\n]*[/\\]sketch[/\\
 
 
 @dataclass
-class Pool:
+class ObjectPool:
     """The objects below one part of the build folder, `core/` or `libraries/`."""
 
     part: str
@@ -72,8 +72,8 @@ class SharedObjects:
         if any(cache.find(self._unshareable_key)):
             common.append(inputs.cell.sketch.folder)
         libraries = [(folder, tree.shape) for folder, tree in (inputs.own_libraries | inputs.libraries.trees).items()]
-        self.core = Pool("core/", digest_of(["core", common]))
-        self.libraries = Pool("libraries/", digest_of(["libraries", common, data, libraries]))
+        self.core = ObjectPool("core/", digest_of(["core", common]))
+        self.libraries = ObjectPool("libraries/", digest_of(["libraries", common, data, libraries]))
         self.look_again()
 
     def look_again(self) -> None:

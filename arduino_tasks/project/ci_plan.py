@@ -29,7 +29,7 @@ class PlannedTest:
 
 
 @dataclass(frozen=True)
-class Job:
+class CiJob:
     name: str
     cells: list[str] = field(default_factory=list)  # To build.
     tests: dict[str, list[str]] = field(default_factory=dict)  # To run, by test root.
@@ -37,23 +37,23 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CiPlan:
     cache_key: str
-    build: list[Job]
-    hw: list[Job]
-    missing: list[Job]  # Those for which there is no runner.
+    build: list[CiJob]
+    hw: list[CiJob]
+    missing: list[CiJob]  # Those for which there is no runner.
 
     @classmethod
-    def read(cls, path: Path) -> Plan:
+    def read(cls, path: Path) -> CiPlan:
         record = read_record(path)
         if record.get("schema_version") != SCHEMA_VERSION or "cache_key" not in record:
             raise TasksError(f"{path} is not a plan that `nox -s ci_plan -- --plan FILE` wrote.")
-        return cls(record["cache_key"], *([Job(**it) for it in record[key]] for key in ("build", "hw", "missing")))
+        return cls(record["cache_key"], *([CiJob(**it) for it in record[key]] for key in ("build", "hw", "missing")))
 
     def write(self, path: Path) -> None:
         write_json(path, {"schema_version": SCHEMA_VERSION} | asdict(self), indent=2)
 
-    def job(self, name: str) -> Job:
+    def job(self, name: str) -> CiJob:
         jobs = {job.name: job for job in (*self.build, *self.hw)}
         if name not in jobs:
             raise TasksError(f"The plan has no job `{name}`.{did_you_mean(name, jobs)}")
@@ -66,7 +66,7 @@ def make(
     tests: Iterable[PlannedTest],
     runners: Sequence[Collection[str]],
     shard_count: int | None,
-) -> Plan:
+) -> CiPlan:
     """The builds are those of the selected cells, and of all that a test with a runner flashes."""
     groups: dict[tuple[str, ...], list[PlannedTest]] = defaultdict(list)
     for test in tests:
@@ -86,8 +86,8 @@ def make(
     cells = [cell for cell in every if cell.id in needed]
     count = min(shard_count or math.ceil(len(cells) / CELLS_PER_JOB), len(cells), MOST_JOBS - len(groups))
     parts = shards.split(cells, count) if count else []
-    builds = [Job(f"build-{n}", cells=[cell.id for cell in part]) for n, part in enumerate(parts, 1)]
-    return Plan(cache_key(every), builds, _test_jobs("hw", groups), _test_jobs("missing", lacking))
+    builds = [CiJob(f"build-{n}", cells=[cell.id for cell in part]) for n, part in enumerate(parts, 1)]
+    return CiPlan(cache_key(every), builds, _test_jobs("hw", groups), _test_jobs("missing", lacking))
 
 
 def cache_key(cells: Iterable[Cell]) -> str:
@@ -96,10 +96,10 @@ def cache_key(cells: Iterable[Cell]) -> str:
     return "arduino-" + hashlib.sha256("\n".join(sorted(pins)).encode()).hexdigest()[:16]
 
 
-def _test_jobs(kind: str, groups: Mapping[tuple[str, ...], list[PlannedTest]]) -> list[Job]:
+def _test_jobs(kind: str, groups: Mapping[tuple[str, ...], list[PlannedTest]]) -> list[CiJob]:
     jobs = []
     for number, tags in enumerate(sorted(groups), 1):
-        jobs.append(job := Job(f"{kind}-{number}", tags=list(tags)))
+        jobs.append(job := CiJob(f"{kind}-{number}", tags=list(tags)))
         for test in groups[tags]:
             job.tests.setdefault(test.root, []).append(test.id)
     return jobs

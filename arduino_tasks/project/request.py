@@ -18,7 +18,7 @@ class Request:
     every_profile: bool = False  # As a plan for CI counts them.
     within: list[str] = field(default_factory=list)  # The paths to collect, if pytest could not be given them.
     only: list[str] | None = None  # The node ids of one job of such a plan.
-    survey: str | None = None  # Run nothing, and write what each test needs to this file.
+    needs_file: str | None = None  # Run nothing, and write what each test needs to this file.
     platforms: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
     jobs: int | None = None

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from arduino_tasks import system
 from arduino_tasks.files import read_record, write_json
-from arduino_tasks.project import sources
+from arduino_tasks.project import memory, sources
 from arduino_tasks.project.repository import Project
 
 
@@ -22,7 +20,7 @@ def split(values: Iterable[str]) -> list[str]:
 
 def known(project: Project) -> set[str]:
     """Those in the source, and those of the last collection, which also has the generated ones."""
-    found = set(read_record(_memory(project.root)).get("names", ()))
+    found = set(read_record(memory.file_for("test-names", project.root)).get("names", ()))
     for root in project.test_roots:
         for path in sources.test_files(root):
             with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):  # It is being edited.
@@ -31,7 +29,7 @@ def known(project: Project) -> set[str]:
 
 
 def remember(root: Path, names: Iterable[str]) -> None:
-    write_json(_memory(root), {"names": sorted(set(names))})
+    write_json(memory.file_for("test-names", root), {"names": sorted(set(names))})
 
 
 def _declared(body: list[ast.stmt], owner: str = "") -> Iterator[str]:
@@ -40,7 +38,3 @@ def _declared(body: list[ast.stmt], owner: str = "") -> Iterator[str]:
             yield from {node.name, owner + node.name}
         elif isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
             yield from _declared(node.body, f"{node.name}::")
-
-
-def _memory(root: Path) -> Path:
-    return system.cache_folder() / "test-names" / hashlib.sha256(bytes(root)).hexdigest()[:32]

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record
-from arduino_tasks.project.ci_plan import Plan
+from arduino_tasks.project.ci_plan import CiPlan
 from arduino_tasks.reports import documents, junit
 
 
@@ -29,7 +29,7 @@ class Merged:
         return [f"{case.get('classname')}::{case.get('name')}" for case in bad]
 
 
-def merge(folder: Path, plan: Plan | None) -> Merged:
+def merge(folder: Path, plan: CiPlan | None) -> Merged:
     """With a plan each of its jobs must have reported, and otherwise each shard."""
     reports = [it for it in map(read_record, sorted(folder.rglob("*.json"))) if "part" in it and "cells" in it]
     if newer := [it["part"] for it in reports if it["schema_version"] > documents.SCHEMA_VERSION]:

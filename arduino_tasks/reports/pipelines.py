@@ -5,12 +5,12 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
-from arduino_tasks.project.ci_plan import Job, Plan
+from arduino_tasks.project.ci_plan import CiJob, CiPlan
 
 HOSTED_RUNNER = "ubuntu-latest"
 
 
-def github(plan: Plan) -> dict[str, Any]:
+def github(plan: CiPlan) -> dict[str, Any]:
     """GitHub refuses an empty matrix, so a job must first look at `has_build` or `has_hw`."""
     builds = [{"job": job.name, "shard": f"{n}/{len(plan.build)}"} for n, job in enumerate(plan.build, 1)]
     tests = [
@@ -26,7 +26,7 @@ def github(plan: Plan) -> dict[str, Any]:
     }
 
 
-def gitlab(plan: Plan, plan_file: str, session_prefix: str) -> dict[str, Any]:
+def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, Any]:
     """Artifacts travel from stage to stage, since `needs` may name only 50 jobs."""
     if not plan.build and not plan.hw:  # GitLab refuses a pipeline with no job.
         return {"nothing-to-do": {"script": ["echo No cell or test is selected."]}}
@@ -34,7 +34,7 @@ def gitlab(plan: Plan, plan_file: str, session_prefix: str) -> dict[str, Any]:
     def nox(session: str, *arguments: str) -> str:
         return shlex.join(["nox", "-s", session_prefix + session, "--", f"--plan={plan_file}", *arguments])
 
-    def build(job: Job) -> dict[str, Any]:
+    def build(job: CiJob) -> dict[str, Any]:
         return {
             "stage": "build",
             "cache": {"key": f"{plan.cache_key}-{job.name}", "paths": [".cache"]},
@@ -45,7 +45,7 @@ def gitlab(plan: Plan, plan_file: str, session_prefix: str) -> dict[str, Any]:
             "artifacts": {"when": "always", "paths": ["results", "firmware"]},
         }
 
-    def test(job: Job) -> dict[str, Any]:
+    def test(job: CiJob) -> dict[str, Any]:
         unpack = ['for archive in firmware/*.tar; do tar -xf "$archive"; done'] * bool(plan.build)
         return {
             "stage": "hw",

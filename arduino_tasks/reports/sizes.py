@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from arduino_tasks.builds import sizes
 from arduino_tasks.builds.results import CellResult
-from arduino_tasks.builds.sizes import Reference
 from arduino_tasks.project.model import Matrix
 from arduino_tasks.project.settings import Budget
 from arduino_tasks.reports import documents, markdown, text
+from arduino_tasks.upkeep import sizes
+from arduino_tasks.upkeep.sizes import Reference
 
 Document = Mapping[str, Any]
 

@@ -15,7 +15,7 @@ from arduino_tasks.boards import inventory
 from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.files import read_record, relative_name
 from arduino_tasks.project import ci_plan
-from arduino_tasks.project.ci_plan import Plan, PlannedTest
+from arduino_tasks.project.ci_plan import CiPlan, PlannedTest
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, github, merging, pipelines
 from arduino_tasks.reports.console import say
@@ -64,19 +64,19 @@ def _runners(call: Invocation) -> list[Collection[str]]:
 def _tests(call: Invocation) -> Iterator[PlannedTest]:
     for run in _pytest.runs(call):
         with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
-            survey = Path(scratch, "survey.json")
-            asking = replace(run, request=replace(run.request, every_profile=True, survey=str(survey)))
+            needs = Path(scratch, "needs.json")
+            asking = replace(run, request=replace(run.request, every_profile=True, needs_file=str(needs)))
             with _pytest.command(call, asking, "--collect-only", "-qq") as command:
                 done = Family().run(command, timeout=_COLLECT_SECONDS, cwd=call.start)
             if done.returncode not in (0, _pytest.NO_TESTS_COLLECTED):
                 raise TasksError(f"pytest cannot collect the tests.\n{(done.stdout + done.stderr).strip()[-3000:]}")
-            yield from (PlannedTest(run.root, **test) for test in read_record(survey)["tests"])
+            yield from (PlannedTest(run.root, **test) for test in read_record(needs)["tests"])
 
 
 def _merge(call: Invocation) -> bool:
     _reports.discard_old(call, call.flags.report, call.flags.junit)
     plan_file = call.path(call.flags.plan)
-    merged = merging.merge(call.start / call.flags.merge, Plan.read(plan_file) if plan_file else None)
+    merged = merging.merge(call.start / call.flags.merge, CiPlan.read(plan_file) if plan_file else None)
     document = merged.document
     _reports.write(call, document, *merged.suites)
     failures = [f"FAILED {cell['id']}" for cell in document["cells"] if cell["status"] == "failed"]

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from arduino_tasks.builds import cleaning, unused
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import disk_usage
@@ -19,6 +18,7 @@ from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain import installs
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.upkeep import cleaning, unused
 
 _FLAGS = {
     "test results": "results",
@@ -71,7 +71,7 @@ def _old_enough(call: Invocation, paths: Iterable[Path], *, by_folder: bool = Fa
 
 
 def _unused(call: Invocation, cli: Cli) -> list[Path]:
-    return _old_enough(call, unused.installs_of_none(cli, unused.known_projects(call.project.root)))
+    return _old_enough(call, unused.unpinned_installs(cli, unused.known_projects(call.project.root)))
 
 
 def _confirmed_unused(call: Invocation, cli: Cli) -> list[Path]:

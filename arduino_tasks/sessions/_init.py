@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from arduino_tasks.builds import starter
 from arduino_tasks.reports.console import say
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.upkeep import starter
 
 
 def run(call: Invocation) -> bool:

@@ -19,7 +19,7 @@ from arduino_tasks.sessions._registration import LOADED_AT, SUMMARIES
 
 if TYPE_CHECKING:
     from arduino_tasks.builds.builder import BuildOptions
-    from arduino_tasks.project.ci_plan import Job
+    from arduino_tasks.project.ci_plan import CiJob
     from arduino_tasks.toolchain.catalogue import Catalogue
     from arduino_tasks.toolchain.cli import Cli
 
@@ -46,16 +46,16 @@ class Invocation:
         return self.start / given if given else None
 
     @property
-    def job(self) -> Job | None:
+    def job(self) -> CiJob | None:
         """The job of a plan for CI that this run is."""
         flags = self.flags
         if not flags.job and not flags.plan:
             return None
         if not flags.job or not flags.plan or any(vars(self.selection).values()):
             raise TasksError("--plan and --job go together, and with no other selection.")
-        from arduino_tasks.project.ci_plan import Plan
+        from arduino_tasks.project.ci_plan import CiPlan
 
-        return Plan.read(self.start / flags.plan).job(flags.job)
+        return CiPlan.read(self.start / flags.plan).job(flags.job)
 
     @property
     def selection(self) -> Selection:

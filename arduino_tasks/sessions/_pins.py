@@ -5,11 +5,8 @@ from __future__ import annotations
 import json
 from dataclasses import asdict
 
-from arduino_tasks.builds import pins
-from arduino_tasks.builds.pins import Pin
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
 from arduino_tasks.files import relative_name
-from arduino_tasks.project import repinning
 from arduino_tasks.project.model import Matrix
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.project.sketch_yaml import VERSION
@@ -19,6 +16,8 @@ from arduino_tasks.reports.console import say
 from arduino_tasks.reports.text import counted, table
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain.catalogue import order
+from arduino_tasks.upkeep import pins, repinning
+from arduino_tasks.upkeep.pins import Pin
 
 
 def run(call: Invocation) -> bool:

@@ -14,7 +14,7 @@ from pathlib import Path
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import relative_name
 from arduino_tasks.project import test_names, versions
-from arduino_tasks.project.ci_plan import Job
+from arduino_tasks.project.ci_plan import CiJob
 from arduino_tasks.project.repository import pytest_config
 from arduino_tasks.project.request import Request
 from arduino_tasks.project.selection import Selection, select
@@ -51,7 +51,7 @@ def runs(call: Invocation) -> list[PytestRun]:
     return _one_for_each(call, request, roots)
 
 
-def runs_of_job(call: Invocation, job: Job) -> list[PytestRun]:
+def runs_of_job(call: Invocation, job: CiJob) -> list[PytestRun]:
     request = replace(_plain_request(call), every_profile=True)
     roots = {(call.project.root / root).resolve(): _files_of(call, root, tests) for root, tests in job.tests.items()}
     return [

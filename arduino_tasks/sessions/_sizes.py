@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from arduino_tasks.builds import earlier, sizes, symbols
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult
-from arduino_tasks.builds.sizes import Reference, Sizes
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_text
 from arduino_tasks.project import git
@@ -22,6 +20,8 @@ from arduino_tasks.reports import sizes as forms
 from arduino_tasks.reports.console import say
 from arduino_tasks.sessions import _reports
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.upkeep import earlier, sizes, symbols
+from arduino_tasks.upkeep.sizes import Reference, Sizes
 
 
 def run(call: Invocation) -> bool:

@@ -32,7 +32,7 @@ class TimeLimitError(TasksError):
     pass
 
 
-def start_mourner(command: Sequence[str]) -> None:
+def start_cleanup_helper(command: Sequence[str]) -> None:
     """Start a program whose input ends when we die, so that it can clean up. If we end in order, so does it."""
     quiet = subprocess.DEVNULL
     unmarked = {name: value for name, value in os.environ.items() if not name.startswith(_MARK_PREFIX)}
@@ -53,7 +53,7 @@ def start_mourner(command: Sequence[str]) -> None:
 
 @functools.cache
 def _start_guardian() -> None:
-    start_mourner([sys.executable, "-P", guardian.__file__, _MARK])
+    start_cleanup_helper([sys.executable, "-P", guardian.__file__, _MARK])
     atexit.register(guardian.end_marked, _MARK, "")
 
 

@@ -1,10 +1,10 @@
 """The pytest plugin of arduino-tasks. These are the types that tests and conftests meet."""
 
 from pytest_arduino_tasks.boards.app import App
-from pytest_arduino_tasks.boards.dut import Dut
 from pytest_arduino_tasks.boards.flasher import Flasher
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination
 from pytest_arduino_tasks.choosing.ports import variable_part
+from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.helpers.checks import Checks
 from pytest_arduino_tasks.helpers.monitor import Monitor
 from pytest_arduino_tasks.protocols.ardutest import ArduTest

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_arduino_tasks.boards.dut import Dut
+    from pytest_arduino_tasks.dut import Dut
     from pytest_arduino_tasks.helpers.checks import Checks
     from pytest_arduino_tasks.helpers.timeline import TimelineLog
     from pytest_arduino_tasks.protocols.ardutest import ArduTest

@@ -6,9 +6,10 @@ import contextlib
 import subprocess
 from collections.abc import Iterator
 
+import pexpect
+
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.errors import TasksError
-from pytest_arduino_tasks.boards.misses import Disconnected, Silent
 
 
 class _CommandError(TasksError, subprocess.CalledProcessError):
@@ -31,6 +32,26 @@ class UploadError(_CommandError):
 
 class FirmwareError(TasksError):
     """The firmware that was built earlier is missing or stale."""
+
+
+class Disconnected(pexpect.EOF):
+    """The board went away."""
+
+
+class Silent(pexpect.TIMEOUT):
+    """The board has not sent a single byte in this test."""
+
+
+class MissingBoard(Exception):  # noqa: N818 - it is a skip, unless --strict-boards makes it an error.
+    """A test cannot run, because no profile or port was given for one of its boards."""
+
+
+class NoListedBoard(MissingBoard):
+    """The list of boards has none that can run a test."""
+
+
+class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
+    """The sketch lacks the chosen profile, or the project leaves that cell out."""
 
 
 def blame(error: BaseException) -> str:

@@ -18,22 +18,22 @@ from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.attempt import attempt_of
 from pytest_arduino_tasks.boards.app import App
 from pytest_arduino_tasks.boards.board import Board, baud_rate, lock_keys, plain_transport
-from pytest_arduino_tasks.boards.dut import Dut
-from pytest_arduino_tasks.boards.echo import Echo
 from pytest_arduino_tasks.boards.flasher import Flasher
 from pytest_arduino_tasks.boards.rig import Rig, upcoming_cells
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.boards.wire import Wire
 from pytest_arduino_tasks.choosing import needs
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import Plan
 from pytest_arduino_tasks.choosing.requirements import skipping
-from pytest_arduino_tasks.choosing.sketches import NoListedBoard, has_sketch
-from pytest_arduino_tasks.faults import blaming
+from pytest_arduino_tasks.choosing.sketches import has_sketch
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.faults import NoListedBoard, blaming
+from pytest_arduino_tasks.output.echo import Echo
+from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.protocols.ardutest import ArduTest
 from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.run import RUN
+from pytest_arduino_tasks.transports.wire import Wire
 
 RIG = pytest.StashKey[Rig]()  # On a module, while its tests run.
 _UNITS = pytest.StashKey[dict[tuple[Path, Plan | None], list[pytest.Item]]]()

@@ -12,12 +12,12 @@ from pytest_embedded.app import App as EmbeddedApp
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.reports.text import counted, printable
-from pytest_arduino_tasks.boards.dut import Dut
 from pytest_arduino_tasks.boards.rig import Rig
-from pytest_arduino_tasks.boards.stream import Stream
 from pytest_arduino_tasks.choosing.collection import plan_of
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, NotForThisSketch
-from pytest_arduino_tasks.helpers.suite_options import Suite
+from pytest_arduino_tasks.choosing.suite_options import Suite
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.faults import MissingBoard, NotForThisSketch
+from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.protocols import menu_listing
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.protocols.menu_listing import MenuCase, MenuError
@@ -91,6 +91,6 @@ class Listings:
         rig.check_ports()
         rig.lock()
         board.upload()
-        with contextlib.closing(Stream(board.app.private.with_name("menu.log"))) as stream:
+        with contextlib.closing(Stream(board.app.flash_copy.with_name("menu.log"))) as stream:
             dut = Dut(board.connect(stream, board.baud), "dut", EmbeddedApp(str(board.app.sketch_dir)), board.reset)
             return MenuClient(dut, None).listing(60) or []

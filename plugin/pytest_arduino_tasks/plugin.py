@@ -16,14 +16,14 @@ from arduino_tasks.files import relative_name
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.request import Request
 from pytest_arduino_tasks import embedded, fixtures, hooks, listings, options
+from pytest_arduino_tasks.board_list import workers_for
 from pytest_arduino_tasks.choosing import requirements, sketch_tests
 from pytest_arduino_tasks.choosing.collection import Collection
 from pytest_arduino_tasks.folders import Folders
 from pytest_arduino_tasks.helpers import fixtures as helper_fixtures
 from pytest_arduino_tasks.helpers.monitor import Monitoring
-from pytest_arduino_tasks.pool import survey
+from pytest_arduino_tasks.pool import ci_needs
 from pytest_arduino_tasks.pool.dispatch import Dispatch
-from pytest_arduino_tasks.pool.finding import workers_for
 from pytest_arduino_tasks.reporting.recorder import Recorder
 from pytest_arduino_tasks.reporting.verdicts import Verdicts
 from pytest_arduino_tasks.run import RUN, Run, find_project
@@ -123,8 +123,8 @@ def pytest_configure(config: pytest.Config) -> None:
         }
     if run.pool:
         parts["dispatch"] = Dispatch(run, run.pool.health)
-    if run.options.request.survey:
-        parts["survey"] = survey
+    if run.options.request.needs_file:
+        parts["ci-needs"] = ci_needs
     if listings.wanted(config):
         parts["listings"] = listings.Listings(run)
     if hasattr(config, "workerinput"):

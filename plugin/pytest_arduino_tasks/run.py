@@ -18,7 +18,6 @@ import pytest
 
 from arduino_tasks.boards import simulator
 from arduino_tasks.boards.pool import Health, Pool
-from arduino_tasks.builds import cleaning
 from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import versions
@@ -26,10 +25,11 @@ from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.upkeep import cleaning
+from pytest_arduino_tasks import durations
+from pytest_arduino_tasks.board_list import find_inventory
 from pytest_arduino_tasks.console import Console
 from pytest_arduino_tasks.options import Options
-from pytest_arduino_tasks.pool import durations
-from pytest_arduino_tasks.pool.finding import find_inventory
 
 RUN = pytest.StashKey["Run"]()
 

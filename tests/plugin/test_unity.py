@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_arduino_tasks.boards.matcher import Matcher
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.protocols import unity
+from pytest_arduino_tasks.output import unity
+from pytest_arduino_tasks.output.matcher import Matcher
+from pytest_arduino_tasks.output.stream import Stream
 from tests.harness import says
 
 RUNS = "def test_cases(dut): dut.expect_unity_test_output(timeout=5)"

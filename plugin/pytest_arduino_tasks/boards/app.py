@@ -28,13 +28,13 @@ from pytest_arduino_tasks.protocols.menu_listing import MenuCase
 class App:
     """The `arduino_cli_app` fixture."""
 
-    def __init__(self, role: Role, cell: Cell, private: Path) -> None:
+    def __init__(self, role: Role, cell: Cell, flash_copy: Path) -> None:
         self.cell = cell
-        self.private = private  # The copy of the firmware that gets flashed.
+        self.flash_copy = flash_copy  # The copy of the firmware that gets flashed.
         self.is_built = False
         self._role = role
         self._run = role.run
-        self.is_secured = False
+        self.is_settled = False
 
     @property
     def sketch_dir(self) -> Path:
@@ -89,8 +89,8 @@ class App:
     def compile(self, check: bool = True) -> subprocess.CompletedProcess[str]:
         """Build from the files and variables as they are now."""
         self.read_profile_again()
-        result = self._run.builder.build_with_copy(self.cell, self.private)
-        self.is_built, self.is_secured = result.has_firmware, False
+        result = self._run.builder.build_with_copy(self.cell, self.flash_copy)
+        self.is_built, self.is_settled = result.has_firmware, False
         if result.has_firmware and self._run.config.get_verbosity() > 0:
             macros = self._run.builder.survey().inputs(self.cell).macros
             self.trace("compile", [defines.masked(word, macros) for word in self.build_command()])
@@ -116,54 +116,56 @@ class App:
         """Get the firmware in whichever way the run asks for."""
         if not self.given and self._run.mode != "test":
             self.compile()
-        self.secure()
+        self.settle_firmware()
 
     def described_cases(self) -> list[MenuCase]:
         """The cases of the firmware's test menu, if it uses our library."""
-        self.secure()
+        self.settle_firmware()
         return menu_listing.in_firmware(Image(self._flashed_files()))
 
-    def secure(self) -> None:
+    def settle_firmware(self) -> None:
         """Settle what will be flashed. This comes before any wait for a board, during which others may build."""
-        if self.is_secured:
+        if self.is_settled:
             return
         if self.is_built:
             self._adopt_changes()
         elif self.given:
-            given_firmware.copy(self.given, self.cell, self.private)
+            given_firmware.copy(self.given, self.cell, self.flash_copy)
         else:
             self._take_existing()
-        self.is_secured = True
+        self.is_settled = True
 
     def identity(self) -> str:
         """Equal for two apps only if they would flash the same."""
         return digest_of([self.cell.profile.fqbn, {path.name: file_digest(path) for path in self._flashed_files()}])
 
     def _flashed_files(self) -> list[Path]:
-        return [path for path in self.private.rglob("*") if path.is_file() and ".host-arduino." not in path.name]
+        return [path for path in self.flash_copy.rglob("*") if path.is_file() and ".host-arduino." not in path.name]
 
     def _adopt_changes(self) -> None:
         """A conftest may have signed or patched the firmware since. Another run would have changed the manifest too."""
-        ours = manifest.read(self.private)
+        ours = manifest.read(self.flash_copy)
         changed = {}
         for name, digest in ours["firmware"].items():
             if (path := self.build_path / name).is_file() and file_digest(path) != digest:
                 changed[name] = path.read_bytes()
         if manifest.read(self.build_path) == ours:
             for name, data in changed.items():
-                (self.private / name).write_bytes(data)
+                (self.flash_copy / name).write_bytes(data)
 
     def _take_existing(self) -> None:
         run, main_file = self._run, self.cell.sketch.main_file.name
         shown = relative_name(self.build_path, run.project.root)
-        remove(self.private)
+        remove(self.flash_copy)
         with run.builder.cache.lock(run.builder.workspace_folder(self.cell).name, lambda: False):
             if not any(name.startswith(f"{main_file}.") for name in entries(self.build_path)):
                 raise FirmwareError(f"There is no firmware in {shown}. Build it first, or leave out --run-mode=test.")
             objects = ("core", "libraries", "sketch") if (self.build_path / "build.options.json").exists() else ()
-            shutil.copytree(self.build_path, self.private, ignore=shutil.ignore_patterns(*objects, "*.host-arduino.*"))
-        recorded = manifest.read(self.private)
-        if not (self.private / manifest.FILE_NAME).exists():
+            shutil.copytree(
+                self.build_path, self.flash_copy, ignore=shutil.ignore_patterns(*objects, "*.host-arduino.*")
+            )
+        recorded = manifest.read(self.flash_copy)
+        if not (self.flash_copy / manifest.FILE_NAME).exists():
             warnings.warn(
                 pytest.PytestWarning(f"{shown} has no manifest, so it may be older than its sources."), stacklevel=1
             )
@@ -179,6 +181,6 @@ class App:
         swapped = [
             f"{name} is not the file that was built"
             for name, it in files.items()
-            if file_digest(self.private / name) != it
+            if file_digest(self.flash_copy / name) != it
         ]
         return swapped + manifest.differences(recorded, self.cell)

@@ -23,15 +23,15 @@ from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.uploads import BoardCommands, last_words
 from pytest_arduino_tasks.boards.app import App
 from pytest_arduino_tasks.boards.flasher import Flasher
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.boards.wire import Wire
 from pytest_arduino_tasks.choosing import ports as port_names
 from pytest_arduino_tasks.choosing.sketches import Role
 from pytest_arduino_tasks.faults import UploadError, blaming
+from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.transports.base import Transport
 from pytest_arduino_tasks.transports.monitor import MonitorTarget, MonitorTransport, is_monitor_url
 from pytest_arduino_tasks.transports.serial_port import RemoteTransport, SerialLink, SerialTransport
 from pytest_arduino_tasks.transports.sockets import SocketTransport
+from pytest_arduino_tasks.transports.wire import Wire
 
 DEFAULT_BAUD = 115200
 
@@ -212,7 +212,7 @@ class Board:
     def uploaded(self) -> None:
         self._uploaded_at = time.monotonic()
         if self.port:
-            self.transport.uploaded(self.app.private)
+            self.transport.uploaded(self.app.flash_copy)
             self.transport.await_port(ports.RETURN_SECONDS)
             self.on_present()
 

@@ -49,15 +49,15 @@ class Flasher:
 
     def upload_command(self) -> list[str]:
         port = self.port
-        return self._board.commands.upload(self._board.app.private, port, serial=bool(port and ports.is_path(port)))
+        return self._board.commands.upload(self._board.app.flash_copy, port, serial=bool(port and ports.is_path(port)))
 
     def upload(self, check: bool = True) -> subprocess.CompletedProcess[str]:
         board, builder = self._board, self._run.builder
-        board.app.secure()
+        board.app.settle_firmware()
         with board.disconnected(), builder.cache.in_use():
             board.await_ports()
             self._remember(None)  # Whatever happens next, the board no longer holds what we knew.
-            for stale in board.app.private.rglob(INFO_FILES):
+            for stale in board.app.flash_copy.rglob(INFO_FILES):
                 stale.unlink()
             done = self._run_uploader()
             if done.returncode == 0:
@@ -82,7 +82,7 @@ class Flasher:
 
     def is_current(self) -> bool:
         """Whether, by our record, the board already holds this firmware."""
-        self._board.app.secure()
+        self._board.app.settle_firmware()
         identity, file = self._board.app.identity(), self._record_file()
         if file is None:
             return self._run.flashed.get(self.port) == identity

@@ -20,7 +20,8 @@ from pytest_arduino_tasks.boards.board import Board, lock_keys
 from pytest_arduino_tasks.choosing import ports as port_names
 from pytest_arduino_tasks.choosing.collection import CHOICES, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, Plan, Seating
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, NoListedBoard, NotForThisSketch, Role
+from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.faults import MissingBoard, NoListedBoard, NotForThisSketch
 from pytest_arduino_tasks.run import Run
 
 
@@ -128,7 +129,7 @@ class Rig:
         boards = [self.primary] if self._peer_failure else self._in_use
         for board in boards:
             if board.app.is_built or board.app.given or self._run.mode == "test":
-                board.app.secure()
+                board.app.settle_firmware()
         self._locked = set()
         if self._seating and self._run.pool:
             self._take_from_pool(boards, self._seating, self._run.pool)
@@ -151,7 +152,7 @@ class Rig:
         """Those whose primary can run the most: a menu's cases have needs of their own."""
         if not self.primary.is_pooled:
             return seating.sets
-        cases = self.primary.app.described_cases() if self.primary.app.is_secured else []
+        cases = self.primary.app.described_cases() if self.primary.app.is_settled else []
         wishes = self._wishes | {
             it.strip() for case in cases for text in case.values("needs") for it in text.split(",")
         }

@@ -16,12 +16,12 @@ from arduino_tasks.errors import TasksError, describe, did_you_mean
 from arduino_tasks.files import is_usable_name
 from arduino_tasks.project import test_names, versions
 from arduino_tasks.project.model import Cell
-from pytest_arduino_tasks.choosing import names, needs, skips
+from pytest_arduino_tasks import durations
+from pytest_arduino_tasks.choosing import names, needs, skips, suite_options
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination, Choices, Plan
-from pytest_arduino_tasks.choosing.sketches import PRIMARY, MissingBoard, Role, has_sketch
-from pytest_arduino_tasks.helpers import suite_options
-from pytest_arduino_tasks.pool import durations
-from pytest_arduino_tasks.pool.seating import seated
+from pytest_arduino_tasks.choosing.seating import seated
+from pytest_arduino_tasks.choosing.sketches import PRIMARY, Role, has_sketch
+from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.run import Run
 
 PLAN_FIXTURE = "_arduino_plan"

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import pytest
 
 from arduino_tasks.errors import TasksError
-from pytest_arduino_tasks.choosing import needs
+from pytest_arduino_tasks.choosing import needs, suite_options
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, NoListedBoard, NotForThisSketch, Role
-from pytest_arduino_tasks.helpers import suite_options
+from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.faults import MissingBoard, NoListedBoard, NotForThisSketch
 from pytest_arduino_tasks.run import RUN
 
 

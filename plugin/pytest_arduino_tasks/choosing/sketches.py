@@ -10,21 +10,10 @@ from arduino_tasks.project import versions
 from arduino_tasks.project.discovery import entries, main_file_name
 from arduino_tasks.project.model import Cell, Sketch
 from arduino_tasks.project.sketch_yaml import SketchFile
+from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.run import Run
 
 PRIMARY = "primary"
-
-
-class MissingBoard(Exception):  # noqa: N818 - it is a skip, unless --strict-boards makes it an error.
-    """A test cannot run, because no profile or port was given for one of its boards."""
-
-
-class NoListedBoard(MissingBoard):
-    """The list of boards has none that can run a test."""
-
-
-class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
-    """The sketch lacks the chosen profile, or the project leaves that cell out."""
 
 
 def has_sketch(folder: Path) -> bool:

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from pytest_arduino_tasks.attempt import attempt_of
-from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.run import Run
 
 MOST_SAMPLES = 100_000  # From one board in one test.

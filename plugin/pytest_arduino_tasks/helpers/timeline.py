@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.dut import Dut
 
 FILE_NAME = "timeline.log"
 

@@ -13,7 +13,7 @@ import pexpect
 
 from arduino_tasks.errors import did_you_mean
 from arduino_tasks.files import is_usable_name, replacing
-from pytest_arduino_tasks.boards.dut import Dut
+from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.protocols import ardutest_wire as wire
 from pytest_arduino_tasks.protocols.ardutest_results import (
     ArduTestArtifact,

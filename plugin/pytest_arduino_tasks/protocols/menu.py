@@ -12,9 +12,10 @@ import pexpect
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.settings import TagRule
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.choosing.sketches import MissingBoard
-from pytest_arduino_tasks.protocols import aunit, menu_listing, unity
-from pytest_arduino_tasks.protocols.cases import MOST_OUTPUT, Case
+from pytest_arduino_tasks.faults import MissingBoard
+from pytest_arduino_tasks.output import aunit, unity
+from pytest_arduino_tasks.output.cases import MOST_OUTPUT, Case
+from pytest_arduino_tasks.protocols import menu_listing
 from pytest_arduino_tasks.protocols.menu_client import MenuClient, Signals
 from pytest_arduino_tasks.protocols.menu_listing import MenuCase, MenuError
 

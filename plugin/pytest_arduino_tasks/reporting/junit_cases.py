@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from arduino_tasks.reports import junit
-from pytest_arduino_tasks.protocols.cases import Case
+from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.reporting.records import Record
 
 

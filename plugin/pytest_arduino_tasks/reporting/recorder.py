@@ -16,10 +16,10 @@ from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.reports import timeline
 from arduino_tasks.reports.text import counted, printable
+from pytest_arduino_tasks import durations
+from pytest_arduino_tasks.choosing import suite_options
 from pytest_arduino_tasks.choosing.combinations import Choices
-from pytest_arduino_tasks.helpers import suite_options
-from pytest_arduino_tasks.pool import durations
-from pytest_arduino_tasks.protocols.cases import Case
+from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.protocols.menu_listing import unknown_selector
 from pytest_arduino_tasks.reporting import junit_cases, result_files, state, terminal
 from pytest_arduino_tasks.reporting.records import Record

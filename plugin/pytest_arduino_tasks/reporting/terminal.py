@@ -9,7 +9,7 @@ import pytest
 
 from arduino_tasks.errors import abridged
 from arduino_tasks.reports.text import counted, printable
-from pytest_arduino_tasks.protocols.cases import Case
+from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.reporting.records import Record
 
 MOST_CAUSES = 5

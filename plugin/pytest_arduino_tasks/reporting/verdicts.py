@@ -19,9 +19,9 @@ from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
 from pytest_arduino_tasks.choosing.requirements import Unfit
-from pytest_arduino_tasks.choosing.sketches import NoListedBoard
+from pytest_arduino_tasks.faults import NoListedBoard
 from pytest_arduino_tasks.fixtures import RIG
-from pytest_arduino_tasks.protocols import crashes
+from pytest_arduino_tasks.output import crashes
 from pytest_arduino_tasks.protocols.menu_listing import MenuError
 from pytest_arduino_tasks.run import Run
 

@@ -15,8 +15,9 @@ from arduino_tasks.files import write_json
 from arduino_tasks.project import sources
 from pytest_arduino_tasks.choosing import names, needs
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, Role
-from pytest_arduino_tasks.pool.seating import wants_of
+from pytest_arduino_tasks.choosing.seating import wants_of
+from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.run import RUN
 
 _CASE_NEEDS = re.compile(rb"\[needs=([^\]\n]+)\]")
@@ -27,7 +28,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         tests = [test for item in session.items if not item.get_closest_marker("skip") for test in _described(item)]
     except (TasksError, MissingBoard) as error:
         raise pytest.UsageError(str(error)) from None
-    write_json(Path(str(session.config.stash[RUN].options.request.survey)), {"tests": tests})
+    write_json(Path(str(session.config.stash[RUN].options.request.needs_file)), {"tests": tests})
 
 
 def _described(item: pytest.Item) -> Iterator[dict[str, Any]]:

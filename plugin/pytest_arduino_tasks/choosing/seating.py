@@ -11,7 +11,8 @@ from arduino_tasks.boards.inventory import Inventory, Want
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.choosing import needs
 from pytest_arduino_tasks.choosing.combinations import ArduinoCombination, Plan, Seating
-from pytest_arduino_tasks.choosing.sketches import MissingBoard, Role
+from pytest_arduino_tasks.choosing.sketches import Role
+from pytest_arduino_tasks.faults import MissingBoard
 
 
 def wants_of(primary: Role, combination: ArduinoCombination, test_needs: frozenset[str]) -> dict[str, Want]:

@@ -21,7 +21,7 @@ def find_inventory(config: pytest.Config, request: Request) -> Inventory | None:
         if option.boards:
             raise TasksError("--boards cannot be combined with --port or --flash-port.")
         return None
-    if option.run_mode == "build" or request.survey:
+    if option.run_mode == "build" or request.needs_file:
         return None
     if option.boards or request.root:
         return inventory.find(

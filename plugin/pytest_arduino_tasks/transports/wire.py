@@ -12,7 +12,7 @@ from serial import SerialTimeoutException
 
 from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
-from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.transports.base import Link, Transport
 
 GONE_AFTER_SECONDS = 0.6  # Long enough for native USB to blink, short enough to fail within a second.

@@ -16,12 +16,11 @@ from pytest_embedded.utils import Meta
 from pytest_embedded_serial.dut import SerialDut
 
 from arduino_tasks.boards import ports
-from pytest_arduino_tasks.boards import matcher
-from pytest_arduino_tasks.boards.matcher import Matcher
-from pytest_arduino_tasks.boards.wire import Wire
 from pytest_arduino_tasks.faults import blaming
-from pytest_arduino_tasks.protocols import unity
-from pytest_arduino_tasks.protocols.cases import Case
+from pytest_arduino_tasks.output import matcher, unity
+from pytest_arduino_tasks.output.cases import Case
+from pytest_arduino_tasks.output.matcher import Matcher
+from pytest_arduino_tasks.transports.wire import Wire
 
 
 class Dut(SerialDut):

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.protocols.cases import Case, Result, witnessed
-from pytest_arduino_tasks.protocols.unity import Summary
+from pytest_arduino_tasks.output.cases import Case, Result, witnessed
+from pytest_arduino_tasks.output.stream import Stream
+from pytest_arduino_tasks.output.unity import Summary
 
 SUMMARY = re.compile(
     rb"TestRunner summary: \d{1,9} passed, (\d{1,9}) failed, (\d{1,9}) skipped, (\d{1,9}) timed out, "

@@ -11,8 +11,8 @@ from typing import Any
 import pexpect
 
 from arduino_tasks.boards.faults import BoardError
-from pytest_arduino_tasks.boards import misses
-from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.output import misses
+from pytest_arduino_tasks.output.stream import Stream
 
 DEFAULT_SECONDS = 30.0
 LONGEST_MATCH = 1024 * 1024

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from arduino_tasks import system
 from arduino_tasks.builds import firmware, manifest
 from arduino_tasks.builds.cache import Cache
-from arduino_tasks.builds.digests import digest_of
 from arduino_tasks.files import remove, temporary_beside
-from arduino_tasks.project import git
+from arduino_tasks.project import git, memory
 from arduino_tasks.project.discovery import entries, find_sketches
 from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.cli import Cli
 
+_LEDGER = "test-results"
+_BY_ARDUINO_CLI = re.compile(r"(?:.*_)?[\da-fA-F]{32}")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 
 
@@ -44,7 +45,8 @@ def compile_caches(cache: Cache, cli: Cli) -> Iterator[Path]:
     yield from _children(cache.folder / "entries")
     yield from cache.idle_workspaces()  # A test that waits for its board keeps its firmware in one.
     theirs = cli.build_cache()
-    yield from (path for name in ("cores", "sketches") for path in _children(theirs / name))
+    held = (path for name in ("cores", "sketches") for path in _children(theirs / name))
+    yield from (path for path in held if _BY_ARDUINO_CLI.fullmatch(path.name))  # The folder may be shared.
 
 
 def downloads(cli: Cli) -> Iterator[Path]:
@@ -59,14 +61,14 @@ def profile_installs(cli: Cli) -> list[Path]:
 
 def note_test_result(root: Path, path: Path) -> None:
     """Remember a log folder, a state file or an artifact as this project's, wherever its flags put it."""
-    ledger = _ledger(root)
+    ledger = memory.file_for(_LEDGER, root)
     ledger.parent.mkdir(parents=True, exist_ok=True)
     with ledger.open("a", encoding="ascii") as file:
         file.write(json.dumps(str(path)) + "\n")
 
 
 def test_results(project: Project) -> Iterator[Path]:
-    ledger = _ledger(project.root)
+    ledger = memory.file_for(_LEDGER, project.root)
     noted = [root / ".pytest-results" / "state.json" for root in project.test_roots]
     for line in ledger.read_bytes().splitlines() if ledger.exists() else ():
         with contextlib.suppress(ValueError, TypeError):
@@ -78,7 +80,7 @@ def test_results(project: Project) -> Iterator[Path]:
 
 
 def forget_test_results(project: Project) -> None:
-    _ledger(project.root).unlink(missing_ok=True)
+    memory.file_for(_LEDGER, project.root).unlink(missing_ok=True)
 
 
 def last_touched(path: Path) -> float:
@@ -99,7 +101,3 @@ def delete(paths: Iterable[Path], *, tidy_below: Path | None = None) -> None:
                 if not tidy_below or tidy_below not in folder.parents:
                     break
                 folder.rmdir()
-
-
-def _ledger(root: Path) -> Path:
-    return system.cache_folder() / "test-results" / digest_of(root)

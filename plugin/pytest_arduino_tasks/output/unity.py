@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import cast
 
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.boards.echo import without_colour
-from pytest_arduino_tasks.boards.stream import Stream
-from pytest_arduino_tasks.protocols.cases import Case, Result, witnessed
+from pytest_arduino_tasks.output.cases import Case, Result, witnessed
+from pytest_arduino_tasks.output.echo import without_colour
+from pytest_arduino_tasks.output.stream import Stream
 
 _COLOUR = rb"(?:\x1b\[[\d;]{0,20}m)?"
 SUMMARY = re.compile(rb"-\s{0,9}(\d{1,9}) Tests (\d{1,9}) Failures (\d{1,9}) Ignored\s{0,9}" + _COLOUR + rb"(OK|FAIL)")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.output.stream import Stream
 
 Result = Literal["PASS", "FAIL", "IGNORE"]
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from arduino_tasks import system
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_config, read_record, write_json
+from arduino_tasks.files import read_config
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.discovery import entries, find_sketches
 from arduino_tasks.project.repository import Project
@@ -22,21 +20,7 @@ from arduino_tasks.toolchain.cli import Cli
 _PIN_IN_TEXT = re.compile(r"""(?:^|: |- |["'\[,{])\s*([\w.][\w. :-]{0,200}?) \(([^()\s]+)\)""", re.MULTILINE)
 
 
-def _register() -> Path:
-    return system.cache_folder() / "projects"
-
-
-def note_project(root: Path) -> None:
-    if not (file := _register() / hashlib.sha256(bytes(root)).hexdigest()[:32]).exists():
-        write_json(file, {"root": str(root)})
-
-
-def known_projects(this: Path) -> list[Path]:
-    noted = (read_record(entry.path).get("root") for entry in entries(_register()).values())
-    return list(dict.fromkeys((this, *(Path(root) for root in noted if root and Path(root).is_dir()))))
-
-
-def installs_of_none(cli: Cli, roots: list[Path]) -> list[Path]:
+def unpinned_installs(cli: Cli, roots: list[Path]) -> list[Path]:
     held = {name: Path(entry) for name, entry in entries(cli.data / "internal").items()}
     pinned = tuple({installs.folder_prefix(pin) for root in roots for pin in _pins(root)})
     needed = [it for name, folder in held.items() if name.startswith(pinned) for it in _dependencies(folder)]

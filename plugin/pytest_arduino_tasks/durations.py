@@ -8,23 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from arduino_tasks import system
-from arduino_tasks.builds.digests import digest_of
 from arduino_tasks.files import read_record, write_json
+from arduino_tasks.project import memory
 
 UNKNOWN_SECONDS = 30.0
 
 
-def _file(rootdir: Path) -> Path:
-    return system.cache_folder() / "durations" / digest_of(rootdir)
-
-
 def recall(rootdir: Path) -> dict[str, float]:
-    return read_record(_file(rootdir))
+    return read_record(memory.file_for("durations", rootdir))
 
 
 def remember(rootdir: Path, seconds: Mapping[str, float]) -> None:
-    write_json(_file(rootdir), recall(rootdir) | dict(seconds))
+    write_json(memory.file_for("durations", rootdir), recall(rootdir) | dict(seconds))
 
 
 def sort(items: list[pytest.Item], seconds: Mapping[str, float], unit_of: Callable[[pytest.Item], Hashable]) -> None:

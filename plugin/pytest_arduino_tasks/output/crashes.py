@@ -6,8 +6,8 @@ import re
 
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.boards.echo import without_colour
-from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.output.echo import without_colour
+from pytest_arduino_tasks.output.stream import Stream
 
 BUILT_IN = (
     b"Guru Meditation Error",

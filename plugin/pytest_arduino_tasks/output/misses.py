@@ -10,17 +10,10 @@ import pexpect
 
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.boards.stream import Stream
+from pytest_arduino_tasks.faults import Disconnected, Silent
+from pytest_arduino_tasks.output.stream import Stream
 
 LAST_LINES = 8
-
-
-class Disconnected(pexpect.EOF):
-    """The board went away."""
-
-
-class Silent(pexpect.TIMEOUT):
-    """The board has not sent a single byte in this test."""
 
 
 def shown(pattern: Any) -> str:

@@ -1,0 +1,1 @@
+"""Looking after a repository: sizes, pins, disk space, and its first files."""

@@ -1,0 +1,1 @@
+"""What a board has said: kept on disk, searched, and read for results and crashes."""
