@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from arduino_tasks.boards import locks
+from arduino_tasks.boards import flashed, locks
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult, Diagnostic
 from arduino_tasks.errors import TasksError
@@ -31,7 +31,7 @@ def select_cells(
     """The cells that `nox -s build` would build. Raises `TasksError` if none matches or a file is broken."""
     matrix = select(project, Selection(paths=paths, profiles=profiles, exclude=exclude))
     if matrix.problems:
-        raise TasksError("\n".join(dict.fromkeys(problem.message for problem in matrix.problems)))
+        raise TasksError("\n".join(matrix.messages))
     return list(matrix.wanted)
 
 
@@ -57,5 +57,7 @@ def hold_boards(
     def claims() -> list[locks.Claim]:
         return [claim for port in ports for claim in locks.claims_for(port, f"held as {port}")]
 
-    with locks.hold(claims, locks.folder_for(lock_dir), timeout, lambda news: print(news, file=sys.stderr)):
+    folder = locks.folder_for(lock_dir)
+    with locks.hold(claims, folder, timeout, lambda news: print(news, file=sys.stderr)):
+        flashed.forget(folder, claims())
         yield

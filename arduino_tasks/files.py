@@ -92,8 +92,34 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
+def write_output(path: Path, text: str) -> None:
+    """Write a file that the user named. A link, a pipe or a device such as /dev/stdout stays what it is."""
+    if is_special(path):
+        path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+    else:
+        write_text(path, text)
+
+
+def is_special(path: Path) -> bool:
+    return path.is_symlink() or (path.exists() and not path.is_file())
+
+
 def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
     write_text(path, json.dumps(value, indent=indent) + "\n")
+
+
+def shared_mode(folder: Path) -> int:
+    """Whoever may write to a folder may use the files in it."""
+    return 0o644 | (folder.stat().st_mode & 0o022)
+
+
+def write_shared(path: Path, value: object) -> None:
+    """In place: in a folder that users share, one may not replace or create over another's file."""
+    with contextlib.suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        path.chmod(shared_mode(path.parent))
+    with open(os.open(path, os.O_WRONLY | os.O_TRUNC | system.NO_FOLLOW), "w", encoding="ascii") as file:
+        json.dump(value, file)
 
 
 def remove(path: Path) -> None:

@@ -29,6 +29,7 @@ CAN_SYMLINK = not WINDOWS  # Windows reserves symlinks for administrators.
 CAN_SIMULATE = sys.platform == "linux"  # The simulator learns through inotify that its port was opened.
 HAS_CHANGE_TIME = not WINDOWS  # There, st_ctime is the time of creation, so an edit can keep every stamp.
 PORTS_ARE_FILES = not WINDOWS
+NO_FOLLOW: int = getattr(os, "O_NOFOLLOW", 0)
 
 # Popen arguments that keep the terminal's Ctrl-C from a child, so that we stop it ourselves and in order.
 DETACHED: dict[str, Any]

@@ -78,7 +78,8 @@ def _relay(terminal: system.PseudoTerminal, url: str, stopping: threading.Event)
     is_telnet = parts.scheme == "rfc2217"
     with socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS) as server:
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server.sendall(_GREETING * is_telnet)
+        if is_telnet:
+            server.sendall(_GREETING)
         while terminal.is_open and not stopping.is_set():
             ready = select.select([terminal.fileno(), server.fileno()], [], [], 0.02)[0]
             if is_telnet and baud != (baud := terminal.baud):

@@ -11,7 +11,7 @@ from typing import Any
 
 from arduino_tasks import system
 from arduino_tasks.boards import locks, ports, simulator
-from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.errors import TasksError, did_you_mean, refuse_unknown_keys
 from arduino_tasks.files import read_toml
 from arduino_tasks.project.sketch_yaml import FQBN
 
@@ -138,8 +138,7 @@ def read(file: Path) -> Inventory:
 def _check_keys(table: object, known: Collection[str], where: str) -> None:
     if not isinstance(table, dict):
         raise ValueError(f"{where} must be a table.")
-    for key in table.keys() - known:
-        raise ValueError(f"{where} has the unknown key `{key}`.{did_you_mean(key, known)}")
+    refuse_unknown_keys(table, known, where)
 
 
 def _text(value: object, what: str) -> str:
@@ -197,6 +196,6 @@ def _wired(tables: object, boards: Collection[str]) -> tuple[tuple[str, ...], ..
     for table in tables:
         _check_keys(table, ("boards",), "[[wired]]")
         sets.append(names := _texts(table.get("boards"), "[[wired]] `boards`"))
-        for name in set(names) - set(boards):
+        if name := min(set(names) - set(boards), default=None):
             raise ValueError(f"[[wired]] names `{name}`, which is no board.{did_you_mean(name, boards)}")
     return tuple(sets)

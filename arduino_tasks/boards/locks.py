@@ -19,8 +19,9 @@ import filelock
 from arduino_tasks import system
 from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
-from arduino_tasks.boards.waiting import Ticket, shared_mode
+from arduino_tasks.boards.waiting import Ticket
 from arduino_tasks.errors import TasksError
+from arduino_tasks.files import shared_mode
 
 DEFAULT_TIMEOUT = 300.0
 FOLDER_VARIABLE = "ARDUINO_TASKS_LOCK_DIR"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from arduino_tasks.boards import ports
+from arduino_tasks.errors import TasksError
 from arduino_tasks.toolchain.processes import run_in_foreground
 
 _LAST_WORDS_SECONDS = 0.5
@@ -18,13 +19,14 @@ def console(port: str, baud: int, greet: Callable[[str], None]) -> None:
     """Returns when the person leaves. `greet` is told how to do that."""
     if sys.stdin.isatty():
         greet("Ctrl-] leaves. Ctrl-T then Ctrl-Z frees the port for an upload.")
-        run_in_foreground(
+        if run_in_foreground(
             [sys.executable, "-m", "serial.tools.miniterm", "--eol=LF", "--quiet", port, str(baud)], Path.cwd()
-        )
+        ):
+            raise TasksError(f"The console on {port} failed.")
         return
     try:
         link = ports.open_unshared(port, baud, timeout=0.05)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise ports.explain(port, error) from None
     greet("The end of the input leaves.")
     stopping = threading.Event()

@@ -13,8 +13,7 @@ from arduino_tasks.boards import locks
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.inventory import Inventory, ListedBoard, Place
 from arduino_tasks.files import read_record, safe_name, write_json
-from arduino_tasks.toolchain.processes import Family
-from arduino_tasks.toolchain.uploads import last_words
+from arduino_tasks.toolchain.processes import Family, last_words
 
 STRIKES = 2  # Failures in a row for which a board is set aside.
 

@@ -3,31 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Collection
 from pathlib import Path
 
-from arduino_tasks.files import read_record, remove
+from arduino_tasks.files import read_record, remove, write_shared
 
 # A waiter touches its ticket at every look. One that was killed or suspended thus soon holds up nobody.
 _ALIVE_SECONDS = 2.0
 _ABANDONED_SECONDS = 600.0
-
-
-def shared_mode(folder: Path) -> int:
-    """Whoever may write to the lock folder may use the files in it."""
-    return 0o644 | (folder.stat().st_mode & 0o022)
-
-
-def write_shared(path: Path, value: object) -> None:
-    """In place: in a folder that users share, one may not replace or create over another's file."""
-    with contextlib.suppress(FileExistsError):
-        path.touch(exist_ok=False)
-        path.chmod(shared_mode(path.parent))
-    with open(os.open(path, os.O_WRONLY | os.O_TRUNC | getattr(os, "O_NOFOLLOW", 0)), "w", encoding="ascii") as file:
-        json.dump(value, file)
 
 
 class Ticket:

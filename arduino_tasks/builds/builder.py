@@ -29,7 +29,6 @@ from arduino_tasks.files import relative_name, remove
 from arduino_tasks.project import memory, sketch_yaml
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
-from arduino_tasks.toolchain.cli import Limit
 from arduino_tasks.toolchain.processes import Family
 
 
@@ -89,14 +88,14 @@ class Builder:
         if not project.root.is_relative_to(self.cache.folder):
             memory.note_project(project.root)
         self._memo = Memo(self.cache.folder / "digests" / digest_of(project.root))
-        install_limit = Limit.of(settings, "install-timeout")
+        install_limit = settings.install_timeout
         self._setups = Setups(self.cli, self.cache, self.survey, install_limit, self._tell)
         self.compiler = Compiler(
             self.cli,
             self.cache,
             project.root,
             self._warnings,
-            Limit.of(settings, "compile-timeout"),
+            settings.compile_timeout,
             options.clean_since,
             lambda inputs: self.survey().inputs(inputs.cell),
         )

@@ -23,8 +23,9 @@ from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_json
 from arduino_tasks.project import sketch_yaml
+from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import properties, stand_ins
-from arduino_tasks.toolchain.cli import Cli, Limit, Reply, reply
+from arduino_tasks.toolchain.cli import Cli, Reply, reply
 from arduino_tasks.toolchain.processes import Family
 
 

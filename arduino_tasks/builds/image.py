@@ -28,6 +28,7 @@ class Image:
 
 
 def _loaded(elf: bytes) -> Iterator[bytes]:
+    """Without pyelftools, whose import alone would add a tenth to the rebuild of one sketch."""
     order = "<" if elf[5:6] == b"\1" else ">"
     header, segment = ("28xI10xHH", "II8xI") if elf[4:5] == b"\1" else ("32xQ14xHH", "I4xQ16xQ")
     try:

@@ -46,7 +46,8 @@ def make(inputs: Inputs, others: Iterable[str], outputs: Mapping[str, Path]) -> 
 def differences(manifest: Mapping[str, Any], cell: Cell) -> list[str]:
     """How the cell, as it is now, differs from what the firmware was built from."""
     found = [f"the profile's `{key}` changed" for key, value in _board(cell).items() if manifest.get(key) != value]
-    found += ["its sources changed while it was compiled"] * bool(manifest.get("disturbed"))
+    if manifest.get("disturbed"):
+        found.append("its sources changed while it was compiled")
     return found + [f"{name} {change}" for name, change in changed_sources(manifest, cell).items()]
 
 

@@ -15,8 +15,9 @@ from arduino_tasks.builds.inputs import Inputs, Survey
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.project import sources
 from arduino_tasks.project.model import Cell, Profile
+from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import indexes, installs, view
-from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import math
 import re
 from collections import defaultdict
@@ -11,7 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError, did_you_mean
-from arduino_tasks.files import read_record, write_json
+from arduino_tasks.files import read_record, write_output
 from arduino_tasks.project import shards
 from arduino_tasks.project.model import Cell
 
@@ -51,7 +52,7 @@ class CiPlan:
         return cls(record["cache_key"], *([CiJob(**it) for it in record[key]] for key in ("build", "hw", "missing")))
 
     def write(self, path: Path) -> None:
-        write_json(path, {"schema_version": SCHEMA_VERSION} | asdict(self), indent=2)
+        write_output(path, json.dumps({"schema_version": SCHEMA_VERSION} | asdict(self), indent=2) + "\n")
 
     def job(self, name: str) -> CiJob:
         jobs = {job.name: job for job in (*self.build, *self.hw)}
@@ -71,8 +72,8 @@ def make(
     groups: dict[tuple[str, ...], list[PlannedTest]] = defaultdict(list)
     for test in tests:
         groups[tuple(test.tags)].append(test)
-    for tag in {tag for tags in groups for tag in tags if not re.fullmatch(r"[\w.+-]+", tag)}:
-        raise TasksError(f"`{tag}` cannot be a runner's tag. Use letters, digits, dots and hyphens.")
+    if unfit := [tag for tags in groups for tag in tags if not re.fullmatch(r"[\w.+-]+", tag)]:
+        raise TasksError(f"`{unfit[0]}` cannot be a runner's tag. Use letters, digits, dots and hyphens.")
     homes = {tags: next((it for it in runners if set(tags) <= set(it)), None) if tags else () for tags in groups}
     lacking = {tags: groups.pop(tags) for tags, home in homes.items() if home is None}
     if len(groups) > MOST_JOBS // 2:  # Then each kind of runner takes all its tests in one job.

@@ -46,6 +46,13 @@ def ignored(root: Path) -> set[Path]:
         return _paths(root, _git(root, f"--git-dir={empty}", "--work-tree=.", *_LIST_IGNORED)) - {root}
 
 
+def tracks_anything_in(folder: Path) -> bool:
+    try:
+        return bool(_git(folder, "ls-files"))
+    except TasksError:  # It is in no repository.
+        return False
+
+
 def top_level(folder: Path) -> Path:
     return Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
 

@@ -105,6 +105,11 @@ class Matrix:
     boardless: tuple[Sketch, ...] = ()  # Sketches with no sketch.yaml in or above their folder.
 
     @property
+    def messages(self) -> list[str]:
+        """Each problem once: one broken file may serve many sketches."""
+        return list(dict.fromkeys(problem.message for problem in self.problems))
+
+    @property
     def wanted(self) -> tuple[Cell, ...]:
         """The cells that no rule leaves out."""
         return tuple(cell for cell in self.cells if not cell.excluded)

@@ -9,13 +9,34 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.errors import TasksError, did_you_mean, refuse_unknown_keys
 from arduino_tasks.files import read_toml
 
 WARNING_LEVELS = ("none", "default", "more", "all")
 RESET_METHODS = ("reopen", "dtr", "rts", "upload")
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How long a command may take, and the setting that says so."""
+
+    seconds: float
+    setting: str
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A number of bytes, or a percentage of what the board has."""
+
+    number: float
+    is_percentage: bool = False
+
+    def bytes_of(self, whole: int | None) -> int | None:
+        if not self.is_percentage:
+            return int(self.number)
+        return int(self.number * whole / 100) if whole else None
 
 
 @dataclass(frozen=True)
@@ -30,13 +51,13 @@ class Rule:
 
 @dataclass(frozen=True)
 class Budget:
-    """Limits on some cells' sizes. Each is a number of bytes, or a float for a share of what the board has."""
+    """Limits on some cells' sizes."""
 
     sketches: tuple[str, ...] = ("**",)
     profiles: tuple[str, ...] = ("*",)
-    max_flash: float | None = None
-    min_free_ram: float | None = None
-    max_growth: float | None = None
+    max_flash: Amount | None = None
+    min_free_ram: Amount | None = None
+    max_growth: Amount | None = None
     no_new_warnings: bool = False
 
 
@@ -96,12 +117,12 @@ def _list_of(reader: Callable[[dict[str, object]], T], name: str) -> Callable[[o
     return tables
 
 
-def _amount(value: object) -> float:
+def _amount(value: object) -> Amount:
     if type(value) is int:
-        return value
+        return Amount(value)
     if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?%", str(value))):
         raise ValueError('must give bytes as a whole number, or a share of the board\'s as in "90%"')
-    return float(match[1]) / 100
+    return Amount(float(match[1]), is_percentage=True)
 
 
 def _switch(value: object) -> bool:
@@ -113,15 +134,12 @@ def _switch(value: object) -> bool:
 def _budget(table: dict[str, object]) -> Budget:
     readers: dict[str, Callable[[object], Any]] = {"sketches": _texts, "profiles": _texts, "no-new-warnings": _switch}
     readers |= dict.fromkeys(("max-flash", "min-free-ram", "max-growth"), _amount)
-    for key in table.keys() - readers:
-        raise ValueError(f"has the unknown key `{key}`.{did_you_mean(key, readers)}")
+    refuse_unknown_keys(table, readers)
     return Budget(**{key.replace("-", "_"): readers[key](value) for key, value in table.items()})
 
 
 def _rule(table: dict[str, object]) -> Rule:
-    keys = ("exclude", "allow", "profiles", "reason")
-    for key in table.keys() - keys:
-        raise ValueError(f"has the unknown key `{key}`.{did_you_mean(key, keys)}")
+    refuse_unknown_keys(table, ("exclude", "allow", "profiles", "reason"))
     if ("allow" in table) == ("exclude" in table):
         raise ValueError("needs either `exclude` or `allow` in each rule")
     return Rule(
@@ -169,6 +187,10 @@ def _setting(default: T, reader: Callable[[object], T]) -> T:
     return dataclasses.field(default=default, metadata={"reader": reader})
 
 
+def _time_limit(default: float, key: str) -> Limit:
+    return _setting(Limit(default, key), lambda value: Limit(_seconds(value), key))
+
+
 @dataclass(frozen=True)
 class Settings:
     include: tuple[str, ...] = _setting((), _texts)
@@ -179,10 +201,10 @@ class Settings:
     test_root: tuple[str, ...] = _setting((), _texts)
     warnings: str = _setting("none", _one_of(*WARNING_LEVELS))
     cache_size: int = _setting(5_000_000_000, _size)
-    answer_timeout: float = _setting(30.0, _seconds)
-    compile_timeout: float = _setting(1800.0, _seconds)
-    install_timeout: float = _setting(3600.0, _seconds)
-    upload_timeout: float = _setting(300.0, _seconds)
+    answer_timeout: Limit = _time_limit(30, "answer-timeout")
+    compile_timeout: Limit = _time_limit(1800, "compile-timeout")
+    install_timeout: Limit = _time_limit(3600, "install-timeout")
+    upload_timeout: Limit = _time_limit(300, "upload-timeout")
     reset: tuple[tuple[str, str | tuple[str, ...]], ...] = _setting((), _table_of(_reset, '"esp32*" = "rts"'))
     crashes: str = _setting("warn", _one_of("warn", "fail", "ignore"))
     crash_patterns: tuple[re.Pattern[bytes], ...] = _setting((), _patterns)

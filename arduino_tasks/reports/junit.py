@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from arduino_tasks.builds.results import Diagnostic
-from arduino_tasks.files import write_text
+from arduino_tasks.files import write_output
 from arduino_tasks.reports.text import printable
 
 
@@ -31,7 +31,9 @@ def recount(suite: Element) -> None:
 
 
 def write(path: Path, root: Element) -> None:
-    write_text(path, '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n")
+    write_output(
+        path, '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+    )
 
 
 def build_suite(document: Mapping[str, Any]) -> Element:

@@ -34,21 +34,25 @@ def merge(folder: Path, plan: CiPlan | None) -> Merged:
     reports = [it for it in map(read_record, sorted(folder.rglob("*.json"))) if "part" in it and "cells" in it]
     if newer := [it["part"] for it in reports if it["schema_version"] > documents.SCHEMA_VERSION]:
         raise TasksError(f"The report of {newer[0]} is from a newer arduino-tasks.")
-    suites, stems = junit.element("testsuites"), []
+    suites, counts = junit.element("testsuites"), Counter[str]()
     for path in sorted(folder.rglob("*.xml")):
         try:
-            suites.extend(ElementTree.parse(path).iter("testsuite"))
+            tree = ElementTree.parse(path)
         except ElementTree.ParseError as error:
             raise TasksError(f"{path} is not a JUnit file: {error}.") from None
-        stems.append(path.stem)
+        suites.extend(tree.iter("testsuite"))
+        counts[path.stem] += len(list(tree.iter("testcase")))
     seen = Counter(report["part"] for report in reports)
     expected = [job.name for job in plan.build] if plan else _shards(list(seen), folder)
     gaps = [f"{part} has not reported" for part in expected if part not in seen]
     gaps += (f"{part} has reported {count} times" for part, count in seen.items() if count > 1)
     gaps += (f"{part} is no part of this run" for part in seen if part not in expected)
     for job in plan.hw if plan else ():  # With several test roots, each adds its name to the file's.
-        if sum(stem == job.name or stem.startswith(f"{job.name}-") for stem in stems) < len(job.tests):
+        own = [count for stem, count in counts.items() if stem == job.name or stem.startswith(f"{job.name}-")]
+        if len(own) < len(job.tests):
             gaps.append(f"{job.name} has not reported")
+        elif sum(own) < (planned := sum(map(len, job.tests.values()))):
+            gaps.append(f"{job.name} has reported {sum(own)} of its {planned} tests")
     lists = {key: _distinct([it for report in reports for it in report[key]]) for key in documents.LISTS}
     lists["cells"].sort(key=lambda cell: cell["id"])
     return Merged({"schema_version": documents.SCHEMA_VERSION, **lists, "missing": gaps}, suites, gaps)

@@ -6,6 +6,7 @@ import base64
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
@@ -52,7 +53,27 @@ def _table(header: Sequence[str], rows: Sequence[Element]) -> list[Element]:
     return [_node("div", _node("table", head, *rows), class_="wide")] if rows else []
 
 
-def render(title: str, cells: Sequence[Row], problems: Sequence[str], tests: Sequence[Row]) -> str:
+@dataclass
+class Page:
+    """What the sessions of one run have found so far."""
+
+    title: str
+    cells: dict[str, Row] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    tests: list[Row] = field(default_factory=list)
+
+    def add_build(self, document: Row) -> None:
+        for cell in document["cells"]:
+            earlier = self.cells.get(cell["id"], {})
+            was_built = (earlier.get("status"), cell["status"]) == ("built", "fresh")  # `sizes` ran after `build`.
+            self.cells[cell["id"]] = {**earlier, **cell, "status": "built" if was_built else cell["status"]}
+        self.problems += (it["message"] for it in document["problems"])
+
+    def render(self) -> str:
+        return _render(self.title, list(self.cells.values()), self.problems, self.tests)
+
+
+def _render(title: str, cells: Sequence[Row], problems: Sequence[str], tests: Sequence[Row]) -> str:
     style, script = (Path(__file__).with_suffix(it).read_text(encoding="utf-8") for it in (".css", ".js"))
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{allowed}'"

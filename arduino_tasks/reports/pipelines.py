@@ -46,7 +46,7 @@ def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, Any]:
         }
 
     def test(job: CiJob) -> dict[str, Any]:
-        unpack = ['for archive in firmware/*.tar; do tar -xf "$archive"; done'] * bool(plan.build)
+        unpack = ['for archive in firmware/*.tar; do tar -xf "$archive"; done'] if plan.build else []
         return {
             "stage": "hw",
             "script": [*unpack, nox("hw", f"--job={job.name}", f"--junitxml=results/{job.name}.xml")],

@@ -29,24 +29,28 @@ def document(
     """A build's report, with more in each cell. Budgets on change count from the first reference."""
     made = documents.build_document(matrix, results)
     for result, cell in zip(results, made["cells"], strict=True):
-        changes = [sizes.change(result, level, reference) for reference in references]
-        cell["against"] = {
-            reference.name: {
-                "flash": change.before.flash,
-                "ram": change.before.ram,
-                "warnings": len(change.before.warnings),
-                "flash_change": change.flash,
-                "ram_change": change.ram,
-                "new_warnings": list(map(str, change.new_warnings or ())),
-                "symbols": [{"name": name, "growth": it} for name, it in reference.symbols.get(cell["id"], ())],
-            }
-            if change
-            else {"status": "failed" if cell["id"] in reference.cells and result.has_firmware else "absent"}
-            for reference, change in zip(references, changes, strict=True)
-        }
+        cell["against"] = {reference.name: _comparison(result, level, reference) for reference in references}
         own = (it for it in budgets if result.has_firmware and sizes.applies(it, result.cell))
-        cell["breaches"] = [line for it in own for line in sizes.breaches(result, it, next(iter(changes), None))]
+        cell["breaches"] = [
+            line for it in own for line in sizes.breaches(result, it, level, next(iter(references), None))
+        ]
     return made | {"references": [reference.name for reference in references], "warning_level": level}
+
+
+def _comparison(result: CellResult, level: str, reference: Reference) -> dict[str, Any]:
+    if cause := reference.failures.get(result.cell.id):
+        return {"status": "failed", "message": cause}
+    if not (change := sizes.change(result, level, reference)):
+        return {"status": "absent"}
+    return {
+        "flash": change.before.flash,
+        "ram": change.before.ram,
+        "warnings": len(change.before.warnings),
+        "flash_change": change.flash,
+        "ram_change": change.ram,
+        "new_warnings": list(map(str, change.new_warnings or ())),
+        "symbols": [{"name": name, "growth": it} for name, it in reference.symbols.get(result.cell.id, ())],
+    }
 
 
 def first_comparison(cell: Document) -> Document:
@@ -81,6 +85,8 @@ def _rows(report: Document) -> list[list[str]]:
 def _details(report: Document) -> Iterator[str]:
     for cell in report["cells"]:
         old = first_comparison(cell)
+        if cause := old.get("message"):
+            yield f"{cell['id']} did not build at {report['references'][0]}: {cause.splitlines()[0]}"
         if grown := ", ".join(f"{it['name']} {it['growth']:+}" for it in old.get("symbols", ())):
             yield f"{cell['id']} grew in: {grown}"
         yield from (f"{cell['id']} has a new warning: {it}" for it in old.get("new_warnings", ()))
@@ -100,7 +106,7 @@ def as_table(report: Document) -> str:
 def as_markdown(report: Document) -> str:
     rows, details = _rows(report), "\n".join(_details(report))
     parts = ["### Sizes", *map(markdown.code, failures(report)), markdown.table(rows, right=range(1, len(rows[0])))]
-    return "\n\n".join([*parts, *[markdown.code(details)] * bool(details)])
+    return "\n\n".join([*parts, markdown.code(details)] if details else parts)
 
 
 def as_sketches_report(report: Document, commit: str, commit_url: str) -> dict[str, Any]:

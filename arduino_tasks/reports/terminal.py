@@ -88,7 +88,7 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def _problem_count(matrix: Matrix) -> str:
-    return f", {counted(len({it.message for it in matrix.problems}), 'problem')}" if matrix.problems else ""
+    return f", {counted(len(matrix.messages), 'problem')}" if matrix.problems else ""
 
 
 def _note(result: CellResult) -> str:

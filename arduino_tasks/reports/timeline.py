@@ -40,7 +40,9 @@ def write(path: Path, rows: Rows) -> Path:
                 database.executemany(f"INSERT INTO {name} VALUES (:{', :'.join(columns)})", rows[name])
     else:
         write_json(path, {"schema_version": SCHEMA_VERSION, **rows})
-    write_text(page := path.with_name(f"{path.stem}{'.page' * (path.suffix == '.html')}.html"), _Page(rows).render())
+    write_text(
+        page := path.with_name(f"{path.stem}{'.page' if path.suffix == '.html' else ''}.html"), _Page(rows).render()
+    )
     return page
 
 

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from arduino_tasks.boards import inventory, locks, manual, pool, ports, scan, simulator
+from arduino_tasks.boards import flashed, inventory, locks, manual, pool, ports, scan, simulator
 from arduino_tasks.boards.inventory import ListedBoard, Place, Want
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.errors import TasksError
@@ -75,6 +75,7 @@ def _hold(call: Invocation, board: ListedBoard, lock_folder: Path) -> None:
     timeout = call.flags.device_lock_timeout
     with contextlib.ExitStack() as stack:
         stack.enter_context(locks.hold(lambda: board.claims("manual work"), lock_folder, timeout, say))
+        flashed.forget(lock_folder, board.claims("manual work"))
         [port] = stack.enter_context(pool.reached([board], timeout, say))
         if board.is_simulated:
             port = stack.enter_context(simulator.running(_bootloader(call, board)))

@@ -48,7 +48,7 @@ def run(call: Invocation) -> bool:
     for job in plan.missing:
         names = abridged(test for tests in job.tests.values() for test in tests)
         say(f"No runner has the tags {', '.join(job.tags)}. Not run: {names}", style=console.YELLOW, error=True)
-    for message in dict.fromkeys(problem.message for problem in matrix.problems):
+    for message in matrix.messages:
         say(f"PROBLEM {message}", style=console.RED, error=True)
     return not matrix.problems and not (plan.missing and flags.strict_boards)
 

@@ -6,12 +6,14 @@ import contextlib
 import shutil
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import disk_usage
+from arduino_tasks.project import memory
 from arduino_tasks.reports.console import say
 from arduino_tasks.reports.text import size, table
 from arduino_tasks.sessions._invocation import Invocation
@@ -20,46 +22,53 @@ from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.upkeep import cleaning, unused
 
-_FLAGS = {
-    "test results": "results",
-    "compile caches": "cache",
-    "downloads": "downloads",
-    "profile installs": "installs",
-}
+_MOST_LISTED = 200
+
+
+@dataclass(frozen=True)
+class _Scope:
+    label: str
+    flag: str
+    is_chosen: bool
+    paths: Iterable[Path]
+    keeps_folders_whole: bool = False
 
 
 def run(call: Invocation) -> bool:
-    flags, project, cache = call.flags, call.project, Cache()
-    chosen = {scope for scope, flag in _FLAGS.items() if flags.all or getattr(flags, flag)}
-    needs_cli = bool(chosen - {"test results"}) or flags.unused
+    flags, cache = call.flags, Cache()
+    needs_cli = flags.all or flags.cache or flags.downloads or flags.installs or flags.unused
     cli = call.cli(ask_again=needs_cli) if needs_cli or shutil.which("arduino-cli") else None
     # Asked before any lock is taken, so that a question left open holds up no build.
-    confirmed = _confirmed_unused(call, cli) if cli and flags.unused and "profile installs" not in chosen else []
-    if chosen or not flags.unused:
-        chosen.add("build output")
+    confirmed = _confirmed_unused(call, cli) if cli and flags.unused and not (flags.all or flags.installs) else []
+    rows = [("scope", "flag", "held", "would free" if flags.dry_run else "freed")]
     with contextlib.ExitStack() as stack:
         if not flags.dry_run:
             stack.enter_context(cache.in_use(alone=True, on_wait=lambda: say("Waiting for running builds to finish")))
             if cli and needs_cli:
                 stack.enter_context(installs.lock(cli, Family(), say))
-        scopes = {"build output": cleaning.build_output(project), "test results": cleaning.test_results(project)}
-        if cli:
-            scopes["compile caches"] = cleaning.compile_caches(cache, cli)
-            scopes["downloads"] = cleaning.downloads(cli)
-            scopes["profile installs"] = iter(cleaning.profile_installs(cli))
-        rows = [("scope", "flag", "held", "would free" if flags.dry_run else "freed")]
-        for scope, found in scopes.items():
-            sizes = {path: disk_usage(path) for path in found}
-            going = _old_enough(call, sizes, by_folder=scope == "build output") if scope in chosen else []
-            if cli and confirmed and scope == "profile installs":
-                going = [path for path in _unused(call, cli) if path in confirmed]
+        for scope in _scopes(call, cache, cli, confirmed):
+            sizes = {path: disk_usage(path) for path in scope.paths}
+            going = _old_enough(call, sizes, by_folder=scope.keeps_folders_whole) if scope.is_chosen else []
             _remove(call, going)
-            flag = f"--{_FLAGS[scope]}" if scope in _FLAGS else ""
-            rows.append((scope, flag, size(sum(sizes.values())), size(sum(map(sizes.__getitem__, going)))))
-        if "test results" in chosen and not (flags.dry_run or flags.older_than):
-            cleaning.forget_test_results(project)
+            rows.append((scope.label, scope.flag, size(sum(sizes.values())), size(sum(sizes[it] for it in going))))
+        if (flags.all or flags.results) and not (flags.dry_run or flags.older_than):
+            cleaning.forget_test_results(call.project)
     say(*table(rows, right=(2, 3)))
     return True
+
+
+def _scopes(call: Invocation, cache: Cache, cli: Cli | None, confirmed: list[Path]) -> Iterator[_Scope]:
+    flags, project = call.flags, call.project
+    only_unused = flags.unused and not (flags.all or flags.results or flags.cache or flags.downloads or flags.installs)
+    yield _Scope("build output", "", not only_unused, cleaning.build_output(project), keeps_folders_whole=True)
+    yield _Scope("test results", "--results", flags.all or flags.results, cleaning.test_results(project))
+    if not cli:
+        return
+    yield _Scope("compile caches", "--cache", flags.all or flags.cache, cleaning.compile_caches(cache, cli))
+    yield _Scope("downloads", "--downloads", flags.all or flags.downloads, cleaning.downloads(cli))
+    yield _Scope("profile installs", "--installs", flags.all or flags.installs, cleaning.profile_installs(cli))
+    if confirmed:  # A project may have pinned one while the question was open.
+        yield _Scope("  of those, unused", "--unused", True, [it for it in _unused(call, cli) if it in confirmed])
 
 
 def _old_enough(call: Invocation, paths: Iterable[Path], *, by_folder: bool = False) -> list[Path]:
@@ -71,12 +80,12 @@ def _old_enough(call: Invocation, paths: Iterable[Path], *, by_folder: bool = Fa
 
 
 def _unused(call: Invocation, cli: Cli) -> list[Path]:
-    return _old_enough(call, unused.unpinned_installs(cli, unused.known_projects(call.project.root)))
+    return _old_enough(call, unused.unpinned_installs(cli, memory.known_projects(call.project.root)))
 
 
 def _confirmed_unused(call: Invocation, cli: Cli) -> list[Path]:
     paths = _unused(call, cli)
-    say("Projects whose pins are kept:", *(f"  {root}" for root in unused.known_projects(call.project.root)))
+    say("Projects whose pins are kept:", *(f"  {root}" for root in memory.known_projects(call.project.root)))
     if not paths:
         return []
     say("Pinned by none of them:", *table([(" ", size(disk_usage(path)), path.name) for path in paths], right=(1,)))
@@ -92,8 +101,8 @@ def _confirmed_unused(call: Invocation, cli: Cli) -> list[Path]:
 def _remove(call: Invocation, paths: list[Path]) -> None:
     if not call.flags.dry_run:
         cleaning.delete(paths, tidy_below=call.project.root)
-    elif paths:
-        say(
-            *(f"Would remove {path}" for path in paths[:200]),
-            *[f"... and {len(paths) - 200} more"] * (len(paths) > 200),
-        )
+        return
+    for path in paths[:_MOST_LISTED]:
+        say(f"Would remove {path}")
+    if len(paths) > _MOST_LISTED:
+        say(f"... and {len(paths) - _MOST_LISTED} more")

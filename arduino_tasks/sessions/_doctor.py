@@ -79,7 +79,7 @@ def _toolchain(call: Invocation) -> Iterator[Finding]:
 
 def _sketches(call: Invocation) -> Iterator[Finding]:
     matrix = call.project.matrix()
-    yield from (("ERROR", message) for message in dict.fromkeys(problem.message for problem in matrix.problems))
+    yield from (("ERROR", message) for message in matrix.messages)
     if matrix.boardless or not matrix.cells:
         yield (
             "warning",

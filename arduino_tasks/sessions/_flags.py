@@ -138,7 +138,8 @@ def parse(arguments: Sequence[str], sessions: Collection[str]) -> tuple[argparse
             paths += group
         elif name in parser.flags:
             ours += group
-            foreign += group * parser.flags[name].shared
+            if parser.flags[name].shared:
+                foreign += group
         elif not set(RUN_PYTEST).isdisjoint(sessions):
             foreign += group
         else:

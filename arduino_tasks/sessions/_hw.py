@@ -18,8 +18,9 @@ def run(call: Invocation) -> bool:
     flags, job = call.flags, call.job
     _reports.discard_old(call)
     runs = _pytest.runs_of_job(call, job) if job else _pytest.runs(call)
-    extra = ["--exitfirst"] * flags.fail_fast + ["--clean"] * flags.clean
-    extra += ["--run-mode=test", "--strict-boards"] * bool(job)  # Another job has built, and this runner was chosen.
+    # For a job, another has built, and this runner was chosen for its boards.
+    wanted = {"--exitfirst": flags.fail_fast, "--clean": flags.clean, "--run-mode=test": job, "--strict-boards": job}
+    extra = list(filter(wanted.get, wanted))
     statuses = set()
     for each in runs:
         statuses.add(_run_pytest(call, each, extra))
@@ -31,6 +32,8 @@ def run(call: Invocation) -> bool:
     if statuses == {NO_TESTS_COLLECTED} and call.why_nothing and runs[0].request.left_out:
         console.say(call.why_nothing.replace("cell", "test"))
         return True
+    if statuses == {NO_TESTS_COLLECTED}:
+        _reports.add_to_page(call, problem="No test was selected.")
     return statuses - {NO_TESTS_COLLECTED} == {0}
 
 
@@ -42,10 +45,9 @@ def _run_pytest(call: Invocation, run: PytestRun, extra: list[str]) -> int:
         with _pytest.command(call, run, *extra) as command, github.commands_ignored():
             status = run_in_foreground(command, call.start)
         tests = read_record(results).get("tests", [])
-    if status not in (0, NO_TESTS_COLLECTED) and not any(test["status"] in ("FAILED", "ERROR") for test in tests):
-        # Such as an error of collection. The page must not look green.
-        _reports.add_to_page(
-            call, build={"cells": [], "problems": [{"message": f"pytest ended with status {status}."}]}
-        )
-    _reports.add_to_page(call, tests=tests)
+    # Such as an error of collection. The page must not look green.
+    is_unexplained = status not in (0, NO_TESTS_COLLECTED) and not any(
+        it["status"] in ("FAILED", "ERROR") for it in tests
+    )
+    _reports.add_to_page(call, tests=tests, problem=f"pytest ended with status {status}." if is_unexplained else None)
     return status

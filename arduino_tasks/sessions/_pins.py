@@ -16,6 +16,7 @@ from arduino_tasks.reports.console import say
 from arduino_tasks.reports.text import counted, table
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain.catalogue import order
+from arduino_tasks.toolchain.cli import without_credentials
 from arduino_tasks.upkeep import pins, repinning
 from arduino_tasks.upkeep.pins import Pin
 
@@ -28,7 +29,7 @@ def run(call: Invocation) -> bool:
             return True
         matrix = call.project.matrix()
     found = pins.survey(matrix.cells, call.catalogue())
-    problems = list(dict.fromkeys(problem.message for problem in matrix.problems))
+    problems = matrix.messages
     if flags.json:
         print(json.dumps({"schema_version": 1, "pins": list(map(asdict, found)), "problems": problems}, indent=2))
     else:
@@ -60,7 +61,10 @@ def _rewrite(call: Invocation, matrix: Matrix) -> None:
     files = {path.resolve(): path for it in project.sketches() if (path := project.profile_file(it, project.root))}
     edits = [it for path in files.values() if (it := repinning.edit(path, relative_name(path, project.root), choose))]
     if call.flags.dry_run:
-        say(*(line for edit in edits for line in edit.diff()), f"Would change {counted(len(edits), 'file')}")
+        say(
+            *(without_credentials(line) for edit in edits for line in edit.diff()),
+            f"Would change {counted(len(edits), 'file')}",
+        )
     else:
         repinning.apply(edits)
         say(*(f"Changed {edit.label}" for edit in edits), f"Changed {counted(len(edits), 'file')}")

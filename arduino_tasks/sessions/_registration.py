@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import time
 from pathlib import Path
@@ -38,12 +39,18 @@ def register(name: str) -> object:
         from arduino_tasks.reports import console
         from arduino_tasks.sessions._invocation import Invocation
 
+        call = None
         try:
             call = Invocation.of(session, name, root, _selected(session) | {name})
             if call and not importlib.import_module(f"arduino_tasks.sessions._{name}").run(call, **parameters):
                 session.error()
         except (TasksError, OSError) as error:
             console.say(describe(error), style=console.RED, error=True)
+            if call and call.flags.html_report:
+                from arduino_tasks.sessions._reports import add_to_page
+
+                with contextlib.suppress(OSError):  # The page itself may be what could not be written.
+                    add_to_page(call, problem=describe(error))
             session.error()
 
     session_function.__doc__ = SUMMARIES[name]

@@ -2,43 +2,49 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from arduino_tasks.files import write_json, write_text
+from arduino_tasks.files import is_special, write_output
 from arduino_tasks.reports import github
 from arduino_tasks.sessions._invocation import Invocation
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
+    from arduino_tasks.reports.page import Page
 
-_page: dict[str, Any] = {}  # What this run of nox has put into the HTML report, session by session.
+
+_pages: dict[Path, Page] = {}  # The sessions of one run of nox write a page together.
 
 
 def discard_old(call: Invocation, *files: str | None) -> None:
     """If this run dies, the last one's report must not pass for its."""
-    for path in filter(None, map(call.path, (*files, None if _page else call.flags.html_report))):
-        path.unlink(missing_ok=True)
+    for path in filter(None, map(call.path, (*files, call.flags.html_report))):
+        if path not in _pages and not is_special(path):
+            path.unlink(missing_ok=True)
 
 
-def add_to_page(call: Invocation, *, build: dict[str, Any] | None = None, tests: Sequence[Any] = ()) -> None:
+def add_to_page(
+    call: Invocation, *, build: dict[str, Any] | None = None, tests: Sequence[Any] = (), problem: str | None = None
+) -> None:
     if path := call.path(call.flags.html_report):
-        from arduino_tasks.reports import page
+        from arduino_tasks.reports.page import Page
 
-        cells = _page.setdefault("cells", {})
-        for cell in build["cells"] if build else ():  # `sizes` finds fresh what `build` has just built.
-            earlier = cells.get(cell["id"], {})
-            was_built = earlier.get("status") == "built" and cell["status"] == "fresh"
-            cells[cell["id"]] = earlier | cell | ({"status": "built"} if was_built else {})
-        _page.setdefault("problems", []).extend(it["message"] for it in (build["problems"] if build else ()))
-        _page.setdefault("tests", []).extend(tests)
-        write_text(path, page.render(call.project.root.name, list(cells.values()), _page["problems"], _page["tests"]))
+        page = _pages.setdefault(path, Page(call.project.root.name))
+        if build:
+            page.add_build(build)
+        if problem:
+            page.problems.append(problem)
+        page.tests += tests
+        write_output(path, page.render())
 
 
 def write(call: Invocation, document: dict[str, Any], *test_suites: Element) -> None:
     if path := call.path(call.flags.report):
-        write_json(path, document, indent=2)
+        write_output(path, json.dumps(document, indent=2) + "\n")
     if path := call.path(call.flags.junit):
         from arduino_tasks.reports import junit
 

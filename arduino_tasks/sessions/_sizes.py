@@ -12,7 +12,7 @@ from typing import Any
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import write_text
+from arduino_tasks.files import write_output
 from arduino_tasks.project import git
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, github, progress
@@ -76,14 +76,14 @@ def _at_ref(
         for before, after in ((it, now[it.cell.id]) for it in old if it.has_firmware):
             if (after.flash or 0) > (before.flash or 0) or (after.ram or 0) > (before.ram or 0):
                 grown[after.cell.id] = symbols.grown(before.cell, after.cell, builder.setup(after.cell).properties)
-    level = str(options.warnings)
-    return Reference(ref, {it.cell.id: Sizes.of(it, level) if it.has_firmware else None for it in old}, grown)
+    built = {it.cell.id: Sizes.of(it, str(options.warnings)) for it in old if it.has_firmware}
+    return Reference(ref, built, {it.cell.id: it.message for it in old if not it.has_firmware}, grown)
 
 
 def _show(call: Invocation, report: dict[str, Any]) -> None:
     form, output = "json" if call.flags.json else call.flags.format, call.path(call.flags.output)
     if output:
-        write_text(output, _rendered(call, report, form) + "\n")
+        write_output(output, _rendered(call, report, form) + "\n")
     if output or form == "table":
         with github.commands_ignored():
             say(forms.as_table(report))

@@ -7,15 +7,14 @@ from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain import indexes, installs
-from arduino_tasks.toolchain.cli import Limit
 from arduino_tasks.toolchain.processes import Family
 
 
 def run(call: Invocation) -> bool:
     flags, matrix, family = call.flags, call.project.matrix(), Family()
     cli = call.cli()
-    limit = Limit.of(call.project.settings, "install-timeout")
-    for message in dict.fromkeys(problem.message for problem in matrix.problems):
+    limit = call.project.settings.install_timeout
+    for message in matrix.messages:
         say(f"Not searched for indexes: {message}", style=console.YELLOW)
     failed = []
     with installs.lock(cli, family, say):

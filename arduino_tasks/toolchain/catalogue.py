@@ -13,7 +13,7 @@ from arduino_tasks.files import read_record
 from arduino_tasks.project.model import Library, Platform
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.toolchain import indexes, installs
-from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.indexes import Index
 from arduino_tasks.toolchain.processes import Family
 
@@ -36,7 +36,7 @@ class Catalogue:
 
     def __init__(self, cli: Cli, settings: Settings, tell: Callable[[str], None]) -> None:
         self._cli = cli
-        self._limit = Limit.of(settings, "install-timeout")
+        self._limit = settings.install_timeout
         self._tell = tell
         self._offers = functools.cache(self._read)
 

@@ -18,34 +18,15 @@ from typing import Any
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, write_json
-from arduino_tasks.project.settings import Settings
+from arduino_tasks.project.settings import Limit, Settings
 from arduino_tasks.toolchain.processes import Family, TimeLimitError
 
 OLDEST_VERSION = (1, 5)  # Older ones panic on a profile with no `platforms`.
 
 _INSTALL_ADVICE = "See https://arduino.github.io/arduino-cli/latest/installation/"
 _OLD_VARIABLES = ("ARDUINO_DATA_DIR", "ARDUINO_SKETCHBOOK_DIR", "ARDUINO_DOWNLOADS_DIR")  # They outrank the new.
-_URL = re.compile(r"""(\bhttps?://)(?:[^\s/]*@)?([^\s?"']*)(?:\?[^\s"')]*)?""")
+_URL = re.compile(r"""(\bhttps?://)(?:[^\s"']*@)?([^\s?"']*)(?:\?[^\s"')]*)?""")
 _PLACING_VARIABLES = ("ARDUINO_DIRECTORIES_", "ARDUINO_BOARD_MANAGER_", "HOME", "USERPROFILE", *_OLD_VARIABLES)
-
-
-@dataclass(frozen=True)
-class Limit:
-    """How long a command may take, and the setting that says so."""
-
-    seconds: float
-    setting: str
-
-    @classmethod
-    def of(cls, settings: Settings, setting: str) -> Limit:
-        return cls(getattr(settings, setting.replace("-", "_")), setting)
-
-    @contextlib.contextmanager
-    def advising(self) -> Iterator[None]:
-        try:
-            yield
-        except TimeLimitError as error:
-            raise TimeLimitError(f"{error} If it needs longer, raise the setting `{self.setting}`.") from None
 
 
 @dataclass(frozen=True)
@@ -84,7 +65,7 @@ class Cli:
         if not executable:
             raise TasksError(f"arduino-cli is not on PATH. {_INSTALL_ADVICE}")
         executable = os.path.abspath(executable)
-        config_file, limit = _config_file(), Limit.of(settings, "answer-timeout")
+        config_file, limit = _config_file(), settings.answer_timeout
         note = memory / f"{_circumstances(executable, config_file)}.json"
         answers = {} if ask_again else read_record(note)
         if answers.keys() != {"version", "data", "user", "downloads", "builtin", "urls"}:
@@ -133,10 +114,18 @@ class Cli:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        with limit.advising():
+        with _advising(limit):
             return family.run(
                 [self.executable, *arguments], timeout=limit.seconds, cwd=cwd, env=env or self.environment()
             )
+
+
+@contextlib.contextmanager
+def _advising(limit: Limit) -> Iterator[None]:
+    try:
+        yield
+    except TimeLimitError as error:
+        raise TimeLimitError(f"{error} If it needs longer, raise the setting `{limit.setting}`.") from None
 
 
 def without_credentials(text: str) -> str:
@@ -173,7 +162,7 @@ def _circumstances(executable: str, config_file: Path) -> str:
 
 
 def _answer(executable: str, limit: Limit, *question: str) -> Any:
-    with limit.advising():
+    with _advising(limit):
         done = Family().run([executable, *question, "--json"], timeout=limit.seconds)
     try:
         done.check_returncode()

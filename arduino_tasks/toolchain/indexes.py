@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
-from arduino_tasks.toolchain.cli import Cli, Limit, without_credentials
+from arduino_tasks.project.settings import Limit
+from arduino_tasks.toolchain.cli import Cli, without_credentials
 from arduino_tasks.toolchain.processes import Family
 
 
@@ -66,7 +67,7 @@ def refresh(cli: Cli, index: Index, family: Family, limit: Limit) -> None:
 
 
 def _file_name(url: str) -> str:
-    name = urlsplit(url).path.rpartition("/")[2]
+    name = re.sub(r"[?#].*", "", url).rpartition("/")[2]
     if name.endswith((".json", ".gz")):
         return name.removesuffix(".gz")
     return name.removesuffix(".tar.bz2") + ".json"

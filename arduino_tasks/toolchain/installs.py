@@ -20,8 +20,9 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, remove
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Library, Platform, Profile
+from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import properties, stand_ins
-from arduino_tasks.toolchain.cli import Cli, Limit, Reply, reply
+from arduino_tasks.toolchain.cli import Cli, Reply, reply
 from arduino_tasks.toolchain.processes import Family
 
 RECEIPT = "installed.json"  # arduino-cli writes it last.

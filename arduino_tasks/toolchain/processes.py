@@ -20,6 +20,7 @@ from arduino_tasks import system
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.toolchain import guardian
 
+_MOST_LINES = 8
 _MARK_PREFIX = "ARDUINO_TASKS_OWNER_"
 # The name is this process's own, so the marks of nested runs add up and do not replace each other.
 _MARK = f"{_MARK_PREFIX}{os.urandom(6).hex().upper()}"
@@ -138,3 +139,10 @@ def run_in_foreground(command: Sequence[str], folder: Path) -> int:
             raise
         finally:
             family.stop()
+
+
+def last_words(stdout: str, stderr: str) -> str:
+    """The end of what a tool printed, without the lines that it repeated while retrying."""
+    lines = [line.rstrip()[:300] for line in (stdout + "\n" + stderr).splitlines() if line.strip()]
+    panics = [line for line in lines if line.startswith("panic: ")]  # Go's stack follows, which helps no user.
+    return "\n".join(panics[:1] or list(dict.fromkeys(lines))[-_MOST_LINES:])

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from arduino_tasks.files import remove, temporary_beside
 from arduino_tasks.project.model import Profile
+from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import stand_ins
-from arduino_tasks.toolchain.cli import Cli, Limit
+from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
-
-MOST_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,3 @@ class BoardCommands:
         """To be run in the folder `sketch`."""
         board = ["-m", self.profile.name] if self.profile.declared else ["-b", self.profile.fqbn]
         return [self.cli.executable, "monitor", "-p", address, "-l", protocol, "--quiet", *board]
-
-
-def last_words(stdout: str, stderr: str) -> str:
-    """The end of what a tool printed, without the lines that it repeated while retrying."""
-    lines = [line.rstrip()[:300] for line in (stdout + "\n" + stderr).splitlines() if line.strip()]
-    panics = [line for line in lines if line.startswith("panic: ")]  # Go's stack follows, which helps no user.
-    return "\n".join(panics[:1] or list(dict.fromkeys(lines))[-MOST_LINES:])

@@ -52,8 +52,8 @@ def edit(path: Path, label: str, choose: Chooser) -> Edit | None:
             raise TasksError(f"{label}: cannot change a version as it is written. No file was changed.")
     except YamlError as error:
         raise TasksError(f"{label}:{error.line}: {error}. No file was changed.") from None
-    for _, cause in set(sketch_yaml.parse(after.encode()).broken) - set(sketch_yaml.parse(before.encode()).broken):
-        raise TasksError(f"The change would break {label}:{cause} No file was changed.")
+    if broken := set(sketch_yaml.parse(after.encode()).broken) - set(sketch_yaml.parse(before.encode()).broken):
+        raise TasksError(f"The change would break {label}:{min(broken)[1]} No file was changed.")
     return Edit(path.resolve(), label, before, after) if after != before else None
 
 
@@ -65,7 +65,7 @@ def apply(edits: Sequence[Edit]) -> None:
     try:
         with contextlib.ExitStack() as drafts:  # All are written before any takes its place.
             for it in edits:
-                mark = codecs.BOM_UTF8 * originals[it.path].startswith(codecs.BOM_UTF8)
+                mark = codecs.BOM_UTF8 if originals[it.path].startswith(codecs.BOM_UTF8) else b""
                 _write(drafts.enter_context(replacing(it.path)), mark + it.after.encode(), it.path)
     except BaseException:
         for path, data in originals.items():

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import fnmatch
+import operator
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from arduino_tasks.builds.results import CellResult, Diagnostic
 from arduino_tasks.errors import TasksError, did_you_mean
-from arduino_tasks.files import read_toml, write_text
+from arduino_tasks.files import read_toml, write_output
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.patterns import matches_any
-from arduino_tasks.project.settings import Budget
+from arduino_tasks.project.settings import Amount, Budget
 
 BASELINE_FILE = "sizes.toml"
 SCHEMA_VERSION = 1
@@ -44,7 +45,8 @@ class Reference:
     """A git ref or a baseline."""
 
     name: str
-    cells: Mapping[str, Sizes | None]  # None for one that did not build.
+    cells: Mapping[str, Sizes]
+    failures: Mapping[str, str] = field(default_factory=dict)  # Why a cell did not build then.
     symbols: Mapping[str, list[tuple[str, int]]] = field(default_factory=dict)
 
 
@@ -62,7 +64,8 @@ def change(result: CellResult, warning_level: str, reference: Reference) -> Chan
     known, new = Counter(before.warnings), []
     for warning in result.warnings:
         known[_identity(warning)] -= 1
-        new += [warning] * (known[_identity(warning)] < 0)
+        if known[_identity(warning)] < 0:
+            new.append(warning)
     pairs = ((result.flash, before.flash), (result.ram, before.ram))
     flash, ram = (None if now is None or then is None else now - then for now, then in pairs)
     return Change(before, flash, ram, new if before.warning_level == warning_level else None)
@@ -82,27 +85,39 @@ def check_budgets_apply(budgets: Sequence[Budget], cells: Sequence[Cell]) -> Non
             raise TasksError(f"pyproject.toml: the budget for {named} matches no cell.{hint}")
 
 
-def breaches(result: CellResult, budget: Budget, changed: Change | None) -> Iterator[str]:
+def breaches(result: CellResult, budget: Budget, level: str, reference: Reference | None) -> Iterator[str]:
     free = None if result.ram is None or result.ram_limit is None else result.ram_limit - result.ram
-    limits = [
-        ("max-flash", budget.max_flash, result.flash, result.flash_limit, "uses {} bytes of flash"),
-        ("min-free-ram", budget.min_free_ram, free, result.ram_limit, "leaves {} bytes of RAM free"),
-    ]
-    if changed:
-        limits.append(("max-growth", budget.max_growth, changed.flash, result.flash_limit, "grew by {} bytes of flash"))
-    for key, amount, actual, whole, words in limits:
-        if amount is None:
-            continue
-        if actual is None or (isinstance(amount, float) and not whole):
-            yield f"`{key}` cannot be checked, since this board does not report that size"
-            continue
-        limit = int(amount * (whole or 0)) if isinstance(amount, float) else amount
-        if actual < limit if key.startswith("min") else actual > limit:
-            yield f"{words.format(actual)}, and `{key}` is {limit}"
-    if budget.no_new_warnings and changed and changed.new_warnings is None:
+    yield from _breach("max-flash", budget.max_flash, result.flash_limit, result.flash, "uses {} bytes of flash")
+    yield from _breach(
+        "min-free-ram", budget.min_free_ram, result.ram_limit, free, "leaves {} bytes of RAM free", operator.lt
+    )
+    if not reference or not (budget.max_growth or budget.no_new_warnings):
+        return
+    if result.cell.id in reference.failures:
+        yield f"cannot be compared, since it did not build at {reference.name}"
+    if not (changed := change(result, level, reference)):
+        return
+    yield from _breach("max-growth", budget.max_growth, result.flash_limit, changed.flash, "grew by {} bytes of flash")
+    if budget.no_new_warnings and changed.new_warnings is None:
         yield f"`no-new-warnings` cannot be checked: the baseline has the warning level {changed.before.warning_level}"
-    elif budget.no_new_warnings and changed and changed.new_warnings:
+    elif budget.no_new_warnings and changed.new_warnings:
         yield f"has a new warning, and `no-new-warnings` is set: {changed.new_warnings[0]}"
+
+
+def _breach(
+    key: str,
+    amount: Amount | None,
+    whole: int | None,
+    actual: int | None,
+    words: str,
+    is_beyond: Callable[[int, int], bool] = operator.gt,
+) -> Iterator[str]:
+    if not amount:
+        return
+    if actual is None or (limit := amount.bytes_of(whole)) is None:
+        yield f"`{key}` cannot be checked, since this board does not report that size"
+    elif is_beyond(actual, limit):
+        yield f"{words.format(actual)}, and `{key}` is {limit}"
 
 
 def read_baseline(path: Path) -> dict[str, Sizes]:
@@ -131,4 +146,4 @@ def write_baseline(path: Path, cells: Mapping[str, Sizes]) -> None:
         for name, it in sorted(cells.items())
     }
     known = {name: {key: value for key, value in it.items() if value is not None} for name, it in tables.items()}
-    write_text(path, tomli_w.dumps({"schema_version": SCHEMA_VERSION, "cells": known}))
+    write_output(path, tomli_w.dumps({"schema_version": SCHEMA_VERSION, "cells": known}))

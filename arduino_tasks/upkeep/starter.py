@@ -12,6 +12,7 @@ from arduino_tasks.files import read_config, relative_name
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Library, Platform
 from arduino_tasks.toolchain.catalogue import Catalogue, newest
+from arduino_tasks.toolchain.cli import without_credentials
 
 _WORKFLOWS = {
     "github": {".github/workflows/arduino.yml": "github.yml"},
@@ -42,7 +43,7 @@ def set_up(
     homes = [root / "examples", root / "tests/Hello"] if is_library and (root / "examples").is_dir() else [root]
     files = {root / "noxfile.py": NOXFILE}
     for home in homes:
-        own = [f"dir: {relative_name(root, home)}"] * is_library
+        own = [f"dir: {relative_name(root, home)}"] if is_library else []
         present = (home / name for name in sketch_yaml.FILE_NAMES if (home / name).exists())
         files[next(present, home / "sketch.yaml")] = _profiles(platforms, [*own, *map(str, libraries)])
     if not (root / "tests/Hello").exists():
@@ -79,6 +80,10 @@ def _platform(fqbn: str, index_urls: Sequence[str], catalogue: Catalogue) -> Pla
     urls = [None, *index_urls, *catalogue.configured_urls]
     for url in urls:
         if version := newest(catalogue.platforms(url).get(name, ())):
+            if url and url not in index_urls and url != without_credentials(url):
+                raise TasksError(
+                    f"The index of {name} has credentials. To write them into sketch.yaml, pass --index-url."
+                )
             return Platform(name, version, url)
     hint = did_you_mean(name, (known for url in urls for known in catalogue.platforms(url)))
     raise TasksError(f"No package index has the platform {name}.{hint} Name its vendor's index with --index-url.")
@@ -107,8 +112,10 @@ def _profiles(platforms: dict[str, Platform], libraries: Sequence[str]) -> str:
         name = fqbn.split(":")[2]
         names.append(name if name not in names else f"{name}-{len(names) + 1}")
         lines += [f"  {_quoted(names[-1])}:", f"    fqbn: {fqbn}", "    platforms:", f"      - platform: {platform}"]
-        lines += [f"        platform_index_url: {json.dumps(platform.index_url)}"] * bool(platform.index_url)
-        lines += ["    libraries:", *(f"      - {it}" for it in libraries)] * bool(libraries)
+        if platform.index_url:
+            lines.append(f"        platform_index_url: {json.dumps(platform.index_url)}")
+        if libraries:
+            lines += ["    libraries:", *(f"      - {it}" for it in libraries)]
     return "\n".join([*lines, f"default_profile: {_quoted(names[0])}", ""])
 
 

@@ -47,7 +47,7 @@ class MissingBoard(Exception):  # noqa: N818 - it is a skip, unless --strict-boa
 
 
 class NoListedBoard(MissingBoard):
-    """The list of boards has none that can run a test."""
+    """None of the boards that the run was given can run a test. A run of only such tests has not passed."""
 
 
 class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.

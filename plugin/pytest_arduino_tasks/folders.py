@@ -9,6 +9,7 @@ import pytest
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import remove
+from arduino_tasks.project import git, sources
 from pytest_arduino_tasks.run import Run
 
 
@@ -32,9 +33,9 @@ class Folders:
         ):
             return
         has_sources = any(
-            path.suffix in (".ino", ".py", ".cpp", ".h") or path.name == ".git" for path in folder.rglob("*")
+            sources.is_code(path.name) or path.suffix == ".py" or path.name == ".git" for path in folder.rglob("*")
         )
-        if has_sources or config.rootpath.resolve().is_relative_to(folder.resolve()):
+        if has_sources or git.tracks_anything_in(folder) or config.rootpath.resolve().is_relative_to(folder.resolve()):
             raise pytest.UsageError(
                 f"--clean would delete {folder}, which holds sources. Change --arduino-test-artifact-dir."
             )

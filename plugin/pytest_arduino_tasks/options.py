@@ -35,6 +35,7 @@ _whole = _checked("a whole number", int, lambda it: it >= 0)
 _percent = _checked("above 0 and up to 100", lambda it: float(it.removesuffix("%")), lambda it: 0 < it <= 100)
 _pattern = _checked("a regular expression", re.compile, bool)
 
+TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 

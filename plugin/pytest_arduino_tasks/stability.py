@@ -9,7 +9,6 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pytest
 from _pytest.runner import call_and_report  # pytest has no public way to run one phase and hold back its report.
@@ -19,6 +18,7 @@ from arduino_tasks.project.discovery import entries
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, plan_of, retries_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
 from pytest_arduino_tasks.choosing.names import names_of
+from pytest_arduino_tasks.facts import facts_of
 from pytest_arduino_tasks.pool.failover import Failover
 from pytest_arduino_tasks.run import Run
 
@@ -27,14 +27,11 @@ DEFAULT_BOARD_RETRIES = 2  # For a test that is repeated anyway.
 _ROUND = re.compile(r"round-\d+")
 
 
-def _facts(report: pytest.TestReport) -> dict[str, Any]:
-    facts: dict[str, Any] = getattr(report, "arduino", {})
-    return facts
-
-
 def _causes(report: pytest.TestReport) -> list[str]:
     """A line for each thing that went wrong, the same from round to round."""
-    if cases := [f"{it['name']}: {it['message']}" for it in _facts(report).get("cases", ()) if it["result"] == "FAIL"]:
+    if cases := [
+        f"{it['name']}: {it['message']}" for it in facts_of(report).get("cases", ()) if it["result"] == "FAIL"
+    ]:
         return cases
     crash = getattr(report.longrepr, "reprcrash", None)
     return [str(crash.message if crash else report.longrepr).partition("\n")[0]]
@@ -67,7 +64,7 @@ class _Tally:
         last = reports[-1]
         if last.failed:
             self.causes.update(_causes(last))
-        is_boards = last.failed and _facts(last).get("fault") == "board"
+        is_boards = last.failed and facts_of(last).get("fault") == "board"
         self._faults_in_a_row = self._faults_in_a_row + 1 if is_boards else 0
         if is_boards and self._faults_in_a_row <= self.board_retries:
             self.board_faults += 1
@@ -135,7 +132,7 @@ class Stability:
             last, is_stopping = reports[-1], item.session.shouldfail or item.session.shouldstop
             step = None
             if failover and not is_stopping:
-                step = failover.step_after(_facts(last), _causes(last)[0], ran=last.when == "call")
+                step = failover.step_after(facts_of(last), _causes(last)[0], ran=last.when == "call")
             if step:
                 tally.board_faults += 1
                 tally.causes.update(_causes(last))
@@ -182,7 +179,7 @@ class Stability:
             last.sections.insert(0, ("Rounds", note))
         if quarantine and last.failed and last.when == "call":  # A build or a board that fails is not the test's doing.
             last.outcome, last.wasxfail = "skipped", f"quarantined: {quarantine}"
-            for case in _facts(last).get("cases", ()):
+            for case in facts_of(last).get("cases", ()):
                 case |= (
                     {"result": "IGNORE", "message": f"quarantined: {case['message']}"}
                     if case["result"] == "FAIL"

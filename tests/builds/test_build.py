@@ -214,3 +214,15 @@ def test_a_copied_sketch_still_finds_the_header_of_a_sketch_within_it(repo):
         repo.write("A/peer_b/shared.h", f"#define SHARED {number}")
         repo.build("./A/A.ino")
         assert repo.output("A").strip() == number
+
+
+def test_a_report_goes_through_a_link(repo):
+    repo.sketch("A")
+    (repo / "link").symlink_to("/dev/stderr")
+    (repo / "junit").symlink_to("real.xml")
+    with subprocess.Popen(
+        [*NOX, "--", "--report=link", "--junit=junit"], cwd=repo.root, env=repo.env, stderr=subprocess.PIPE
+    ) as nox:
+        assert b'"status": "built"' in nox.stderr.read()
+    assert (repo / "link").is_symlink()
+    assert "A:host" in (repo / "real.xml").read_text()

@@ -1,5 +1,6 @@
 """No secret is in anything that we print or write, outside the firmware and the cache."""
 
+import sys
 from pathlib import Path
 
 from ci.lab import VENDOR_INDEX
@@ -25,7 +26,7 @@ def test_defines_suite_options_and_index_passwords(repo):
         repo.sketch(name, code, tests="def test_a(dut): pass")
         repo.write(f"{name}/build_config.toml", '[defines]\nKEY = "KEY"\n')
     repo.sketch("Suite", tests=SUITE)
-    private = VENDOR_INDEX.replace("//", "//me:hunter2@").replace("package_lab", "package_gone") + "?token=hunter2"
+    private = VENDOR_INDEX.replace("//", "//me:[/hunter2@").replace("package_lab", "package_gone") + "?token=hunter2"
     repo.sketch("Private", yaml=profiles("host").replace(VENDOR_INDEX, private))
     repo.write("noxfile.py", "from arduino_tasks.sessions import *")
     repo.env |= {"KEY": "hunter2", "GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(repo / "out/summary.md")}
@@ -33,8 +34,17 @@ def test_defines_suite_options_and_index_passwords(repo):
     flags += ["--output=out/sizes.json", "--json", "-vv", "--junitxml=out/t.xml", "--only=package"]
     done = repo.nox("build sizes hw pins doctor update_index", *flags, "--suite-option", "token=hunter2", code=1)
     assert done.counts == {"passed": 1, "failed": 1, "error": 4}
+    done.stdout += repo.nox("pins", "--set=lab:host@2.0.0", "--dry-run").text
     assert "package_gone_index.json" in done
     written = [*repo.root.glob("out/*"), *Path(repo.env["TMPDIR"]).rglob("*.*"), *repo.root.rglob("arduino-tasks.json")]
     texts = {path.name: path.read_text() for path in written if path.is_file()} | {"the terminal": done.text}
     assert {"summary.json", "ERROR.txt", "p.html", "t.xml", "arduino-tasks.json", "summary.md"} <= texts.keys()
     assert [(name, line) for name, text in texts.items() for line in text.splitlines() if "hunter2" in line] == []
+
+
+def test_init_copies_no_password_into_the_repository(repo, own_data):
+    urls = {"ARDUINO_BOARD_MANAGER_ADDITIONAL_URLS": VENDOR_INDEX.replace("//", "//me:hunter2@")}
+    done = repo.run(sys.executable, "-m", "arduino_tasks", "init", "--board=lab:host:host", code=1, **urls)
+    assert "has credentials" in done
+    assert "hunter2" not in done
+    assert not (repo / "sketch.yaml").exists()

@@ -288,3 +288,11 @@ def test_a_board_that_a_conftest_changes_is_the_one_that_is_uploaded_to(repo):
 def test_a_plain_pytest_embedded_suite_keeps_its_own_dut(repo):
     repo.write("test_plain.py", "def test_a(dut, serial): assert dut.serial is serial")
     assert repo.pytest("--embedded-services=serial", "--port=loop://").counts == {"passed": 1}
+
+
+def test_clean_leaves_an_artifact_folder_that_git_tracks(repo):
+    repo.sketch("A", tests="def test_a(): pass")
+    notes = repo.write("docs/notes.md", "mine")
+    repo.commit()
+    assert "holds sources" in repo.pytest("--clean", "--arduino-test-artifact-dir=docs", code=4)
+    assert notes.exists()

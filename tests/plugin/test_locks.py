@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import serial
 
+from arduino_tasks import hold_boards
 from tests.harness import PYTEST, profiles, says, wait_until
 
 HOLDS = """
@@ -91,3 +92,15 @@ def test_a_port_that_a_serial_monitor_holds_is_busy(repo, uno):
     repo.write("test_plain.py", "def test_a(dut): pass")
     with serial.Serial(str(uno), exclusive=True):
         assert "Close the serial monitor" in repo.pytest(f"--port={uno}", code=1)
+
+
+def test_both_ports_are_locked_and_a_hold_forgets_the_firmware(repo, uno):
+    repo.sketch("A", yaml=profiles("esp"), tests="def test_a(): pass")
+    (flash := repo / "flash").touch()
+    flags = (f"--port={uno}", f"--flash-port={flash}", "--device-lock-dir=locks", "--device-lock-timeout=0", "-v")
+    repo.pytest(*flags)
+    assert "already holds" in repo.pytest(*flags, "--reuse-firmware")
+    for port in (uno, flash):
+        with hold_boards(str(port), lock_dir=repo / "locks"):
+            assert "Board fault (busy)" in repo.pytest(*flags, code=1)
+    assert "already holds" not in repo.pytest(*flags, "--reuse-firmware")

@@ -52,7 +52,7 @@ SHARES = """
 import os, sys
 import filelock, psutil, serial.tools.list_ports, pwd
 from arduino_tasks import TasksError, hold_boards
-from arduino_tasks.boards.waiting import write_shared
+from arduino_tasks.files import write_shared
 from pathlib import Path
 folder = Path(os.environ["ARDUINO_TASKS_LOCK_DIR"])
 with hold_boards("/warm-up"): pass  # The other user may not be able to read this Python's files.

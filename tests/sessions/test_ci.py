@@ -149,3 +149,9 @@ def test_under_github_actions_diagnostics_are_annotations_and_stay_text(repo, tm
     assert obeyed[0].startswith("::error file=project/Broken/sketch.yaml,line=3::profile `x`")
     assert obeyed[1:] == ["::error file=project/a|b%2Cc/Bad/Bad.ino,line=1,col=2::#error 50%25 ::notice::x"]
     assert "| a&#124;b,c/Bad:host | failed |" in summary.read_text()
+
+
+def test_a_test_job_that_ran_nothing_fails_the_merge(project):
+    project.nox("ci_plan", "--plan=plan.json")
+    project.write("results/hw-1.xml", "<testsuites><testsuite/></testsuites>")
+    assert "hw-1 has reported 0 of its 1 tests" in project.nox("ci_plan", "--plan=plan.json", "--merge=results", code=1)

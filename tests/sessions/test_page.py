@@ -38,7 +38,7 @@ def test_a_thousand_cells_can_be_filtered(chromium, tmp_path):
         for n in range(250)
         for it in "abcd"
     ]
-    (file := tmp_path / "page.html").write_text(page.render("big", cells, [], []))
+    (file := tmp_path / "page.html").write_text(page.Page("big", {it["id"]: it for it in cells}).render())
     chromium.open(file)
     assert len(chromium.visible("th[scope=row]")) == 250 + 1000
     chromium.value("document.querySelector('#only-bad').click()")
@@ -52,3 +52,9 @@ def test_a_run_that_could_not_collect_is_not_green(repo):
     repo.sketch("A", tests="import nowhere")
     repo.nox("hw", "--html-report=page.html", code=1)
     assert "pytest ended with status 2" in (repo / "page.html").read_text()
+
+
+def test_a_later_sessions_error_is_on_the_page(repo):
+    repo.sketch("A")
+    repo.nox("build sizes", "--html-report=page.html", "--against=nowhere", code=1)
+    assert "git does not know `nowhere`" in (repo / "page.html").read_text()

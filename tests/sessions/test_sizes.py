@@ -109,7 +109,9 @@ def test_a_cell_that_fails_now_fails_the_run_and_one_that_failed_then_does_not(r
     repo.commit()
     assert "FAILED A:host" in repo.nox("sizes", code=1)
     repo.sketch("A")
-    assert "did not build" in repo.nox("sizes", "--against=HEAD").stdout
+    assert "A:host did not build at HEAD: A/A.ino:1" in repo.nox("sizes", "--against=HEAD").stdout
+    repo.settings("[[tool.arduino-tasks.budgets]]\nmax-growth = 0")
+    assert "A:host cannot be compared" in repo.nox("sizes", "--against=HEAD", code=1)
 
 
 def test_a_baselines_warnings_hold_in_another_locale(repo):

@@ -134,7 +134,7 @@ def test_unused_keeps_what_any_known_project_pins(repo, own_data, tmp_path):
     repo.nox("clean_caches", "--unused", "--yes", "--older-than=1d")
     assert installed(repo) == everything
     assert "profile installs" in repo.nox("clean_caches", "--unused", "--yes")
-    assert installed(repo) == ["LabGreeter_1.1.0", "lab_host_1.0.0", "lab_lab-gcc_1.0.0"]
+    assert set(installed(repo)) == {"LabGreeter_1.1.0", "lab_host_1.0.0", "lab_lab-gcc_1.0.0"}
     assert (repo / "A/build/host").is_dir()
     assert repo.statuses("--clean", "--offline") == {"A:host": "built"}
 

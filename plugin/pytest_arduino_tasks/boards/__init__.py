@@ -1,1 +1,1 @@
-"""The boards of a test module, from the build to the `dut` that a test talks to."""
+"""The boards of a test module, through build, lock and upload."""

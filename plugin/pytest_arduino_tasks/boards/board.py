@@ -19,8 +19,8 @@ from arduino_tasks.boards.pool import STRIKES, Pool
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
 from arduino_tasks.toolchain import stand_ins
-from arduino_tasks.toolchain.processes import Family
-from arduino_tasks.toolchain.uploads import BoardCommands, last_words
+from arduino_tasks.toolchain.processes import Family, last_words
+from arduino_tasks.toolchain.uploads import BoardCommands
 from pytest_arduino_tasks.boards.app import App
 from pytest_arduino_tasks.boards.flasher import Flasher
 from pytest_arduino_tasks.choosing import ports as port_names
@@ -119,10 +119,10 @@ class Board:
         about = (str(self.role), self.app.profile, str(self.app.sketch_dir))
         if listed := listed or self.listed:
             return listed.claims(*about)
-        port = self.flash_port if lock_keys(self.flash_port) else self.port
-        given = None if self.role.peer else self._run.config.option.device_lock_key
-        keys = [system.canonical_port(given)] if given else lock_keys(port)
-        return [locks.Claim(key, address_of(port), *about) for key in keys]
+        named = {key: address_of(port) for port in (self.flash_port, self.port) for key in lock_keys(port)}
+        if not self.role.peer and (given := self._run.config.option.device_lock_key):
+            named = {system.canonical_port(given): address_of(self.flash_port or self.port)}
+        return [locks.Claim(key, port, *about) for key, port in named.items()]
 
     def check_ports(self) -> None:
         """Catch a wrong port or baud rate before anything is compiled."""
@@ -207,7 +207,7 @@ class Board:
                     pool.health.set_aside(listed.name, str(error))
                     raise
             pool.power_cycle(listed)
-            self._patience = ports.RETURN_SECONDS * bool(listed.power_cycle)
+            self._patience = ports.RETURN_SECONDS if listed.power_cycle else 0
 
     def uploaded(self) -> None:
         self._uploaded_at = time.monotonic()
@@ -269,7 +269,7 @@ class Board:
                 self.flasher.upload()
             elif isinstance(method, tuple):
                 command = [word.replace("{port}", self.transport.upload_port or self.transport.port) for word in method]
-                done = Family().run(command, timeout=settings.upload_timeout, cwd=self._run.project.root)
+                done = Family().run(command, timeout=settings.upload_timeout.seconds, cwd=self._run.project.root)
                 if done.returncode:
                     raise TasksError(f"The reset command {command[0]} failed.\n{last_words(done.stdout, done.stderr)}")
 

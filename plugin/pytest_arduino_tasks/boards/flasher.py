@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from arduino_tasks import system
-from arduino_tasks.boards import locks, ports
-from arduino_tasks.boards.waiting import write_shared
+from arduino_tasks.boards import flashed, locks, ports
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_record
-from arduino_tasks.toolchain.cli import Limit
-from arduino_tasks.toolchain.uploads import last_words
+from arduino_tasks.toolchain.processes import last_words
 from pytest_arduino_tasks.faults import UploadError
 from pytest_arduino_tasks.transports.sockets import INFO_FILES
 
@@ -56,13 +53,13 @@ class Flasher:
         board.app.settle_firmware()
         with board.disconnected(), builder.cache.in_use():
             board.await_ports()
-            self._remember(None)  # Whatever happens next, the board no longer holds what we knew.
+            self._forget()  # Whatever happens next, the board no longer holds what we knew.
             for stale in board.app.flash_copy.rglob(INFO_FILES):
                 stale.unlink()
             done = self._run_uploader()
             if done.returncode == 0:
                 board.uploaded()
-                self._remember(board.app.identity())
+                self._remember()
             elif check:
                 where = f" to {board.flash_port or board.port}" if self.port else ""
                 raise UploadError(f"Upload failed: {board.app.cell.id}{where}\n{last_words(done.stdout, done.stderr)}")
@@ -70,7 +67,7 @@ class Flasher:
 
     def _run_uploader(self) -> subprocess.CompletedProcess[str]:
         board = self._board
-        limit = Limit.of(self._run.project.settings, "upload-timeout")
+        limit = self._run.project.settings.upload_timeout
         data = self._run.builder.setup(board.app.cell).data
         with board.transport.uploading() if board.port and not board.flash_port else contextlib.nullcontext():
             command = self.upload_command()
@@ -83,26 +80,22 @@ class Flasher:
     def is_current(self) -> bool:
         """Whether, by our record, the board already holds this firmware."""
         self._board.app.settle_firmware()
-        identity, file = self._board.app.identity(), self._record_file()
-        if file is None:
-            return self._run.flashed.get(self.port) == identity
-        return read_record(file) == (record := self._record(identity)) and bool(
-            record["board"] or not ports.is_path(self.port or "")
-        )
+        identity, claims = self._board.app.identity(), self._claims()
+        if claims:
+            return flashed.holds(self._run.options.lock_folder, claims[0].key, self.port, identity)
+        return self._run.flashed.get(self.port) == identity
 
-    def _remember(self, identity: str | None) -> None:
-        if file := self._record_file():
-            write_shared(file, self._record(identity))
+    def _remember(self) -> None:
+        identity = self._board.app.identity()
+        if claims := self._claims():
+            flashed.remember(self._run.options.lock_folder, claims[0].key, self.port, identity)
         elif self.port:
-            self._run.flashed[self.port] = identity or ""
+            self._run.flashed[self.port] = identity
 
-    def _record_file(self) -> Path | None:
-        """It lies beside the board's lock, so that it is shared by all who share the board."""
-        board, folder = self._board, self._run.options.lock_folder
-        if (board.listed and board.listed.is_simulated) or not (claims := board.claims()):
-            return None
-        folder.mkdir(parents=True, exist_ok=True)
-        return locks.lock_file(folder, claims[0].key).with_suffix(".firmware")
+    def _forget(self) -> None:
+        flashed.forget(self._run.options.lock_folder, self._claims())
+        self._run.flashed.pop(self.port, None)
 
-    def _record(self, identity: str | None) -> dict[str, object]:
-        return {"firmware": identity, "board": self.port and ports.fingerprint(self.port)}
+    def _claims(self) -> list[locks.Claim]:
+        """A simulated board ends with the run, and so must its record."""
+        return [] if self._board.listed and self._board.listed.is_simulated else self._board.claims()

@@ -98,8 +98,10 @@ class Rig:
         ):
             raise NoListedBoard(lack)
         if not (primary.is_pooled or primary.find_port() or primary.flash_port):
-            is_optional = self._plan and not self._run.options.request.profiles  # `hw` runs all that it was named.
-            raise (MissingBoard if is_optional else TasksError)(primary.lacks_port)
+            request = self._run.options.request
+            if not self._plan or request.profiles:  # `hw` runs all that it was named.
+                raise TasksError(primary.lacks_port)
+            raise (NoListedBoard if request.root else MissingBoard)(primary.lacks_port)
         if self._plan:
             if missing := self._missing_peers():
                 raise MissingBoard("; ".join(missing))
@@ -153,9 +155,7 @@ class Rig:
         if not self.primary.is_pooled:
             return seating.sets
         cases = self.primary.app.described_cases() if self.primary.app.is_settled else []
-        wishes = self._wishes | {
-            it.strip() for case in cases for text in case.values("needs") for it in text.split(",")
-        }
+        wishes = self._wishes | {tag for case in cases for tag in case.needs}
         met = {names: len(wishes & pool.inventory.boards[names[0]].tags) for names in pool.usable(seating.sets)}
         return [names for names, count in met.items() if count == max(met.values())] or seating.sets
 

@@ -11,12 +11,8 @@ from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.choosing import needs, suite_options
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
 from pytest_arduino_tasks.choosing.sketches import Role
-from pytest_arduino_tasks.faults import MissingBoard, NoListedBoard, NotForThisSketch
+from pytest_arduino_tasks.faults import MissingBoard, NotForThisSketch
 from pytest_arduino_tasks.run import RUN
-
-
-class Unfit(pytest.skip.Exception):  # type: ignore[name-defined, misc]
-    """A skip that leaves a request unmet. A run of nothing else has not passed."""
 
 
 @contextlib.contextmanager
@@ -27,8 +23,7 @@ def skipping(config: pytest.Config) -> Iterator[None]:
         if isinstance(reason, MissingBoard) and config.option.strict_boards:
             raise TasksError(f"A board is missing, and --strict-boards is given: {reason}") from reason
         config.stash[RUN].console.trace("skip", str(reason))
-        skip = Unfit if isinstance(reason, NotForThisSketch | NoListedBoard) else pytest.skip.Exception
-        raise skip(str(reason), _use_item_location=True) from reason
+        raise pytest.skip.Exception(str(reason), _use_item_location=True) from reason
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

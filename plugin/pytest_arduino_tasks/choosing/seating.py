@@ -53,4 +53,4 @@ def _variants(first: ArduinoCombination, primary: Role, unchosen: Collection[str
 def _lack(wants: list[Want], inventory: Inventory) -> str:
     if unmet := [want for want in wants if not any(map(want.fits, inventory.boards.values()))]:
         return f"{inventory.file.name} has no {' and no '.join(dict.fromkeys(map(str, unmet)))}"
-    return f"{inventory.file.name} has no {'wired ' * bool(inventory.wired)}set of {' and '.join(map(str, wants))}"
+    return f"{inventory.file.name} has no {'wired ' if inventory.wired else ''}set of {' and '.join(map(str, wants))}"

@@ -16,10 +16,9 @@ import pytest
 
 from arduino_tasks.builds.defines import MASK
 from arduino_tasks.errors import TasksError, did_you_mean
+from pytest_arduino_tasks.options import TRUTH
 
 ATTRIBUTE = "SuiteOptions"
-
-_TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,7 +128,7 @@ def _converted(text: str, kind: Any) -> object:
     if (container := typing.get_origin(kind)) in (list, tuple, set):
         return container(_converted(part.strip(), typing.get_args(kind)[0]) for part in text.split(",") if part.strip())
     if kind is bool:
-        return _TRUTH[text.lower()]
+        return TRUTH[text.lower()]
     if kind not in (str, int, float, Path):
         raise TasksError(f"--suite-option cannot give a value of the type {_kind_name(kind)}.")
     return int(text, 16) if kind is int and text.lower().startswith("0x") else kind(text)

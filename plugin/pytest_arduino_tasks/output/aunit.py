@@ -34,7 +34,7 @@ def cases(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Case]]:
             failure = (place[1] or place[3], int(place[2] or place[4]), text.replace(place[0], ""))
         elif verdict := _VERDICT.search(text):
             file, line, message = (
-                failure if verdict[2] == "failed" else ("", 0, "timed out" * (verdict[2] == "timed out"))
+                failure if verdict[2] == "failed" else ("", 0, "timed out" if verdict[2] == "timed out" else "")
             )
             yield offset, witnessed(Case(verdict[1], _RESULTS[verdict[2]], file, line, message), stream, began, offset)
             failure, began = ("", 0, ""), offset

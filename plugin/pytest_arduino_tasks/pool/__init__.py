@@ -1,1 +1,1 @@
-"""Runs with a list of boards: which can take each test, running on all at once, and moving off a bad one."""
+"""Runs on a list of boards: on all at once, off a bad one, and planned for CI."""

@@ -18,6 +18,7 @@ from pytest_arduino_tasks.choosing.combinations import COMBINATION
 from pytest_arduino_tasks.choosing.seating import wants_of
 from pytest_arduino_tasks.choosing.sketches import Role
 from pytest_arduino_tasks.faults import MissingBoard
+from pytest_arduino_tasks.protocols.menu_listing import split_needs
 from pytest_arduino_tasks.run import RUN
 
 _CASE_NEEDS = re.compile(rb"\[needs=([^\]\n]+)\]")
@@ -50,4 +51,4 @@ def _needs_of_cases(folder: Path) -> set[str]:
     """From the source, since nothing is built yet."""
     code = (Path(path).read_bytes() for name, path in sources.sketch_files(folder) if sources.is_code(name))
     listed = (found.decode(errors="replace") for text in code for found in _CASE_NEEDS.findall(text))
-    return {tag.strip() for text in listed for tag in text.split(",")}
+    return {tag for text in listed for tag in split_needs(text)}

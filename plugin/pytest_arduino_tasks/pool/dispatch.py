@@ -128,7 +128,8 @@ class Scheduler:
         if not (unit := self._work.pop(node, None)) or not self._ids:
             return None
         crashed = self._ids[unit.tests.popleft()]
-        self._waiting[:0] = [unit] * bool(unit.tests)
+        if unit.tests:
+            self._waiting.insert(0, unit)
         self.schedule()
         return crashed
 

@@ -7,10 +7,11 @@ bad firmware, so it is set aside only once another board has answered with the s
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Literal
 
 from arduino_tasks.boards.pool import STRIKES, Pool
 from pytest_arduino_tasks.choosing.combinations import Seating
+from pytest_arduino_tasks.facts import Facts
 
 MOST_SUSPECTS = 2  # If so many boards fail alike, it is the test's doing.
 
@@ -25,7 +26,7 @@ class Failover:
         self._suspects: dict[str, str] = {}
         self._culprit = ""
 
-    def step_after(self, facts: dict[str, Any], cause: str, *, ran: bool) -> Literal["stay", "move"] | None:
+    def step_after(self, facts: Facts, cause: str, *, ran: bool) -> Literal["stay", "move"] | None:
         """None if this round's result stands. `ran` says that it got as far as the test's body."""
         pool, culprit = self._pool, facts.get("culprit")
         if not culprit:

@@ -1,1 +1,1 @@
-"""What firmware says to a test: Unity, ArduTest and crash reports."""
+"""The conversations that a test holds with firmware: Unity's test menu and ArduTest."""

@@ -14,6 +14,7 @@ import pexpect
 from arduino_tasks.errors import did_you_mean
 from arduino_tasks.files import is_usable_name, replacing
 from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.options import TRUTH
 from pytest_arduino_tasks.protocols import ardutest_wire as wire
 from pytest_arduino_tasks.protocols.ardutest_results import (
     ArduTestArtifact,
@@ -31,7 +32,6 @@ MOST_BYTES = 256 * 1024 * 1024
 
 _HELLO_AGAIN_SECONDS = 2.0
 _EVENTS = ("LOG", "METRIC", "ARTIFACT_TEXT", "ARTIFACT_BINARY", "FAIL")
-_TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off", ""), False)
 
 
 class ArduTest:
@@ -178,9 +178,9 @@ class ArduTest:
         if name in self._capabilities:
             return self._capabilities[name]
         variable = _variable("CAP", name)
-        if (word := os.environ.get(variable, "").strip().lower()) not in _TRUTH:
+        if (word := os.environ.get(variable, "").strip().lower() or "off") not in TRUTH:
             raise ArduTestError(f"{variable} must be one of 1, true, yes, on, 0, false, no and off.")
-        return _TRUTH[word]
+        return TRUTH[word]
 
     def _config(self, key: str) -> str | None:
         return self._configs.get(key, os.environ.get(_variable("CONFIG", key)))
@@ -199,7 +199,8 @@ class ArduTest:
         while True:
             message = next(answer)
             is_event = message.kind in _EVENTS and (expected == "RESULT" or message.fields[0] == NO_TEST)
-            if not (is_event or message.kind == expected) or message.fields[0] not in (name, *[NO_TEST] * is_event):
+            owners = (name, NO_TEST) if is_event else (name,)
+            if not (is_event or message.kind == expected) or message.fields[0] not in owners:
                 restarted = " The board has restarted." if message.kind == "READY" else ""
                 raise ArduTestError(
                     f"{name}: expected {expected}, got {message.kind} {' '.join(message.fields)}.{restarted}"

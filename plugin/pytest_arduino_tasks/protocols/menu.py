@@ -124,9 +124,7 @@ class UnityMenu:
         except ValueError:
             return Case(case.name, "FAIL", case.file, case.line, "Its [timeout=N] must hold a number of seconds.")
         try:
-            if lacking := self._context.lacks(
-                [it.strip() for value in case.values("needs") for it in value.split(",")]
-            ):
+            if lacking := self._context.lacks(case.needs):
                 raise MissingBoard(f"the board lacks {', '.join(lacking)}")
             roles = self._roles(case)
         except MissingBoard as reason:

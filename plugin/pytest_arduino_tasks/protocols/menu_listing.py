@@ -37,6 +37,10 @@ class MenuCase:
         return [value for name, value in self.tags if name == tag and value is not None]
 
     @property
+    def needs(self) -> list[str]:
+        return [tag for value in self.values("needs") for tag in split_needs(value)]
+
+    @property
     def tag_texts(self) -> list[str]:
         return [f"[{name}]" if value is None else f"[{name}={value}]" for name, value in self.tags]
 
@@ -50,6 +54,10 @@ class MenuCase:
 
     def __str__(self) -> str:
         return f'({self.number}) "{self.name}" {"".join(self.tag_texts)}'
+
+
+def split_needs(value: str) -> list[str]:
+    return [tag.strip() for tag in value.split(",")]
 
 
 def _tags(text: str) -> tuple[tuple[str, str | None], ...]:

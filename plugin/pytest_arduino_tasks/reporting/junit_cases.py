@@ -29,7 +29,7 @@ def enrich(path: Path, records: Iterable[Record], *, replace: bool) -> None:
 
 
 def _expanded(test: Element, record: Record, replace: bool) -> list[Element]:
-    test.set("app_path", record.facts["app_path"])
+    test.set("app_path", record.facts["app_path"] or "")
     for key in ("rounds", "passed", "flaky") if record.rounds else ():
         told = junit.element("property", name=f"arduino.{key}", value=(record.rounds or {})[key])
         test.findall("properties")[0].append(told)

@@ -19,6 +19,7 @@ from arduino_tasks.reports.text import counted, printable
 from pytest_arduino_tasks import durations
 from pytest_arduino_tasks.choosing import suite_options
 from pytest_arduino_tasks.choosing.combinations import Choices
+from pytest_arduino_tasks.facts import facts_of
 from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.protocols.menu_listing import unknown_selector
 from pytest_arduino_tasks.reporting import junit_cases, result_files, state, terminal
@@ -82,7 +83,7 @@ class Recorder:
         if not hasattr(report, "arduino") or getattr(report, "context", None):  # The latter is a subtest's.
             return
         self._records.setdefault(report.nodeid, Record(report.nodeid)).add(report)
-        facts, reporter = report.arduino, self._config.pluginmanager.get_plugin("terminalreporter")
+        facts, reporter = facts_of(report), self._config.pluginmanager.get_plugin("terminalreporter")
         if "menu" in facts and reporter and self._session:
             terminal.show_cases(reporter, self._session, report, [Case(**it) for it in facts["cases"]])
         if self._choices.enabled and report.when == "teardown" and report.failed and self._session:
@@ -95,7 +96,7 @@ class Recorder:
         self._check_selectors(session)
         if records and all(record.facts["unfit"] for record in records) and not session.exitstatus:
             self._closing_lines.append(f"ERROR: no test could run. {records[0].message}")
-            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
         try:
             if self._timeline:
                 given = option.monitor_output and self._config.invocation_params.dir / option.monitor_output

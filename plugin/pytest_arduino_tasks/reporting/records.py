@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import pytest
+
+from pytest_arduino_tasks.facts import Facts, facts_of
 
 STATUSES = ("ERROR", "INCOMPLETE", "FAILED", "XPASSED", "PASSED", "XFAILED", "SKIPPED")  # The worst first.
 MOST_FAILURE_TEXT = 32 * 1024
@@ -14,7 +16,7 @@ MOST_FAILURE_TEXT = 32 * 1024
 @dataclass
 class Record:
     nodeid: str
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
     phases: dict[str, dict[str, Any]] = field(default_factory=dict)
     statuses: set[str] = field(default_factory=set)
     rounds: dict[str, Any] | None = None
@@ -24,9 +26,7 @@ class Record:
     def add(self, report: pytest.TestReport) -> None:
         if report.when == "setup":  # A test that is run again starts afresh.
             self.phases, self.statuses, self.failure, self.message = {}, set(), "", None
-        self.facts |= {
-            key: value for key, value in getattr(report, "arduino", {}).items() if value or key not in self.facts
-        }
+        self.facts |= cast("Facts", {key: it for key, it in facts_of(report).items() if it or key not in self.facts})
         self.phases[report.when] = {
             "outcome": report.outcome,
             "duration": round(report.duration, 6),

@@ -17,19 +17,19 @@ SCHEMA_VERSION = 1
 
 def merge(file: Path, records: Iterable[Record]) -> bool:
     """False if no test ran on a board, and so nothing was written."""
-    ran = [(record, result) for record in records if (result := _result(record))]
+    ran = [(str(record.facts["profile"]), record.nodeid, result) for record in records if (result := _result(record))]
     if not ran:
         return False
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     with locking.exclusive(system.cache_folder() / "state-locks" / digest_of(file.resolve())):
         state = read_record(file)
         profiles = _table(state, "profiles")
-        for record, result in ran:
-            test = _table(_table(_table(profiles, record.facts["profile"]), "tests"), record.nodeid)
+        for profile, nodeid, result in ran:
+            test = _table(_table(_table(profiles, profile), "tests"), nodeid)
             test |= {"last_result": result, "last_run_at": now} | (
                 {"last_success_at": now} if result == "passed" else {}
             )
-        for name in {record.facts["profile"] for record, _ in ran}:
+        for name in {profile for profile, _, _ in ran}:
             profiles[name]["tests"] = dict(sorted(profiles[name]["tests"].items()))
         write_json(file, {"schema_version": SCHEMA_VERSION} | state | {"updated_at": now}, indent=2)
     return True

@@ -55,11 +55,13 @@ def stability_lines(records: Sequence[Record]) -> Iterator[str]:
         if not rounds or not (rounds["rounds"] > 1 or rounds["causes"] or rounds["quarantine"]):
             continue
         total = rounds["rounds"]
-        notes = ["flaky"] * rounds["flaky"]
-        notes += [f"quarantined: {rounds['quarantine']}"] * bool(rounds["quarantine"])
-        notes += [f"{counted(rounds['board_faults'], 'board fault')} retried"] * bool(rounds["board_faults"])
+        notes = {
+            "flaky": rounds["flaky"],
+            f"quarantined: {rounds['quarantine']}": rounds["quarantine"],
+            f"{counted(rounds['board_faults'], 'board fault')} retried": rounds["board_faults"],
+        }
         rate = f"{rounds['passed']}/{total} passed ({100 * rounds['passed'] / max(total, 1):.4g}%)"
-        yield f"{record.nodeid}: {', '.join((rate, *notes))}"
+        yield f"{record.nodeid}: {', '.join((rate, *filter(notes.get, notes)))}"
         causes = sorted(rounds["causes"].items(), key=lambda item: -item[1])
         yield from (f"    {count} x {cause[:300]}" for cause, count in causes[:MOST_CAUSES])
         if len(causes) > MOST_CAUSES:

@@ -8,7 +8,6 @@ import warnings
 from collections import Counter
 from collections.abc import Generator
 from dataclasses import asdict
-from typing import Any
 
 import pytest
 
@@ -18,8 +17,8 @@ from pytest_arduino_tasks import faults
 from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION
-from pytest_arduino_tasks.choosing.requirements import Unfit
-from pytest_arduino_tasks.faults import NoListedBoard
+from pytest_arduino_tasks.facts import Facts
+from pytest_arduino_tasks.faults import NoListedBoard, NotForThisSketch
 from pytest_arduino_tasks.fixtures import RIG
 from pytest_arduino_tasks.output import crashes
 from pytest_arduino_tasks.protocols.menu_listing import MenuError
@@ -155,12 +154,11 @@ class Verdicts:
             else:
                 self._reported = error, report.nodeid
 
-    def _facts(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> dict[str, Any]:
-        """Only plain data: xdist sends it from one process to another."""
+    def _facts(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> Facts:
         module = item.getparent(pytest.Module)
         rig = module.stash.get(RIG, None) if module else None
         combination, duts = item.stash.get(COMBINATION, None), attempt_of(item).duts
-        facts: dict[str, Any] = {
+        facts: Facts = {
             "dir": item.stash.get(LOG_NAME, item.name),
             "app_path": str(item.path.parent) if combination else None,
             "profile": combination.primary if combination else None,
@@ -178,9 +176,10 @@ class Verdicts:
             if asks_for_peers(item):
                 facts["peers"] |= {name: board.app.profile for name, board in rig.peers.items()}
         plan = plan_of(item)
-        facts["unfit"] = isinstance(error, Unfit) or bool(plan and plan.skip)
-        if error and isinstance(error.__cause__, NoListedBoard):
-            facts["lack"] = str(error.__cause__)
+        cause = error.__cause__ if error else None
+        facts["unfit"] = isinstance(cause, NotForThisSketch | NoListedBoard) or bool(plan and plan.skip)
+        if isinstance(cause, NoListedBoard):
+            facts["lack"] = str(cause)
         if report.failed and error:
             facts["fault"] = faults.blame(error)
             facts["only_cases_failed"] = isinstance(error, CasesFailed)

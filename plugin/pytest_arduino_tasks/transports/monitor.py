@@ -14,8 +14,8 @@ from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.toolchain.processes import Family
-from arduino_tasks.toolchain.uploads import BoardCommands, last_words
+from arduino_tasks.toolchain.processes import Family, last_words
+from arduino_tasks.toolchain.uploads import BoardCommands
 from pytest_arduino_tasks.transports.base import Transport
 
 SCHEME = "arduinomonitor"
