@@ -82,6 +82,7 @@ class Builder:
         self._warnings = options.warnings or project.settings.warnings
         self._dotenv = project.dotenv() if options.dotenv is None else dict(options.dotenv)
         self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
+        self._taken: set[str] = set()  # The cells that `build` has got to, for which `warm` comes too late.
         settings = project.settings
         self.cache = Cache()
         self.cli = self.cache.cli(settings, ask_again=bool(options.clean_since), offline=options.offline)
@@ -193,7 +194,9 @@ class Builder:
         started = time.monotonic()
         try:
             with self.cache.lock(self.workspace_folder(cell).name, batch.family.is_cancelled):
-                if batch.family.is_cancelled():
+                if batch.publish:
+                    self._taken.add(cell.id)
+                if batch.family.is_cancelled() or (cell.id in self._taken and not batch.publish):
                     raise CancelledError
                 inputs = batch.survey.inputs(cell)
                 share = math.ceil(self._jobs / max(1, batch.boards if awaited else batch.unfinished))

@@ -41,27 +41,32 @@ def run(call: Invocation) -> bool:
     # Asked before any lock is taken, so that a question left open holds up no build.
     confirmed = _confirmed_unused(call, cli) if cli and flags.unused and not (flags.all or flags.installs) else []
     rows = [("scope", "flag", "held", "would free" if flags.dry_run else "freed")]
+    results = flags.all or flags.results
     with contextlib.ExitStack() as stack:
+        if results and not (results := stack.enter_context(cleaning.results_if_unused(call.project.root))):
+            say("Tests are running in this project, so its test results stay.")
         if not flags.dry_run:
             stack.enter_context(cache.in_use(alone=True, on_wait=lambda: say("Waiting for running builds to finish")))
             if cli and needs_cli:
                 stack.enter_context(installs.lock(cli, Family(), say))
-        for scope in _scopes(call, cache, cli, confirmed):
+        for scope in _scopes(call, cache, cli, confirmed, results=results):
             sizes = {path: disk_usage(path) for path in scope.paths}
             going = _old_enough(call, sizes, by_folder=scope.keeps_folders_whole) if scope.is_chosen else []
             _remove(call, going)
             rows.append((scope.label, scope.flag, size(sum(sizes.values())), size(sum(sizes[it] for it in going))))
-        if (flags.all or flags.results) and not (flags.dry_run or flags.older_than):
+        if results and not (flags.dry_run or flags.older_than):
             cleaning.forget_test_results(call.project)
     say(*table(rows, right=(2, 3)))
     return True
 
 
-def _scopes(call: Invocation, cache: Cache, cli: Cli | None, confirmed: list[Path]) -> Iterator[_Scope]:
+def _scopes(
+    call: Invocation, cache: Cache, cli: Cli | None, confirmed: list[Path], *, results: bool
+) -> Iterator[_Scope]:
     flags, project = call.flags, call.project
     only_unused = flags.unused and not (flags.all or flags.results or flags.cache or flags.downloads or flags.installs)
     yield _Scope("build output", "", not only_unused, cleaning.build_output(project), keeps_folders_whole=True)
-    yield _Scope("test results", "--results", flags.all or flags.results, cleaning.test_results(project))
+    yield _Scope("test results", "--results", results, cleaning.test_results(project))
     if not cli:
         return
     yield _Scope("compile caches", "--cache", flags.all or flags.cache, cleaning.compile_caches(cache, cli))

@@ -52,7 +52,7 @@ def end_marked(
                 elif late >= 0 and process.pid not in asked:
                     asked.add(process.pid)
                     process.terminate()
-        time.sleep(0.005)
+        time.sleep(0.005 if late >= 0 else 0.02)  # Each look reads every process, which is not cheap.
 
 
 def _with_descendants(known: set[Process]) -> list[Process]:

@@ -8,8 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from arduino_tasks import locking
 from arduino_tasks.builds import firmware, manifest
 from arduino_tasks.builds.cache import Cache
+from arduino_tasks.errors import CancelledError
 from arduino_tasks.files import remove, temporary_beside
 from arduino_tasks.project import git, memory
 from arduino_tasks.project.discovery import entries, find_sketches
@@ -17,6 +19,7 @@ from arduino_tasks.project.repository import Project
 from arduino_tasks.toolchain.cli import Cli
 
 _LEDGER = "test-results"
+_IN_USE = "test-results-in-use"
 _BY_ARDUINO_CLI = re.compile(r"(?:.*_)?[\da-fA-F]{32}")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 
@@ -65,6 +68,28 @@ def note_test_result(root: Path, path: Path) -> None:
     ledger.parent.mkdir(parents=True, exist_ok=True)
     with ledger.open("a", encoding="ascii") as file:
         file.write(json.dumps(str(path)) + "\n")
+
+
+def results_in_use(root: Path) -> contextlib.AbstractContextManager[None]:
+    """Test runs share this lock, since a board's log is also the buffer that `expect` reads."""
+    return locking.shared(memory.file_for(_IN_USE, root), alone=False, on_wait=lambda: None)
+
+
+@contextlib.contextmanager
+def results_if_unused(root: Path) -> Iterator[bool]:
+    """Keep test runs out, unless one has begun. It may last for hours, so it is not waited for."""
+
+    def give_up() -> None:
+        raise CancelledError
+
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locking.shared(memory.file_for(_IN_USE, root), alone=True, on_wait=give_up))
+        except CancelledError:
+            is_unused = False
+        else:
+            is_unused = True
+        yield is_unused
 
 
 def test_results(project: Project) -> Iterator[Path]:

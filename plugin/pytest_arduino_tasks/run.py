@@ -50,6 +50,7 @@ class Run(Observer):
         self.flashed: dict[object, str] = {}  # What each of our simulated boards holds.
         self._simulators: dict[object, str] = {}
         self._upcoming: list[Cell] | None = None
+        self._holds_results = False
         logs = Path(config.getoption("root_logdir") or tempfile.gettempdir()).resolve() / "pytest-embedded"
         # An xdist worker is handed the controller's.
         self.shared: dict[str, Any] = getattr(config, "workerinput", {}).get("arduino") or {
@@ -93,7 +94,7 @@ class Run(Observer):
     def close(self) -> None:
         self.resources.close()
         if self.has_sketches:
-            self.uploads.stop(patience=1.5)
+            self.uploads.stop()
 
     def told(self, news: str) -> None:
         self.console.say(news)
@@ -141,5 +142,8 @@ class Run(Observer):
         return None
 
     def note_result(self, path: Path) -> None:
-        """Let `clean_caches --results` find a file or log folder that this run made."""
+        """Let `clean_caches --results` find a file or log folder that this run made, once the run has ended."""
+        if not self._holds_results:
+            self.resources.enter_context(cleaning.results_in_use(self.project.root))
+            self._holds_results = True
         cleaning.note_test_result(self.project.root, Path(os.path.realpath(path)))

@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -72,11 +73,16 @@ def test_cleaning_waits_for_a_running_build(repo):
     assert not (repo / "A/build").exists()
 
 
-def test_cleaning_leaves_a_running_test_its_firmware(repo):
-    clean = f"subprocess.run({[*NOX, '-s', 'clean_caches', '--', '--cache']}, check=True)"
-    tests = f"import subprocess\ndef test_a(): {clean}\ndef test_b(dut): dut.reset(); dut.expect('hi')"
+def test_cleaning_leaves_a_running_test_its_firmware_and_its_log(repo):
+    clean = f"subprocess.run({[*NOX, '-s', 'clean_caches', '--', '--cache', '--results']}, check=True)"
+    tests = f"import subprocess\ndef test_a(dut): {clean}; dut.expect('hi')\ndef test_b(dut): dut.expect('hi')"
     repo.sketch("A", says('"hi"'), tests=tests)
-    assert repo.pytest().counts == {"passed": 2}
+    done = repo.pytest("-s")
+    assert done.counts == {"passed": 2}
+    assert "Tests are running in this project, so its test results stay." in done
+    assert len(list(Path(repo.env["TMPDIR"]).rglob("dut.log"))) == 2
+    repo.nox("clean_caches", "--results")
+    assert not list(Path(repo.env["TMPDIR"]).rglob("dut.log"))
 
 
 @pytest.fixture
