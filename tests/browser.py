@@ -53,6 +53,7 @@ class Browser:
 @contextlib.contextmanager
 def browser(folder):
     flags = ["--headless", "--remote-debugging-pipe", f"--user-data-dir={folder}", "--window-size=1100,700"]
+    flags += ["--hide-scrollbars"]
     flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)  # It does not start as root otherwise.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", PACKAGES["chromium"], *flags]

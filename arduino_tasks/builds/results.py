@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,3 +46,8 @@ class CellResult:
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
         return tuple(it for it in self.diagnostics if it.severity == "warning")
+
+
+def own_first(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each once. Those in the project's files, whose paths are relative, must not drown in a platform's."""
+    return sorted(dict.fromkeys(diagnostics), key=lambda it: os.path.isabs(it.file))

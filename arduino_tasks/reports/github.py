@@ -35,7 +35,7 @@ def commands_ignored() -> Iterator[None]:
 
 
 def annotate(document: Mapping[str, Any], root: Path) -> None:
-    """Each distinct diagnostic once, the errors first, since GitHub shows only the first few."""
+    """Each distinct diagnostic once, errors first and then the project's own, since GitHub shows only a few."""
     notes: list[tuple[str, str, dict[str, object]]] = []
     for problem in document["problems"]:
         place = _PLACE.fullmatch(problem["message"])
@@ -50,8 +50,10 @@ def annotate(document: Mapping[str, Any], root: Path) -> None:
         )
         if cell["status"] == "failed" and not any(it["severity"] == "error" for it in found):
             notes.append(("error", cell["message"], {"title": cell["id"]}))
-    for line in sorted({_command(*note, root) for note in notes}) if is_running() else ():
-        say(line)
+    notes.sort(key=lambda note: (note[0], os.path.isabs(str(note[2].get("file")))))
+    if is_running():
+        for line in dict.fromkeys(_command(*note, root) for note in notes):
+            say(line)
 
 
 def pull_request_head() -> str | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-from arduino_tasks.builds.results import Diagnostic
+from arduino_tasks.builds.results import Diagnostic, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.reports.sizes import first_comparison
 from arduino_tasks.reports.text import counted, printable
@@ -177,7 +177,8 @@ def _diagnostics(cells: Sequence[Row]) -> Iterator[Element]:
     for message, ids in failures.items():
         summary = _node("summary", _status("failed"), f" {abridged(ids)}")
         yield _filtered("details", " ".join((*ids, message)), True, summary, _node("pre", message), open="")
-    for warning, ids in warnings.items():
+    for warning in own_first(warnings):
+        ids = warnings[warning]
         summary = _node(
             "summary", _node("span", str(warning), class_="warn"), _node("small", f" {counted(len(ids), 'cell')}")
         )

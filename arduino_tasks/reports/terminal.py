@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from arduino_tasks.builds.results import CellResult
+from arduino_tasks.builds.results import CellResult, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.reports import console
@@ -50,9 +50,9 @@ def show_build(matrix: Matrix, results: Sequence[CellResult], seconds: float, re
             for it in swept
         }
         say("", *_grid("sketch", outcomes, order=list))
-    warnings = list(dict.fromkeys(str(warning) for it in results if it.has_firmware for warning in it.warnings))
+    warnings = own_first(warning for it in results if it.has_firmware for warning in it.warnings)
     if warnings:
-        say("", *warnings[:MOST_WARNINGS], style=console.YELLOW)
+        say("", *map(str, warnings[:MOST_WARNINGS]), style=console.YELLOW)
         if len(warnings) > MOST_WARNINGS:
             say(f"... and {len(warnings) - MOST_WARNINGS} more warnings. --report FILE lists them all.")
     cells = {it.cell.id: it.cell for it in results}

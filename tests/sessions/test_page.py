@@ -58,3 +58,10 @@ def test_a_later_sessions_error_is_on_the_page(repo):
     repo.sketch("A")
     repo.nox("build sizes", "--html-report=page.html", "--against=nowhere", code=1)
     assert "git does not know `nowhere`" in (repo / "page.html").read_text()
+
+
+def test_the_projects_own_warnings_come_before_the_platforms(repo):
+    repo.sketch("A", "void setup() { int spare; }\nvoid loop() {}", profiles("uno"))
+    done = repo.nox("build", "--warnings=all", "--html-report=page.html", GITHUB_ACTIONS="true")
+    for text in (done.text, done.text.partition("::warning")[2], (repo / "page.html").read_text()):
+        assert text.index("A/A.ino") < text.index("cores/arduino/")
