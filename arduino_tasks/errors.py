@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import difflib
 import errno
+import re
 from collections.abc import Collection, Iterable
 
 _ADVICE: dict[int | None, str] = {
     errno.ENOSPC: " Free some: `nox -s clean_caches -- --dry-run` shows where ours is.",
     errno.EROFS: " We write to each sketch's `build` folder, to the cache (XDG_CACHE_HOME) and to the logs.",
+}
+_PASTED = {
+    r"^\s*```": " The line is a Markdown fence: delete it.",
+    "[\u00a0\u2007\u202f]": " The line has a no-break space: type a plain one.",
+    "[\u200b-\u200d\u2060\ufeff]": " The line has an invisible character: type it again.",
+    "[\u2018\u2019\u201c\u201d]": " The line has curly quotes: type straight ones.",
 }
 
 
@@ -49,3 +56,8 @@ def describe(error: BaseException) -> str:
 
 def is_the_disks(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in _ADVICE
+
+
+def paste_damage(line: str) -> str:
+    """A sentence on what a web page or a word processor has left in a line that cannot be read, or nothing."""
+    return next((sentence for sign, sentence in _PASTED.items() if re.search(sign, line)), "")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from arduino_tasks import system
-from arduino_tasks.errors import TasksError
+from arduino_tasks.errors import TasksError, paste_damage
 
 MAX_CONFIG_BYTES = 1024 * 1024
 TEMPORARY_PREFIX = ".arduino-tasks-tmp-"
@@ -53,7 +53,10 @@ def read_toml(path: Path, label: str) -> dict[str, Any]:
             return tomllib.loads(text)
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
-        raise TasksError(f"{label}{f':{line[1]}' if line else ''}: not valid TOML: {error}.") from None
+        if not line:
+            raise TasksError(f"{label}: not valid TOML: {error}.") from None
+        hint = paste_damage(text.split("\n")[int(line[1]) - 1])
+        raise TasksError(f"{label}:{line[1]}: not valid TOML: {error}.{hint}") from None
     except RecursionError:
         pass
     raise TasksError(f"{label}: the file is nested too deeply. The limit is 50 levels.")

@@ -1,10 +1,18 @@
+import contextlib
 import os
+import shutil
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
+from arduino_tasks.files import remove
 from ci.lab import session
-from tests.harness import Repo, wait_until
+from tests.harness import Repo, profiles, wait_until
+
+# The tests in these folders start with an empty cache. For the others, compiling cores would only take time.
+COLD = ("builds", "faults", "project")
 
 
 @pytest.fixture(scope="session")
@@ -16,17 +24,37 @@ def lab(tmp_path_factory):
         yield {name: value for name, value in env.items() if not name.startswith(unwanted)} | {"COLUMNS": "200"}
 
 
-@pytest.fixture
-def repo(lab, tmp_path):
-    """An empty project with caches, locks and logs of its own. No process may outlive the commands run on it."""
-    folders = {"LAB_DIR": "lab", "XDG_CACHE_HOME": "cache", "XDG_RUNTIME_DIR": "run", "TMPDIR": "tmp"}
-    for name in folders.values():
-        (tmp_path / name).mkdir()
-    made = Repo(tmp_path / "project", lab | {variable: str(tmp_path / name) for variable, name in folders.items()})
-    made.env["ARDUINO_DIRECTORIES_USER"] = str(tmp_path / "sketchbook")
+@contextlib.contextmanager
+def new_repo(lab, folder):
+    names = {"LAB_DIR": "lab", "XDG_CACHE_HOME": "cache", "XDG_RUNTIME_DIR": "run", "TMPDIR": "tmp"}
+    for name in names.values():
+        (folder / name).mkdir()
+    made = Repo(folder / "project", lab | {variable: str(folder / name) for variable, name in names.items()})
     yield made
     made.close()
+    remove(Path(lab["ARDUINO_DIRECTORIES_USER"]))
     wait_until(lambda: not made.processes(), 15)
+
+
+@pytest.fixture(scope="session")
+def used_cache(lab, tmp_path_factory):
+    """The cache of a machine that has built some other sketch for the usual boards, and simulated one."""
+    with new_repo(lab, tmp_path_factory.mktemp("used")) as other:
+        other.sketch("Other", yaml=profiles("host", "monitored", "uno"))
+        other.build()
+        other.run(sys.executable, "-c", "from arduino_tasks.boards import simulator; simulator.program()")
+    return other.cache / "builds"
+
+
+@pytest.fixture
+def repo(request, lab, tmp_path):
+    """An empty project with caches, locks and logs of its own. No process may outlive the commands run on it."""
+    is_cold = request.path.parent.name in COLD or "own_data" in request.fixturenames
+    start = None if is_cold else request.getfixturevalue("used_cache")
+    with new_repo(lab, tmp_path) as made:
+        if start:
+            shutil.copytree(start, made.cache / "builds", symlinks=True)
+        yield made
 
 
 @pytest.fixture

@@ -93,7 +93,7 @@ def _seconds(value: object) -> float:
 
 
 def _size(value: object) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kMGT])(i?)B", str(value).strip(), re.IGNORECASE)
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s?([kMGT])(i?)B", str(value).strip(), re.IGNORECASE)
     if not match:
         raise ValueError('must be a size such as "500 MB" or "5 GB"')
     return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1))

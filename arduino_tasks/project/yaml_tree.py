@@ -12,6 +12,8 @@ from typing import Literal
 
 import yaml
 
+from arduino_tasks.errors import paste_damage
+
 MAX_DEPTH = 50
 MAX_NODES = 200_000  # With every alias expanded.
 
@@ -101,14 +103,20 @@ def parse(data: bytes) -> Node:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
         return _compose(first, events, {}, 0) if first else NULL
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = re.match(rb" *\t", b"".join(data.splitlines()[line - 1 : line]))
-        raise YamlError(
-            line, f"not valid YAML: {'indented with a tab, not spaces' if tabbed else error.problem}"
-        ) from None
+        raise _explained(error, data.decode("utf-8-sig", "replace").splitlines()) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise YamlError(line, f"not valid YAML: {error.reason}. Save it as UTF-8") from None
+
+
+def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:
+    number = error.problem_mark.line + 1 if error.problem_mark else 1
+    if re.match(r" *\t", "".join(lines[number - 1 : number])):
+        return YamlError(number, "not valid YAML: indented with a tab, not spaces")
+    for suspect in (number, number - 1):  # A key that has no plain space after it fails only on the next line.
+        if hint := paste_damage("".join(lines[suspect - 1 : suspect])):
+            return YamlError(suspect, f"not valid YAML: {error.problem}.{hint.removesuffix('.')}")
+    return YamlError(number, f"not valid YAML: {error.problem}")
 
 
 def _compose(event: yaml.NodeEvent, events: Iterator[yaml.Event], anchors: dict[str, Node], depth: int) -> Node:

@@ -110,6 +110,8 @@ def test_rules_and_marker_files_leave_cells_out_with_a_reason(three):
         ("cache-size = 5", '"5 GB"'),
         ("rules = [{reason = 'x'}]", "either `exclude` or `allow`"),
         ("include = [", "pyproject.toml"),
+        ("warnings = \u201call\u201d", "curly quotes"),
+        ("warnings\u00a0= 'all'", "no-break space"),
     ],
 )
 def test_a_bad_setting_is_named(three, text, message):

@@ -47,6 +47,8 @@ REFUSED = {
     "an alias for profiles": (f"x: &x\n  uno: {BODY}\nprofiles: *x\n", "uno", 3, "alias"),
     "a duplicate key": (UNO + "    fqbn: arduino:avr:nano\n", "uno", 6, "appears twice"),
     "a tab to indent": (UNO.replace("    fqbn", "\tfqbn"), "uno", 3, "tab"),
+    "a no-break space": (UNO.replace("fqbn: ", "fqbn:\u00a0"), "uno", 3, "no-break space: type a plain one."),
+    "a Markdown fence": (f"```yaml\n{UNO}```\n", "uno", 1, "Markdown fence"),
     "no platform in the list": ("profiles:\n  uno:\n    fqbn: a:b:c\n    platforms: []\n", "uno", 4, "empty"),
     "profiles as a list": ("profiles:\n  - uno\n", "uno", 2, "mapping"),
     "a bad version": (UNO.replace("1.8.7", "v1"), "uno", 5, "not a version"),
