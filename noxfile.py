@@ -18,7 +18,14 @@ def _run(session: nox.Session, module: str, *arguments: str) -> None:
 def tests(session: nox.Session) -> None:
     """Run the project's tests, always with the offline toolchain. Arguments go to pytest."""
     _run(session, "ci.lab", "setup")
-    _run(session, "pytest", *(session.posargs or _WORKERS))
+    _run(session, "pytest", *(session.posargs or (*_WORKERS, "-m", "not slow")))
+
+
+@nox.session(python=False, default=False)
+def slow(session: nox.Session) -> None:
+    """Run the few long tests that `tests` leaves out."""
+    _run(session, "ci.lab", "setup")
+    _run(session, "pytest", *_WORKERS, "-m", "slow")
 
 
 @nox.session(python=False, default=False)

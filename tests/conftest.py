@@ -49,7 +49,11 @@ def used_cache(lab, tmp_path_factory):
 @pytest.fixture
 def repo(request, lab, tmp_path):
     """An empty project with caches, locks and logs of its own. No process may outlive the commands run on it."""
-    is_cold = request.path.parent.name in COLD or "own_data" in request.fixturenames
+    is_cold = (
+        request.path.parent.name in COLD
+        or request.node.get_closest_marker("cold")
+        or "own_data" in request.fixturenames
+    )
     start = None if is_cold else request.getfixturevalue("used_cache")
     with new_repo(lab, tmp_path) as made:
         if start:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 from ci.lab import VENDOR_INDEX
 from ci.lab.debian import write_script
@@ -45,6 +46,10 @@ def says(*expressions, before=""):
     lines = "".join(f"Serial.println({it}); " for it in expressions)
     echo = "int c = Serial.read(); if (c >= 0) Serial.write((uint8_t)c);"
     return f"{before}\nvoid setup() {{ Serial.begin(115200); {lines}}}\nvoid loop() {{ {echo} }}\n"
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def wait_until(condition, seconds=60, pause=0.02):

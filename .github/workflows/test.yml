@@ -20,7 +20,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {python: "3.11", sessions: lint tests packaging}
+          - {python: "3.11", sessions: lint tests slow packaging}
           - {python: "3.11", sessions: lowest}
           - {python: "3.15", sessions: newest}
     steps:

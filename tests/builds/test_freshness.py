@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from ci.lab import VENDOR_INDEX
-from tests.harness import EMPTY, NOX, Repo, profiles, says
+from tests.harness import EMPTY, NOX, Repo, profiles, says, slow
 
 USES_LIB = profiles("host", libraries=["dir: ../lib"])
 
@@ -254,7 +254,9 @@ def random_edit(repo, rng):
         os.utime(repo.write(name, text + "\n"), rng.choice([None, (1e9, 1e9)]))
 
 
-@pytest.mark.parametrize(("profile", "seed", "steps"), [("esp", 1, 5), ("stm", 2, 5), ("pico", 3, 5), ("uno", 4, 2)])
+@pytest.mark.parametrize(
+    ("profile", "seed", "steps"), [("esp", 1, 5), slow("stm", 2, 5), slow("pico", 3, 5), ("uno", 4, 2)]
+)
 def test_after_any_edits_the_image_equals_a_clean_builds(repo, profile, seed, steps):
     rng = random.Random(int(os.environ.get("SEED", 0)) * 10 + seed)
     repo.library("lib", Lib_h='#include "../../shared/outside.h"\nint value();', Lib_cpp="int value() { return 0; }")

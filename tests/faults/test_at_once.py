@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.harness import NOX, Repo, profiles, says
+from tests.harness import NOX, Repo, profiles, says, slow
 
 
-@pytest.mark.parametrize("checkouts", [1, 2])
+@pytest.mark.parametrize("checkouts", [slow(1), 2])
 def test_build_hw_clean_caches_and_update_index(repo, own_data, tmp_path, checkouts):
     repos = [repo, Repo(tmp_path / "other", repo.env)][:checkouts]
     for each in repos:

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from ci.lab import session
-from tests.harness import NOX, profiles, says
+from tests.harness import NOX, profiles, says, slow
 
 HW = ("build", "hw", "--", "--html-report=out/page.html")
 
@@ -76,7 +76,7 @@ def test_firmware_that_is_fresh_needs_no_writing(project):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[: len(data) // 2], lambda data: b"\xff[1" * 300], ids=["cut", "noise"]
+    "damage", [lambda data: data[: len(data) // 2], slow(lambda data: b"\xff[1" * 300)], ids=["cut", "noise"]
 )
 def test_damage_to_every_file_that_we_keep_costs_only_time(repo, damage):
     repo.sketch("A", says('"hi"'), profiles("uno"), "def test_a(dut): dut.expect('hi')")

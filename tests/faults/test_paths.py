@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.harness import Repo, profiles, says
+from tests.harness import Repo, profiles, says, slow
 
 CODE = says("answer()", "KEY", before="#include <Lib.h>")
 TEST = "def test_a(dut): dut.expect(r'42\\s+key')"
@@ -20,7 +20,7 @@ def sketch(repo, folder, yaml):
     repo.env["KEY"] = "key"
 
 
-@pytest.mark.parametrize("board", ["host", "uno"])
+@pytest.mark.parametrize("board", ["host", slow("uno")])
 def test_every_folder_has_an_odd_name(repo, tmp_path, board):
     odd = tmp_path / "é [1] #x (y)"
     places = {name: str(odd / name) for name in ("XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "TMPDIR")}

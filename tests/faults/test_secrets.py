@@ -37,7 +37,9 @@ def test_defines_suite_options_and_index_passwords(repo):
     done.stdout += repo.nox("pins", "--set=lab:host@2.0.0", "--dry-run").text
     assert "package_gone_index.json" in done
     written = [*repo.root.glob("out/*"), *Path(repo.env["TMPDIR"]).rglob("*.*"), *repo.root.rglob("arduino-tasks.json")]
-    texts = {path.name: path.read_text() for path in written if path.is_file()} | {"the terminal": done.text}
+    texts = {path.name: path.read_text(errors="replace") for path in written if path.is_file()} | {
+        "the terminal": done.text
+    }
     assert {"summary.json", "ERROR.txt", "p.html", "t.xml", "arduino-tasks.json", "summary.md"} <= texts.keys()
     assert [(name, line) for name, text in texts.items() for line in text.splitlines() if "hunter2" in line] == []
 

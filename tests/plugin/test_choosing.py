@@ -60,6 +60,7 @@ def test_a_setup_error_is_one_message_before_any_compile(repo, yaml, flags, mess
     assert not any("--jobs" in line for line in repo.take_log("calls.log"))
 
 
+@pytest.mark.cold
 def test_a_missing_simavr_says_what_to_install(repo):
     repo.sketch("A", yaml=profiles("uno"), tests="def test_a(dut): pass")
     assert "apt install gcc pkg-config libsimavr-dev" in repo.pytest(

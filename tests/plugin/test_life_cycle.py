@@ -16,6 +16,7 @@ def uploads(repo):
     return sum(line.startswith("upload") for line in repo.take_log("calls.log"))
 
 
+@pytest.mark.cold
 def test_a_project_without_sketches_is_left_alone(repo):
     repo.write("test_plain.py", "import os\ndef test_a(test_case_name): assert 'FROM_FILE' not in os.environ")
     repo.write(".env", "FROM_FILE=1")
@@ -38,6 +39,7 @@ def test_both_plugins_at_once_stop_with_one_line(repo):
     ]
 
 
+@pytest.mark.cold
 def test_under_xdist_with_warnings_as_errors_and_junit(repo):
     for name in "AB":
         repo.sketch(name, says('"hi"'), profiles("a", "b"), HI + "def test_b(dut): assert False")

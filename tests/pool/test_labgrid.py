@@ -65,6 +65,7 @@ def test_two_clients_want_one_place(repo, shared, uno):
     assert "collision" not in Path(f"{uno}.events").read_text()
 
 
+@pytest.mark.slow
 def test_a_place_is_released_after_a_signal_or_else_by_the_next_run(repo, shared):
     paused(repo, *NOX, "-s", "hw").process.send_signal(signal.SIGTERM)
     wait_until(lambda: not repo.processes())
@@ -79,6 +80,7 @@ def test_a_place_is_released_after_a_signal_or_else_by_the_next_run(repo, shared
     assert is_free(shared)
 
 
+@pytest.mark.slow
 def test_the_coordinator_goes_away_in_mid_run(repo, shared):
     repo.sketch("B", says('"hi"'), profiles("uno"), "def test_b(dut): pass")
     run = paused(repo, *PYTEST)

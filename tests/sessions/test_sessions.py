@@ -53,6 +53,7 @@ def test_paths_count_from_where_the_user_stands(repo):
     assert [cell["id"] for cell in json.loads((repo / "y/r.json").read_text())["cells"]] == ["y/A:host"]
 
 
+@pytest.mark.cold
 def test_cell_sessions_are_listed_tagged_and_safe_in_parallel(repo):
     repo.write("noxfile.py", "from arduino_tasks.sessions import cell\n")
     for name in "AB":
