@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def showing(total: int, *, explain: bool) -> Iterator[Observer]:
+def showing(total: int, *, explain: bool = False) -> Iterator[Observer]:
     with contextlib.ExitStack() as stack:
         yield _Live(total, explain, stack) if console.is_terminal() else _Log(total, explain)
 

@@ -42,7 +42,7 @@ def run(call: Invocation) -> bool:
     saved = sizes.read_baseline(baseline) if is_needed else None
 
     with contextlib.redirect_stdout(sys.stderr), github.commands_ignored():
-        with progress.showing(len(matrix.cells), explain=False) as observer:
+        with progress.showing(len(matrix.cells)) as observer:
             results = (builder := Builder(project, options, observer)).build(matrix.cells)
         references = [_at_ref(call, ref, results, builder, options) for ref in dict.fromkeys(flags.against)]
     if saved is not None and not flags.save_baseline and (flags.baseline or not references):
@@ -68,10 +68,7 @@ def _at_ref(
 ) -> Reference:
     say(f"At {ref}:")
     now = {result.cell.id: result for result in results if result.has_firmware}
-    with (
-        progress.showing(len(now), explain=False) as observer,
-        earlier.built_at(call.project, ref, [it.cell for it in now.values()], options, observer) as old,
-    ):
+    with earlier.built_at(call.project, ref, [it.cell for it in now.values()], options, progress.showing) as old:
         grown = {}
         for before, after in ((it, now[it.cell.id]) for it in old if it.has_firmware):
             if (after.flash or 0) > (before.flash or 0) or (after.ram or 0) > (before.ram or 0):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,11 @@ from arduino_tasks.project.repository import Project
 
 @contextlib.contextmanager
 def built_at(
-    project: Project, ref: str, cells: Sequence[Cell], options: BuildOptions, observer: Observer
+    project: Project,
+    ref: str,
+    cells: Sequence[Cell],
+    options: BuildOptions,
+    showing: Callable[[int], contextlib.AbstractContextManager[Observer]],
 ) -> Iterator[list[CellResult]]:
     """The results for those of the cells whose sketch was there. Their firmware lasts as long as the block."""
     top, cache = git.top_level(project.root), Cache()
@@ -32,8 +36,10 @@ def built_at(
             git.copy_commit(top, commit, copy := folder / top.name)
             then = Project(copy / project.root.relative_to(top), project.settings)
             known = {cell.id: cell for cell in then.matrix().cells} if then.root.is_dir() else {}
-            old = (_as_it_was(cell, known.get(cell.id), then, top, copy) for cell in cells)
-            yield Builder(then, replace(options, dotenv=project.dotenv()), observer).build(list(filter(None, old)))
+            old = [it for cell in cells if (it := _as_it_was(cell, known.get(cell.id), then, top, copy))]
+            with showing(len(old)) as observer:
+                results = Builder(then, replace(options, dotenv=project.dotenv()), observer).build(old)
+            yield results
         finally:
             remove(folder)
 

@@ -44,7 +44,9 @@ class Listings:
                 for line in getattr(self, f"_{kind}")(session):
                     writer.line(printable(line))
         except (TasksError, MissingBoard, MenuError, pexpect.ExceptionPexpect) as error:
-            raise session.Failed(str(error)) from None
+            for line in str(error).splitlines():  # pytest does not show the message of `Failed`.
+                writer.line(printable(line), red=True)
+            raise session.Failed from None
         return True
 
     def _tests(self, session: pytest.Session) -> Iterator[str]:

@@ -177,6 +177,13 @@ def test_cases_are_listed_from_our_firmware_with_no_board_and_from_other_firmwar
     assert "Output was lost" in results(repo)["lost"]
 
 
+def test_a_listing_that_fails_says_why(repo):
+    with_menu(repo, "A", '#include <TestMenu.h>\nTEST_CASE("good", "") {}\n')
+    assert "No case matches `god`. Did you mean good" in repo.pytest("--list-cases", "--cases=god", code=1)
+    with_menu(repo, "A", '#include <TestMenu.h>\nTEST_CASE("good", "") { undeclared(); }\n')
+    assert "was not declared in this scope" in repo.pytest("--list-cases", code=1)
+
+
 def test_roles_run_on_dut_and_peers_with_their_signals_relayed(repo):
     cases = """#include <TestMenu.h>
         void leader() { TestMenu::sendSignal("go", "17");
@@ -210,7 +217,9 @@ def test_sketches_that_just_print_get_the_same_reports(repo):
     unity = ["t.c:1:one:PASS", "---", "1 Tests 0 Failures 0 Ignored", "OK"]
     repo.sketch("B", says(*map(json.dumps, unity)), tests="def test_all(unity_menu): unity_menu.run()")
     repo.sketch("NoTests", "// UNITY_BEGIN\nbroken")
-    assert repo.pytest("--junitxml=out.xml", code=1).counts == {"failed": 3, "passed": 3, "skipped": 1}
+    done = repo.pytest("--junitxml=out.xml", "-v", code=1)
+    assert done.counts == {"failed": 3, "passed": 3, "skipped": 1}
+    assert "SKIPPED (later)" in done
     assert results(repo) == {
         "good": "passed",
         "bad": "Assertion failed: (1) == (2).",
@@ -235,7 +244,8 @@ def test_lost_lines_no_cases_and_no_summary_never_pass(repo):
         assert cause in done
 
 
-def test_unitys_own_assertions_are_used_where_a_sketch_has_them(repo):
+@pytest.mark.parametrize(("profile", "board"), [("host", ()), ("uno", ("--port=sim://uno",))])
+def test_unitys_own_assertions_are_used_where_a_sketch_has_them(repo, profile, board):
     """With a stand-in that has Unity's interface. Unity itself is in no package registry."""
     repo.library("Unity", unity_h="""
         #define UNITY_FRAMEWORK_H
@@ -252,8 +262,8 @@ def test_unitys_own_assertions_are_used_where_a_sketch_has_them(repo):
     """)  # fmt: skip
     code = "#include <unity.h>\n#include <TestMenu.h>\nint ready;\nvoid setUp() { ready = 1; }\nvoid tearDown() {}\n"
     code += 'TEST_CASE("a", "") { if (!ready) TEST_FAIL(); }\nTEST_CASE("b", "") { TEST_FAIL(); }\n'
-    repo.sketch("A", code + MAIN, profiles("host", libraries=[f"dir: {LIBRARY}", "dir: ../Unity"]))
-    repo.pytest("--junitxml=out.xml", code=1)
+    repo.sketch("A", code + MAIN, profiles(profile, libraries=[f"dir: {LIBRARY}", "dir: ../Unity"]))
+    repo.pytest("--junitxml=out.xml", *board, code=1)
     assert results(repo) == {"a": "passed", "b": "theirs"}
 
 

@@ -48,6 +48,7 @@ def test_against_refs(grown):
     assert (cells["A:uno"]["flash_limit"], cells["A:uno"]["ram_limit"]) == (32256, 2048)
     assert [cells["B:uno"]["against"]["v1"][key] for key in ("flash_change", "new_warnings")] == [0, []]
     assert cells["New:uno"]["against"]["v1"] == {"status": "absent"}
+    assert "[2/2]" in grown.last.stderr.partition("At v1:")[2]
 
     grown.commit()
     table = grown.nox("sizes", "--against=v1", "--against=HEAD").stdout.splitlines()

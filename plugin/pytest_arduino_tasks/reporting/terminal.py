@@ -22,15 +22,13 @@ def show_cases(
     session.testscollected += len(cases)
     path, line, domain = parent.location
     for case in cases:
+        name = printable(case.name)
+        why_skipped = f"{name}: {printable(case.message)}" if case.message else name
         outcome, text = {
             "PASS": ("passed", None),
             "FAIL": ("failed", printable(str(case))),
-            "IGNORE": (
-                "skipped",
-                (case.file or path, case.line, f"Skipped: {printable(case.name)}: {printable(case.message)}"),
-            ),
+            "IGNORE": ("skipped", (case.file or path, case.line, f"Skipped: {why_skipped}")),
         }[case.result]
-        name = printable(case.name)
         report = pytest.TestReport(
             f"{parent.nodeid}::{name}",
             (path, line, f"{domain}.{name}"),

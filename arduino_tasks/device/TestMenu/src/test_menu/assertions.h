@@ -45,7 +45,8 @@ static inline Outcome call(Function function) {
 static inline void connectOutput() {
 #ifdef __AVR__
   static FILE stream;
-  fdev_setup_stream(&stream, [](char letter, FILE *) { return say(letter), 0; }, 0, _FDEV_SETUP_WRITE);
+  auto put = [](char letter, FILE *) { return say(letter), 0; };
+  fdev_setup_stream(&stream, put, 0, _FDEV_SETUP_WRITE);
   if (!stdout) stdout = &stream;
 #endif
 }
