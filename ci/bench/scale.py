@@ -17,7 +17,7 @@ def _add_sketch(project: Path, number: int) -> None:
     platform = f"      - platform: lab:host (1.0.0)\n        platform_index_url: {VENDOR_INDEX}\n"
     profile = f"    fqbn: lab:host:host\n    platforms:\n{platform}    libraries:\n      - dir: ../..\n"
     (sketch := project / "examples" / f"S{number}").mkdir(parents=True)
-    (sketch / f"S{number}.ino").write_text(f"void setup() {{ Serial.print({number}); }}\nvoid loop() {{}}\n")
+    (sketch / f"S{number}.ino").write_text(f'void setup() {{ Serial.print("{number}"); }}\nvoid loop() {{}}\n')
     (sketch / "sketch.yaml").write_text(f"# {number}\nprofiles:\n" + "".join(f"  {it}:\n{profile}" for it in _PROFILES))
 
 
