@@ -23,7 +23,7 @@ def packaged(repo, form, folder):
     if form == "git":
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
             repo.git("-C", source, *command)
-        return f"arduino-tasks @ git+{source.as_uri()}"
+        return f"git+{source.as_uri()}"  # Bare, as pip 23 refuses `name @ URL` when the URL has no host.
     repo.run(sys.executable, "-m", "build", "--no-isolation", f"--{form}", "--outdir", folder / "dist", source)
     return next((folder / "dist").iterdir())
 
