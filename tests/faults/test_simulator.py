@@ -1,12 +1,12 @@
-"""Compiles may fill every core while a simulated board is flashed."""
+"""A simulated board takes an upload whenever a real one would."""
 
 import contextlib
 import os
 
 import psutil
+import serial
 
 from ci.lab import session
-from tests.harness import profiles, says
 
 
 @contextlib.contextmanager
@@ -26,12 +26,22 @@ def starved(pid, rivals):
             it.wait()
 
 
-def test_a_simulated_board_keeps_up_with_the_uploader(repo, tmp_path):
-    repo.sketch("A", says('"hi"'), profiles("uno"))
-    repo.build()
+def upload(repo, port):
+    firmware = repo.write("endless.bin", b"\xff\xcf" * 800)
+    done = repo.run("avrdude", "-patmega328p", "-carduino", "-xattempts=1", "-P", port, f"-DUflash:w:{firmware}:r")
+    assert "1600 bytes of flash verified" in done
+
+
+def test_it_keeps_up_while_compiles_fill_the_cores(repo, tmp_path):
     others = set(psutil.Process().children())
     with session.board(tmp_path / "uno") as port:
         (board,) = (it for it in set(psutil.Process().children()) - others if "simulator" in it.exe())
         with starved(board.pid, rivals=10):
-            done = repo.run("avrdude", "-patmega328p", "-carduino", "-P", port, "-DUflash:w:A/build/uno/A.ino.hex:i")
-    assert "not responding" not in done
+            upload(repo, port)
+
+
+def test_it_forgets_what_its_last_user_sent(repo, tmp_path):
+    with session.board(tmp_path / "uno") as port:
+        with serial.Serial(str(port)) as killed_uploader:
+            killed_uploader.write(b"half a page" * 100)
+        upload(repo, port)
