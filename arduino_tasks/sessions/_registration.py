@@ -52,6 +52,11 @@ def register(name: str) -> object:
                 with contextlib.suppress(OSError):  # The page itself may be what could not be written.
                     add_to_page(call, problem=describe(error))
             session.error()
+        except Exception as error:
+            # Python 3.11 wraps a Ctrl-C that comes while a class is made, and nox would go on to the next session.
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
+            raise
 
     session_function.__doc__ = SUMMARIES[name]
     function: Any = session_function

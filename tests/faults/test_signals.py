@@ -97,3 +97,16 @@ def test_after_a_signal_nothing_is_left_and_the_next_run_is_right(repo, request,
         assert repo.output("B", "esp").endswith(f"{word}\r\n")
         assert not list(repo.root.glob("*/build/*/.arduino-tasks-tmp-*"))
     assert not port or "collision" not in (tmp_path / "uno.events").read_text()
+
+
+def test_ctrl_c_while_a_class_is_made_stops_the_later_sessions_too(repo):
+    """An import is the usual occasion, and Python 3.11 then raises RuntimeError."""
+    repo.write("noxfile.py", """
+        import signal
+        from arduino_tasks.sessions import *
+        from arduino_tasks.sessions import _matrix
+        class Interrupting:
+            def __set_name__(self, *_): signal.raise_signal(signal.SIGINT)
+        _matrix.run = lambda call: type("Made", (), {"field": Interrupting()})
+    """)  # fmt: skip
+    assert "Running session build" not in repo.nox("matrix build", code=130)
