@@ -23,7 +23,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(python=False, default=False)
 def slow(session: nox.Session) -> None:
-    """Run the few long tests that `tests` leaves out."""
+    """Run the long tests that `tests` leaves out."""
     _run(session, "ci.lab", "setup")
     _run(session, "pytest", *_WORKERS, "-m", "slow")
 

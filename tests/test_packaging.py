@@ -1,4 +1,4 @@
-"""The package, installed outside the checkout. CI takes the wheel with pip, and the session `packaging` every way."""
+"""The package, installed outside the checkout. The session `slow` takes the wheel with pip, `packaging` every way."""
 
 import os
 import shutil
@@ -29,6 +29,7 @@ def packaged(repo, form, folder):
 
 
 @pytest.mark.parametrize(("form", "installer"), WAYS if os.environ.get("EVERY_WAY") else WAYS[:1])
+@pytest.mark.slow
 def test_an_install_builds_and_tests(repo, tmp_path, form, installer):
     package, python = packaged(repo, form, tmp_path), tmp_path / "venv/bin/python"
     repo.run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")

@@ -81,6 +81,7 @@ def test_firmware_never_names_our_view_of_the_data_folder(repo, own_data):
     assert repo.output("A").strip() == str(platform / "cores/lab/where.h")
 
 
+@pytest.mark.slow
 def test_the_longest_cell_starts_first(repo):
     for name in "ABC":
         repo.sketch(name)

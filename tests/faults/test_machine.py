@@ -46,6 +46,7 @@ def check_is_short(done, words):
         ("../data/internal", 8),
     ],
 )
+@pytest.mark.slow
 def test_a_full_disk(project, own_data, place, room):
     done = mounted(project, full(project / place, room), *HW)
     done.stdout, done.stderr = done.stdout.replace("no space", "No space"), done.stderr.replace("no space", "No space")
@@ -53,6 +54,7 @@ def test_a_full_disk(project, own_data, place, room):
     assert project.nox("hw").counts == {"passed": 1}
 
 
+@pytest.mark.slow
 def test_a_disk_that_a_board_fills_is_not_the_boards_fault(repo):
     repo.sketch(
         "A", 'void setup() {}\nvoid loop() { Serial.println("more"); }', tests="def test_a(dut): dut.expect('end')"

@@ -174,6 +174,7 @@ def test_the_monitor_puts_everything_on_one_time_line(repo, tmp_path):
     assert "peer-b" in {sample["source"] for sample in recorded["samples"]}
 
 
+@pytest.mark.slow
 def test_several_test_roots_give_a_junit_file_each(repo):
     for root in ("fw/tests", "lib"):
         repo.write(f"{root}/pytest.ini", "[pytest]\n")

@@ -99,6 +99,7 @@ def test_a_board_that_cannot_be_flashed_is_power_cycled_then_set_aside(repo):
     assert "no board is left for this test. bad was set aside" in done
 
 
+@pytest.mark.slow
 def test_a_power_cycle_that_helps_keeps_the_board(repo):
     repo.sketch("A", HI, profiles("monitored"), GREETS)
     repo.desk(stuck='power-cycle = ["touch", "cycled"]')
@@ -130,6 +131,7 @@ def test_a_worker_that_dies_loses_only_its_test(repo):
     assert repo.nox("hw", code=1).counts == {"failed": 1, "passed": 1}
 
 
+@pytest.mark.slow
 def test_boards_shows_who_holds_what_and_hold_is_a_console(repo, uno):
     repo.sketch("A", HI, profiles("uno"), GREETS)
     repo.write("boards.toml", f"""
@@ -180,6 +182,7 @@ def plug(repo):
 
 
 @pytest.mark.parametrize("by", ["usb-serial", "symlink"])
+@pytest.mark.slow
 def test_a_lock_follows_a_board_that_comes_back_under_another_name(repo, plug, by):
     first, second, link = (repo.scratch / name for name in ("ttyACM0", "ttyACM1", "by-id"))
     waits = "import os, time\ndef test_a():\n os.mkdir('in')\n while not os.path.exists('go'): time.sleep(0.05)"

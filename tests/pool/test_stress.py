@@ -5,6 +5,8 @@ import re
 import time
 from pathlib import Path
 
+import pytest
+
 from ci.lab import session
 from tests.harness import NOX, profiles, says
 
@@ -13,6 +15,7 @@ ALONE = "import os\ndef test_alone(dut): dut.expect_exact(os.environ['KEY'])"
 PAIRED = "import os\ndef test_pair(dut, peers):\n for it in (dut, peers['b']): it.expect_exact(os.environ['KEY'])"
 
 
+@pytest.mark.slow
 def test_eight_runs_compete_for_three_boards_and_some_are_killed(repo, tmp_path):
     rng = random.Random(int(os.environ.get("SEED", "1")))
     for folder, tests in (("Alone", ALONE), ("Pair", PAIRED), ("Pair/peer_b", None)):

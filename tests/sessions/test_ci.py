@@ -64,6 +64,7 @@ def run_steps(repo, job, machine, **variables):
     return done
 
 
+@pytest.mark.slow
 def test_the_whole_chain_in_separate_clones(project, tmp_path):
     output = tmp_path / "output"
     done = project.nox("ci_plan", "--plan=plan.json", "--shards=2", GITHUB_ACTIONS="true", GITHUB_OUTPUT=str(output))
