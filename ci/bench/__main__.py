@@ -32,6 +32,8 @@ def main() -> None:
             folder = Path(temporary).resolve()
             with session.environment(folder / "lab") as env:
                 env.pop("PYTHONDONTWRITEBYTECODE", None)  # Users run from bytecode.
+                # Under xdist pytest deletes old temporary folders, and those of our tests take it many seconds.
+                env["TMPDIR"] = tempfile.mkdtemp(dir=folder)
                 BENCHMARKS[name](Bench(folder, env, options.rounds))
 
 
