@@ -10,7 +10,6 @@ def copy(source, target):
     shutil.copytree(ROOT / source, target, ignore=shutil.ignore_patterns("build"), dirs_exist_ok=True)
 
 
-@pytest.mark.slow
 def test_the_sketches_pass_on_the_simulated_uno(repo):
     for name in ("examples", "arduino_tasks/device"):
         copy(name, repo / name)
@@ -23,7 +22,6 @@ def test_the_sketches_pass_on_the_simulated_uno(repo):
 @pytest.mark.parametrize(
     ("name", "flags", "tests"), [("library", ["--port=sim://uno"], 1), ("host", [], 2), ("pool", [], 2)]
 )
-@pytest.mark.slow
 def test_a_project(repo, name, flags, tests):
     copy(f"examples/projects/{name}", repo.root)
     assert repo.nox("build hw", "--strict-boards", *flags).counts == {"passed": tests}
