@@ -1,22 +1,40 @@
-"""Locks between runs. The system frees them when their holder dies."""
+"""Locks between runs. The system frees them when their holder dies, and a run that waits says for whom."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from arduino_tasks.errors import CancelledError, TasksError
+from arduino_tasks.errors import CancelledError, TasksError, abridged
+from arduino_tasks.log import log
+
+_note_numbers = itertools.count()
 
 
 @contextlib.contextmanager
-def exclusive(
-    path: Path, *, cancelled: Callable[[], bool] = lambda: False, on_wait: Callable[[], None] = lambda: None
-) -> Iterator[None]:
-    """Hold a lock file against other processes and other threads."""
+def exclusive(path: Path, activity: str, *, cancelled: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Hold a lock file against other processes and other threads.
+
+    `activity` completes the sentence "Waiting for another run that is ...".
+    """
     import filelock
+
+    note = path.with_name(f"{path.name}.holder")
+    announced = False
+
+    def should_give_up() -> bool:
+        nonlocal announced
+        if cancelled():
+            return True
+        # The lock may pass from a thread of ours to another run, so look until there is someone to name.
+        if not announced and (holders := _other_runs([note])):
+            log.warning("Waiting for another run that is %s: %s", activity, holders[0])
+            announced = True
+        return False
 
     lock = filelock.FileLock(path, poll_interval=0.01, preserve_lock_file=True)
     try:
@@ -25,23 +43,27 @@ def exclusive(
         except filelock.Timeout:
             if cancelled():
                 raise
-            on_wait()
-            lock.acquire(cancel_check=cancelled)
+            lock.acquire(cancel_check=should_give_up)
     except filelock.Timeout:
         raise CancelledError("Stopped.") from None
     try:
-        yield
+        with _noting_holder(note):
+            yield
     finally:
         lock.release()
 
 
 @contextlib.contextmanager
-def shared(path: Path, *, alone: bool, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Hold a lock along with others, or else `alone`. The file is an SQLite database in which nothing is stored."""
+def shared(path: Path, *, alone: bool, awaited: str | None) -> Iterator[None]:
+    """Hold a lock along with others, or else `alone`. The file is an SQLite database in which nothing is stored.
+
+    `awaited` completes the sentence "Waiting for ... to finish". If it is None, a busy lock raises `CancelledError`.
+    """
     import sqlite3
 
     import filelock
 
+    notes = path.with_name(f"{path.name}.holders")
     with contextlib.suppress(FileNotFoundError):
         if path.stat().st_size:  # It is damaged, and SQLite would refuse it.
             os.truncate(path, 0)
@@ -53,9 +75,49 @@ def shared(path: Path, *, alone: bool, on_wait: Callable[[], None]) -> Iterator[
                 with contextlib.suppress(filelock.Timeout):
                     acquire(timeout=0.2)  # In slices, because Ctrl-C does not interrupt SQLite's own wait.
                     break
+                if awaited is None:
+                    raise CancelledError("Stopped.")
                 if attempt == 0:
-                    on_wait()
+                    holders = abridged(_other_runs(notes.glob("*"))) or "another run"
+                    log.warning("Waiting for %s to finish: %s", awaited, holders)
         except sqlite3.Error as error:
             raise TasksError(f"Cannot lock {path}: {error}. Is its disk full or read-only?") from None
         stack.callback(lock.release)
+        with contextlib.suppress(OSError):
+            notes.mkdir(exist_ok=True)
+            for left_behind in notes.iterdir() if alone else ():
+                left_behind.unlink()
+        stack.enter_context(_noting_holder(notes / f"{os.getpid()}-{next(_note_numbers)}"))
         yield
+
+
+@contextlib.contextmanager
+def _noting_holder(note: Path) -> Iterator[None]:
+    """Say who we are, but not our arguments, which may hold a secret. A note that cannot be written fails nothing."""
+    program = Path(sys.argv[0])
+    name = program.parent.name if program.stem == "__main__" else program.stem
+    with contextlib.suppress(OSError):
+        note.write_bytes(os.fsencode(f"{os.getpid()} ({name or 'python'} in {os.getcwd()})"))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            note.unlink()
+
+
+def _other_runs(notes: Iterable[Path]) -> list[str]:
+    """The living processes, other than this one, that wrote these notes."""
+    holders = []
+    for note in notes:
+        with contextlib.suppress(OSError, ValueError):
+            text = os.fsdecode(note.read_bytes())
+            pid = int(text.partition(" ")[0])
+            if pid != os.getpid() and _is_alive(pid):
+                holders.append(f"process {text}")
+    return list(dict.fromkeys(holders))
+
+
+def _is_alive(pid: int) -> bool:
+    import psutil
+
+    return psutil.pid_exists(pid)

@@ -168,7 +168,7 @@ def _recorded_client(coordinator: str | None, tell: Callable[[str], None]) -> It
     note = _notes() / f"{client.host.rpartition('+')[2]}.json"
     _ = client.command
     _start_helper()
-    with locking.exclusive(note.with_suffix(".lock")):
+    with locking.exclusive(note.with_suffix(".lock"), "using labgrid"):
         write_json(note, asdict(client))
         try:
             yield client
@@ -178,7 +178,8 @@ def _recorded_client(coordinator: str | None, tell: Callable[[str], None]) -> It
 
 def release_abandoned(tell: Callable[[str], None]) -> None:
     for note in _notes().glob("*.json"):
-        with contextlib.suppress(CancelledError), locking.exclusive(note.with_suffix(".lock"), cancelled=lambda: True):
+        if_free = locking.exclusive(note.with_suffix(".lock"), "using labgrid", cancelled=lambda: True)
+        with contextlib.suppress(CancelledError), if_free:
             if note.exists() and _settle(note, tell):
                 tell("Released what an earlier run had left in labgrid")
 

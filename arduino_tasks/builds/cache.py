@@ -1,62 +1,82 @@
-"""The build cache. Whatever is missing or damaged in it is a miss, never an error or a wrong result."""
+"""The build cache. Whatever is missing or damaged in it is a miss, never an error or a wrong result.
+
+A key is a folder, and each variant in it is a zip file with a record and the files that belong to it. Zip gives us
+checksums and compression, and a single file is written, replaced and dropped in one step.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
+import functools
 import json
 import os
 import shutil
 import time
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
+
+import msgspec
 
 from arduino_tasks import locking, system
-from arduino_tasks.builds.digests import digest_of, file_digest
+from arduino_tasks.builds.digests import digest_of
 from arduino_tasks.errors import CancelledError
 from arduino_tasks.files import TEMPORARY_PREFIX, disk_usage, remove, temporary_beside
 from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.model import Cell
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.toolchain.cli import Cli
 
-FORMAT = 1  # Part of every key. Raise it when records or what keys cover change.
+FORMAT = 2  # Part of every key. Raise it when records or what keys cover change.
 
-_RECORD = "record"
+Record = TypeVar("Record")
+
+_RECORD = "record.json"
+_FILES = "files/"
+_MOST_VARIANTS = 100
 _ABANDONED_SECONDS = 3600
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, msgspec.ValidationError)
+
+
+def cache_key(*parts: object) -> str:
+    return digest_of([FORMAT, *parts])
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A record and the files that belong to it, written and dropped together."""
+class Entry(Generic[Record]):
+    path: str
+    record: Record
+    identity: bytes  # Differs once the variant has been stored again.
 
-    folder: str
-    record: dict[str, Any]
-
-    @property
-    def files(self) -> dict[str, str]:
-        """Digests by name."""
-        files: dict[str, str] = self.record["files"]
-        return files
-
-    def copy(self, name: str, target: Path) -> bool:
-        """Copy a file out. False if it was damaged or has just been dropped."""
+    def extract(self, targets: Mapping[str, Path | str]) -> bool:
+        """Copy files out, by name. False if one was damaged, or if the entry has just been dropped or replaced."""
         try:
-            with open(os.path.join(self.folder, self.files[name]), "rb", buffering=0) as source:
-                data = source.readall()
-        except FileNotFoundError:
+            with zipfile.ZipFile(self.path) as archive:
+                if archive.comment != self.identity:
+                    return False
+                for name, target in targets.items():
+                    _extract(archive, archive.getinfo(_FILES + name), target)
+        except (FileNotFoundError, *_DAMAGE):
+            self.drop()
             return False
-        if hashlib.sha256(data).hexdigest() != self.files[name]:
-            return False
-        mode = 0o777 if name in self.record["programs"] else 0o666
-        with open(target, "wb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
-            file.write(data)
         return True
 
     def mark_used(self) -> None:
         with contextlib.suppress(FileNotFoundError):
-            os.utime(self.folder)
+            os.utime(self.path)
+
+    def drop(self) -> None:
+        remove(Path(self.path))
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path | str) -> None:
+    is_program = member.external_attr >> 16 & 0o100
+    mode = 0o777 if is_program else 0o666
+    with archive.open(member) as source, open(target, "wb", opener=functools.partial(os.open, mode=mode)) as file:
+        shutil.copyfileobj(source, file, 1 << 20)
 
 
 class Cache:
@@ -72,32 +92,60 @@ class Cache:
     def cli(self, settings: Settings, *, ask_again: bool = False, offline: bool = False) -> Cli:
         return Cli.find(settings, self.folder / "cli", ask_again=ask_again, offline=offline)
 
-    def find(self, key: str, since: float = 0.0) -> Iterator[Entry]:
-        """The variants stored under a key, other than those older than `since`."""
-        for variant in entries(os.path.join(self._entries, key)).values():
+    def find(self, key: str, kind: type[Record], since: float = 0.0) -> Iterator[Entry[Record]]:
+        """The variants under a key that were stored at `since` or later, the most recently used first."""
+        for path in self._variants(key):
             try:
-                with open(os.path.join(variant.path, _RECORD), "rb") as file:
-                    check, _, body = file.read().decode().partition("\n")
-            except (OSError, ValueError):
+                with zipfile.ZipFile(path) as archive:
+                    identity = archive.comment
+                    if float(identity) < since:
+                        continue
+                    # msgspec's own decoder refuses the surrogates in a path that is not UTF-8.
+                    record = msgspec.convert(json.loads(archive.read(_RECORD)), kind)
+            except (OSError, *_DAMAGE):
                 continue
-            if check == digest_of(body) and (record := json.loads(body))["created"] >= since:
-                yield Entry(variant.path, record)
+            yield Entry(path, record, identity)
 
-    def put(self, key: str, variant: str, record: dict[str, Any], files: Mapping[str, Path]) -> Entry:
+    def get(self, key: str, kind: type[Record]) -> Record | None:
+        """The record under a key that has a single variant."""
+        for entry in self.find(key, kind):
+            entry.mark_used()
+            return entry.record
+        return None
+
+    def put(
+        self,
+        key: str,
+        record: object,
+        files: Mapping[str, Path | str] | None = None,
+        *,
+        variant: str = "all",
+        compress: bool = False,
+    ) -> None:
         target = self._entries / key / variant
-        with self._scratch() as draft:
-            record = record | {"created": time.time(), "files": {name: file_digest(it) for name, it in files.items()}}
-            record["programs"] = [name for name, source in files.items() if os.access(source, os.X_OK)]
-            for name, source in files.items():
-                shutil.copyfile(source, draft / record["files"][name])
-            body = json.dumps(record)
-            (draft / _RECORD).write_bytes(f"{digest_of(body)}\n{body}".encode())
-            self._drop(target)
-            with contextlib.suppress(OSError):  # Another run stored or pruned this key just now. Either will do.
+        draft = temporary_beside(target.parent)
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        try:
+            with zipfile.ZipFile(draft, "w", method, compresslevel=1, strict_timestamps=False) as archive:
+                archive.comment = repr(time.time()).encode()
+                archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(msgspec.to_builtins(record)))
+                for name, source in (files or {}).items():
+                    archive.write(source, _FILES + name)
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # Another run prunes or reads it just now.
                 target.parent.mkdir(exist_ok=True)
-                draft.rename(target)
+                system.despite_readers(lambda: draft.replace(target))
+        finally:
+            draft.unlink(missing_ok=True)
+        for path in self._variants(key)[_MOST_VARIANTS:]:
+            remove(Path(path))
         self._grown = True
-        return Entry(str(target), record)
+
+    def drop_older(self, key: str, since: float) -> None:
+        """Forget the variants that `--clean` passes over, so that no later run prefers them."""
+        kept = {entry.path for entry in self.find(key, object, since)}
+        for path in set(self._variants(key)) - kept:
+            remove(Path(path))
 
     def prune(self, limit: int) -> None:
         """Drop what was used longest ago until the rest fits, and what killed runs left behind."""
@@ -108,45 +156,55 @@ class Cache:
         for key in entries(self._entries).values():
             with contextlib.suppress(FileNotFoundError):
                 if not key.name.startswith(TEMPORARY_PREFIX):
-                    held += [(it.stat().st_mtime, disk_usage(it.path), Path(it)) for it in entries(key.path).values()]
+                    for variant in entries(key.path).values():
+                        size = variant.stat().st_size if variant.is_file() else disk_usage(variant.path)
+                        held.append((variant.stat().st_mtime, size, variant.path))
                 elif time.time() - key.stat().st_mtime > _ABANDONED_SECONDS:
-                    shutil.rmtree(key)
+                    remove(Path(key))
         total = 0
-        for _, size, folder in sorted(held, reverse=True):
+        for _, size, path in sorted(held, reverse=True):
             total += size
             if total > limit:
-                self._drop(folder)
-                with contextlib.suppress(OSError):  # The key has other variants.
-                    folder.parent.rmdir()
+                with contextlib.suppress(OSError):  # Another run was first, or the key has other variants.
+                    remove(Path(path))
+                    Path(path).parent.rmdir()
         for folder in self.idle_workspaces():
             remove(folder)
 
     def idle_workspaces(self) -> Iterator[Path]:
         """The working folders that killed runs left behind. Each is locked until the next is asked for."""
         for name in entries(self.folder / "work"):
-            with contextlib.suppress(CancelledError), self.lock(name, cancelled=lambda: True):
+            with contextlib.suppress(CancelledError), self.lock(name, "cleaning the cache", cancelled=lambda: True):
                 yield self.folder / "work" / name
 
-    def lock(self, name: str, cancelled: Callable[[], bool]) -> contextlib.AbstractContextManager[None]:
-        return locking.exclusive(self.folder / "locks" / name, cancelled=cancelled)
-
-    def in_use(
-        self, *, alone: bool = False, on_wait: Callable[[], None] = lambda: None
+    def lock(
+        self, name: str, activity: str, cancelled: Callable[[], bool] = lambda: False
     ) -> contextlib.AbstractContextManager[None]:
+        return locking.exclusive(self.folder / "locks" / name, activity, cancelled=cancelled)
+
+    def workspace_folder(self, cell: Cell) -> Path:
+        return self.folder / "work" / digest_of(str(cell.firmware_folder))[:12]
+
+    def cell_lock(
+        self, cell: Cell, cancelled: Callable[[], bool] = lambda: False
+    ) -> contextlib.AbstractContextManager[None]:
+        """The right to a cell's working folder and to its firmware folder."""
+        return self.lock(self.workspace_folder(cell).name, f"building {cell.id}", cancelled)
+
+    def in_use(self, *, alone: bool = False) -> contextlib.AbstractContextManager[None]:
         """Builds and uploads share this lock. Cleaning holds it alone."""
-        return locking.shared(self.home / "in-use.db", alone=alone, on_wait=on_wait)
+        awaited = "running builds" if alone else "`clean_caches`"
+        return locking.shared(self.home / "in-use.db", alone=alone, awaited=awaited)
 
-    @contextlib.contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        folder = temporary_beside(self._entries / "draft")
-        folder.mkdir(parents=True)
-        try:
-            yield folder
-        finally:
-            remove(folder)
+    def _variants(self, key: str) -> list[str]:
+        variants = list(entries(os.path.join(self._entries, key)).values())
+        if len(variants) > 1:
+            variants.sort(key=_last_use, reverse=True)
+        return [variant.path for variant in variants]
 
-    def _drop(self, folder: Path) -> None:
-        if folder.exists():
-            with self._scratch() as trash, contextlib.suppress(FileNotFoundError):
-                # At once, so that no reader sees half an entry.
-                system.despite_readers(lambda: folder.rename(trash / "old"))
+
+def _last_use(variant: os.DirEntry[str]) -> int:
+    try:
+        return variant.stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0

@@ -1,45 +1,61 @@
-"""One cell's compile: the command, the reuse of shared objects, and the checks that the result is a clean build's."""
+"""One run of arduino-cli for one cell, with the shortcuts that are safe and the checks that they were."""
 
 from __future__ import annotations
 
-import contextlib
+import functools
+import json
 import os
+import subprocess
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from arduino_tasks.builds import defines, diagnostics, manifest
+from arduino_tasks.builds import cell_dependencies, diagnostics
 from arduino_tasks.builds.cache import Cache
+from arduino_tasks.builds.command import CompileCommand
+from arduino_tasks.builds.dependencies import Dependencies, Reads
 from arduino_tasks.builds.image import Image
 from arduino_tasks.builds.inputs import Inputs
-from arduino_tasks.builds.objects import SharedObjects
-from arduino_tasks.builds.results import Diagnostic
+from arduino_tasks.builds.results import CompileError, Diagnostic, SectionSize
+from arduino_tasks.builds.scheduler import Slots, in_threads
+from arduino_tasks.builds.script_outputs import Watch
 from arduino_tasks.builds.setups import Setup
-from arduino_tasks.builds.trace import Trace
+from arduino_tasks.builds.sharing.objects import Objects
+from arduino_tasks.builds.sharing.steps import Steps
+from arduino_tasks.builds.tracer import Recipe, Tracer, Unit
 from arduino_tasks.builds.workspace import Workspace
-from arduino_tasks.errors import TasksError
-from arduino_tasks.files import write_json
-from arduino_tasks.project import sketch_yaml
+from arduino_tasks.files import write_text
+from arduino_tasks.log import log
 from arduino_tasks.project.settings import Limit
-from arduino_tasks.toolchain import properties, stand_ins
-from arduino_tasks.toolchain.cli import Cli, Reply, reply
+from arduino_tasks.toolchain import properties, recipes
+from arduino_tasks.toolchain.cli import Cli, Reply, advising, reply
+from arduino_tasks.toolchain.pauses import Pauses, could_not_pause
 from arduino_tasks.toolchain.processes import Family
-
-
-class CompileError(TasksError):
-    def __init__(self, message: str, found: tuple[Diagnostic, ...]) -> None:
-        super().__init__(message)
-        self.diagnostics = found
 
 
 @dataclass(frozen=True)
 class Compiled:
-    record: dict[str, Any]  # What the cache keeps beside the files.
+    command: CompileCommand
     outputs: dict[str, Path]
-    undisturbed: bool  # No input was written to meanwhile.
+    image: Image
+    sizes: dict[str, SectionSize]
+    diagnostics: list[Diagnostic]  # With portable paths.
+    reads: Reads  # With the sketch's own files in place of their copies.
+    dependencies: Dependencies  # What the cell's key does not cover.
+    started: int
+
+
+class _ShortcutError(Exception):
+    """This compile cannot be trusted, and must be done again without a shortcut. The argument says why."""
+
+
+class _SharingError(_ShortcutError):
+    pass
+
+
+class _ShadowError(_ShortcutError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -50,104 +66,134 @@ class Compiler:
     warnings: str
     limit: Limit
     since: float  # Objects from before this time are not used.
-    read_inputs_again: Callable[[Inputs], Inputs]
+    slots: Slots
 
-    def shared_objects(self, inputs: Inputs, setup: Setup) -> SharedObjects:
-        return SharedObjects(self.cache, inputs, setup.properties, setup.data, self.since)
+    def command(self, inputs: Inputs, setup: Setup) -> CompileCommand:
+        workspace = Workspace(self.cache.workspace_folder(inputs.cell), inputs, setup.data)
+        return CompileCommand(self.cli, workspace, setup, self.warnings)
 
-    def arguments(self, workspace: Workspace, setup: Setup) -> list[str]:
-        cell = workspace.inputs.cell
-        overrides = defines.build_properties(workspace.inputs.macros, setup.properties)
-        arguments = ["compile", *stand_ins.board_arguments(cell.profile), "--build-path", str(workspace.build)]
-        arguments += ["--warnings", self.warnings]
-        if not cell.in_place:
-            overrides |= dict.fromkeys(("build.source.path", "sketch_path"), str(cell.sketch.folder))
-        elif cell.profile.port or cell.profile.protocol:
-            # Otherwise arduino-cli looks for that port for a second, and with a protocol fails if it is not there.
-            arguments += ["--port", "none", "--discovery-timeout", "1ms"]
-        for key, value in overrides.items():
-            arguments += ["--build-property", f"{key}={value}"]
-        return [*arguments, str(workspace.sketch)]
-
-    def compile(self, folder: Path, inputs: Inputs, setup: Setup, family: Family, jobs: int) -> Compiled:
-        """Try with every shortcut, and again without the one that turns out not to be safe here."""
-        share = True
+    def compile(self, inputs: Inputs, setup: Setup, family: Family, watch: Watch, *, share: bool = True) -> Compiled:
+        """Try with every shortcut, and again without one that turns out not to be safe here."""
         while True:
-            workspace, started = Workspace(folder, inputs, setup.data), time.time_ns()
-            workspace.lay_out()
-            objects = self.shared_objects(inputs, setup)
-            with contextlib.ExitStack() as stack:
-                if share:
-                    self._wait_for_other_runs(objects, stack, family)
-                    objects.seed(workspace)
-                answer = self._run(workspace, setup, family, jobs, traced=bool(objects.libraries.seeded))
-                reused = objects.reused(workspace)
-                built = answer.fields.get("builder_result") or {}
-                trace = Trace(workspace, properties.parse(built.get("build_properties", [])), reused)
-                if not objects.was_sound(workspace, trace, reused):
-                    share = False
-                    continue
-                if not answer.ok:
-                    raise CompileError(*diagnostics.failure(answer, workspace, self.root))
-                outputs = workspace.outputs(setup.properties.upload_recipes)
-                image = Image(outputs.values())
-                if setup.data != self.cli.data and image.mentions(setup.data):
-                    setup = replace(setup, data=self.cli.data)
-                    continue
+            if not share:  # Then arduino-cli compiles the libraries, and must know them by their real paths.
+                setup = replace(setup, data=self.cli.data)
+            try:
+                return self._attempt(self.command(inputs, setup), Family(family), watch, share=share)
+            except _SharingError as error:
+                log.debug("%s: compiling again with no shared objects, because %s", inputs.cell.id, error)
+                share = False
+            except _ShadowError as error:
+                log.debug("%s: compiling again with the real library index, because %s", inputs.cell.id, error)
+                setup = replace(setup, data=self.cli.data)
 
-                said = defaultdict(list, objects.warnings_of(reused))
-                for unit, diagnostic in diagnostics.by_unit(answer, workspace, trace.units):
-                    said[unit or "sketch"].append(diagnostic)
-                reads = trace.outside_reads()
-                described = manifest.make(inputs, self._own_files(workspace, trace), outputs)
-                undisturbed = self._undisturbed(inputs, reads, started)
-                outputs[manifest.FILE_NAME] = folder / manifest.FILE_NAME
-                write_json(outputs[manifest.FILE_NAME], described | {"disturbed": not undisturbed}, indent=2)
-                if undisturbed:
-                    objects.harvest(workspace, trace, reused, said)
-            places = places_of(inputs, self.root, folder)
-            record = {
-                "reads": reads,
-                "places": {name: path for name, path in places.items() if image.mentions(path)},
-                "sizes": {it["name"]: it for it in built.get("executable_sections_size", ())},
-                "diagnostics": [it for listed in said.values() for it in listed],
-            }
-            return Compiled(record, outputs, undisturbed)
+    def compile_plainly(self, inputs: Inputs, setup: Setup, family: Family) -> dict[str, Path]:
+        """The outputs of `arduino-cli compile --clean` with the same profile and flags, and none of our shortcuts."""
+        command = self.command(inputs, replace(setup, data=self.cli.data))
+        command.workspace.lay_out()
+        answer = self._run_cli(command, ["--clean"], family, {}, {})
+        if not answer.ok:
+            raise self._failure(command, answer)
+        return command.workspace.outputs(setup.properties.upload_recipes)
 
-    def _wait_for_other_runs(self, objects: SharedObjects, stack: contextlib.ExitStack, family: Family) -> None:
-        """Let another process finish this core, or else keep the lock while we make it."""
-        if objects.core.key in objects.lacking():
-            stack.enter_context(self.cache.lock(objects.core.key, family.is_cancelled))
-            objects.look_again()
-            if objects.core.key not in objects.lacking():
-                stack.close()
+    def _attempt(self, command: CompileCommand, family: Family, watch: Watch, *, share: bool) -> Compiled:
+        workspace = command.workspace
+        started = time.time_ns()
+        workspace.lay_out()
+        environment = self.cli.environment() | workspace.temporary_variables
+        run_compiler = functools.partial(self._run_compiler, family, environment)
+        tracer = Tracer(workspace, command.setup.system_folders, run_compiler)
+        objects = Objects(self.cache, tracer, self.slots, self.since, family.is_cancelled)
+        steps = Steps(command, objects, self.cache, self.since)
+        pauses = Pauses(command.properties)
+        if share:
+            watch.surround(command.scripts.groups, pauses)
+            steps.begin(pauses)
+        with pauses.serving(around=self.slots.given_back, stop=family.cancel) as variables:
+            answer = self._run_cli(command, ["--jobs", str(self.slots.count)], family, pauses.overrides, variables)
+        if not answer.ok:
+            if share and could_not_pause(f"{answer.cause}\n{answer.fields.get('compiler_err')}"):
+                raise _SharingError("arduino-cli could not run our hook")
+            raise self._failure(command, answer, steps.compiler_output)
 
-    def _run(self, workspace: Workspace, setup: Setup, family: Family, jobs: int, *, traced: bool) -> Reply:
-        arguments = [*self.arguments(workspace, setup), "--json", "--jobs", str(jobs)]
-        if traced:
-            arguments += ["--log-level", "trace", "--log-format", "text", "--log-file", str(workspace.log)]
-        env = self.cli.environment(setup.data) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(workspace.temporary))
-        return reply(self.cli.run(arguments, family, self.limit, cwd=workspace.inputs.cell.sketch.folder, env=env))
+        snapshot = workspace.inputs.snapshot.renewed()
+        reads = steps.reads
+        units = self._compiled_by_cli(command, steps)
+        for more in in_threads(lambda unit: tracer.trace_afterwards(unit, snapshot, started), units, self.slots.count):
+            reads.add(more)
+        reads.folders.update(folder for unit in units for _, folder in unit.recipe.options.folders)
+        outputs = workspace.outputs(command.properties.upload_recipes)
+        image = Image(outputs.values())
+        if workspace.data != self.cli.data and image.mentions(workspace.data):
+            raise _ShadowError("the image names our data folder")
+        if not reads.disturbed:
+            steps.store_archives()
+        built = answer.fields.get("builder_result") or {}
+        expanded = properties.parse(built.get("build_properties", []))
+        sizes = {
+            section["name"]: SectionSize(section.get("size", 0), section.get("max_size", 0))
+            for section in built.get("executable_sections_size", ())
+        }
+        found = diagnostics.portable(answer, steps.compiler_output, workspace)
+        reads = cell_dependencies.with_originals(command, reads, snapshot)
+        dependencies = cell_dependencies.of_compile(command, tracer, reads, expanded, snapshot)
+        return Compiled(command, outputs, image, sizes, found, reads, dependencies, started)
 
-    def _own_files(self, workspace: Workspace, trace: Trace) -> list[str]:
-        """The project's files among all that the compile read."""
-        homes = ("${sketch}", "${library", f"{self.root.as_posix()}/")
-        return [workspace.anchors.local(it) for it in trace.subjects if it.startswith(homes) and not it.endswith("/")]
+    def _compiled_by_cli(self, command: CompileCommand, steps: Steps) -> list[Unit]:
+        """Check our commands against arduino-cli's own list of them, and return the units that it compiled itself."""
+        workspace = command.workspace
+        units = []
+        for entry in json.loads((workspace.build / "compile_commands.json").read_bytes()):
+            theirs = entry["arguments"]
+            source = os.path.join(entry["directory"], entry["file"])
+            if ours := steps.supplied(command.as_real(source)):
+                if not _is_same_command(command, ours, theirs):
+                    raise _SharingError(f"arduino-cli has another command for {source}")
+            elif workspace.data != self.cli.data and any(str(workspace.data) in word for word in theirs):
+                raise _ShadowError(f"arduino-cli compiled {os.path.basename(source)} itself")
+            else:
+                units.append(_unit_of(theirs, source, entry["directory"]))
+        if units:
+            log.debug("%s: arduino-cli compiled %d files itself", workspace.inputs.cell.id, len(units))
+        return units
 
-    def _undisturbed(self, inputs: Inputs, reads: dict[str, str], started: int) -> bool:
-        cell, now = inputs.cell, self.read_inputs_again(inputs)
-        if [tree.stamps for tree in now.trees] != [tree.stamps for tree in inputs.trees] or not now.holds(reads):
-            return False
-        # These were not watched beforehand, so only their times can tell.
-        paths = [inputs.anchors.local(it) for it, state in reads.items() if state and not it.endswith("/")]
-        if cell.in_place:  # arduino-cli has read the profile for itself.
-            if not sketch_yaml.still_holds(cell.profile_file, cell.profile):
-                return False
-            paths.append(str(cell.profile_file))
-        times = (it for status in map(os.stat, paths) for it in (status.st_ctime_ns, status.st_mtime_ns))
-        return not any(started <= it <= time.time_ns() for it in times)
+    def _run_cli(
+        self,
+        command: CompileCommand,
+        flags: Sequence[str],
+        family: Family,
+        hooks: Mapping[str, str],
+        variables: Mapping[str, str],
+    ) -> Reply:
+        workspace = command.workspace
+        arguments = [*command.arguments(hooks), "--json", *flags]
+        environment = self.cli.environment(workspace.data) | workspace.temporary_variables | dict(variables)
+        with self.slots.taken():
+            return reply(self.cli.run(arguments, family, self.limit, cwd=Path(command.cwd), env=environment))
+
+    def _run_compiler(
+        self, family: Family, environment: Mapping[str, str], words: Sequence[str], cwd: str
+    ) -> subprocess.CompletedProcess[str]:
+        with self.slots.taken(), advising(self.limit):
+            return family.run(words, timeout=self.limit.seconds, cwd=cwd, env=environment, is_compiler=True)
+
+    def _failure(self, command: CompileCommand, answer: Reply, earlier_output: Sequence[str] = ()) -> CompileError:
+        workspace = command.workspace
+        output_file = self.cache.folder / "logs" / f"{workspace.folder.name}.log"
+        write_text(output_file, diagnostics.whole_output(answer, earlier_output, workspace))
+        return CompileError(*diagnostics.failure(answer, earlier_output, workspace, self.root), output_file)
 
 
-def places_of(inputs: Inputs, root: Path, workspace: Path) -> dict[str, str]:
-    """The folders whose paths `__FILE__` can put into firmware. Such firmware is not reused from elsewhere."""
-    return inputs.anchors.folders | {"root": str(root), "workspace": str(workspace)}
+def _is_same_command(command: CompileCommand, ours: Unit, theirs: list[str]) -> bool:
+    if command.as_real("\0".join(theirs)) == "\0".join(ours.command):
+        return True
+    # In a long command, arduino-cli makes the paths within the build folder relative.
+    return len(theirs) == len(ours.command) and all(
+        our_word in (their_word, os.path.join(command.workspace.build, their_word))
+        for our_word, their_word in zip(ours.command, map(command.as_real, theirs), strict=True)
+    )
+
+
+def _unit_of(words: list[str], source: str, cwd: str) -> Unit:
+    """With a placeholder for the object, so that tracing the unit cannot replace it."""
+    recipe = [recipes.OBJECT if before == "-o" else word for before, word in zip(["", *words], words, strict=False)]
+    return Unit(Recipe(recipe if recipe != words else [*words, "-o", recipes.OBJECT], cwd), source)

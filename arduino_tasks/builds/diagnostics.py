@@ -1,82 +1,95 @@
-"""Turns arduino-cli's answer into diagnostics and a short cause of failure, with no secret in either."""
+"""Turns what the tools said into diagnostics and a short cause of failure, with no secret in either."""
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from arduino_tasks.builds.anchors import Anchors
 from arduino_tasks.builds.defines import masked
+from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.builds.results import Diagnostic
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.toolchain.cli import Reply
-
-Stored = dict[str, Any]  # A diagnostic's fields, with portable paths.
 
 MOST_ERRORS = 4
 MOST_LINES = 12
 WIDEST_LINE = 400
 
 _LINKER_SCRATCH = re.compile(r"^.*[/\\]cc\w+\.ltrans\d*(?:\.ltrans)?\.o: ", re.MULTILINE)
+# The indented lines after it are the excerpt, as in arduino-cli.
+_DIAGNOSTIC = re.compile(r"^(\S.*?):(\d+)(?::(\d+))?: (warning|error|fatal error): (.*(?:\n .*)*)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
-def _raw(reply: Reply) -> list[dict[str, Any]]:
-    return list((reply.fields.get("builder_result") or {}).get("diagnostics", ()))
+def _said(reply: Reply, compiler_output: Sequence[str]) -> Iterator[tuple[str, int, int, bool, str]]:
+    """Each diagnostic's file, line and column, whether it is a warning, and its text."""
+    for output in compiler_output:
+        for file, line, column, kind, text in _DIAGNOSTIC.findall(_COLOUR.sub("", output.replace("\r\n", "\n"))):
+            yield file, int(line), int(column or 0), kind == "warning", text
+    for raw in (reply.fields.get("builder_result") or {}).get("diagnostics", ()):
+        is_warning = raw.get("severity") == "WARNING"
+        yield raw.get("file", ""), raw.get("line", 0), raw.get("column", 0), is_warning, raw.get("message", "")
 
 
-def _stored(raw: Mapping[str, Any], workspace: Workspace) -> Stored:
-    text = workspace.anchors.portable(masked(raw.get("message", ""), workspace.inputs.macros))
-    message, _, excerpt = text.partition("\n")
-    severity = "warning" if raw.get("severity") == "WARNING" else "error"
-    file = workspace.anchors.portable(raw.get("file", "").replace(os.sep, "/"))
-    return dataclasses.asdict(Diagnostic(file, raw.get("line", 0), raw.get("column", 0), severity, message, excerpt))
+def portable(reply: Reply, compiler_output: Sequence[str], workspace: Workspace) -> list[Diagnostic]:
+    """The diagnostics of the compiles that we ran and of those that arduino-cli ran, in the form that is stored."""
+    found = []
+    for file, line, column, is_warning, text in dict.fromkeys(_said(reply, compiler_output)):
+        message, _, excerpt = workspace.paths.portable(masked(text, workspace.inputs.macros)).partition("\n")
+        file = workspace.paths.portable(file.replace(os.sep, "/"))
+        found.append(Diagnostic(file, line, column, "warning" if is_warning else "error", message, excerpt))
+    return found
 
 
-def by_unit(reply: Reply, workspace: Workspace, units: Mapping[str, list[str]]) -> Iterator[tuple[str | None, Stored]]:
-    """Each diagnostic with the library or core object whose compile gave it, or None for the sketch's own."""
-    objects = {read[0]: unit for unit, read in units.items() if read and unit.endswith(".o")}
-    unit = None
-    for raw in _raw(reply):
-        # They come object by object, and the first of each names the source, if only as "included from".
-        files = [
-            workspace.anchors.portable(it.get("file", "").replace(os.sep, "/")) for it in (raw, *raw.get("context", ()))
-        ]
-        unit = next((objects[file] for file in reversed(files) if file in objects), unit)
-        yield unit, _stored(raw, workspace)
-
-
-def restored(stored: Iterable[Stored], anchors: Anchors, root: Path) -> tuple[Diagnostic, ...]:
+def restored(stored: Iterable[Diagnostic], paths: PathMap, root: Path) -> tuple[Diagnostic, ...]:
     """Distinct diagnostics, with the paths of this checkout."""
 
-    def local(it: Stored) -> Diagnostic:
-        file = _from_root(os.path.normpath(anchors.local(it["file"])), root).replace(os.sep, "/") if it["file"] else ""
-        return dataclasses.replace(Diagnostic(**it), file=file, message=anchors.local(it["message"]))
+    def local(diagnostic: Diagnostic) -> Diagnostic:
+        file = diagnostic.file and _from_root(os.path.normpath(paths.local(diagnostic.file)), root)
+        return replace(diagnostic, file=file.replace(os.sep, "/"), message=paths.local(diagnostic.message))
 
     return tuple(dict.fromkeys(map(local, stored)))
 
 
-def failure(reply: Reply, workspace: Workspace, root: Path) -> tuple[str, tuple[Diagnostic, ...]]:
+def failure(
+    reply: Reply, compiler_output: Sequence[str], workspace: Workspace, root: Path
+) -> tuple[str, tuple[Diagnostic, ...]]:
     """A few lines on why a compile failed, and all its diagnostics."""
-    anchors = workspace.anchors
-    found = restored((_stored(raw, workspace) for raw in _raw(reply)), anchors, root)
-    if errors := [it for it in found if it.severity == "error"]:
-        lines = [line for it in errors[:MOST_ERRORS] for line in (str(it), *it.excerpt.splitlines()[:2])]
-        if len(errors) > MOST_ERRORS:
-            lines.append(f"... and {len(errors) - MOST_ERRORS} more errors")
-    else:  # The linker, a hook, or firmware that is too big: none gives diagnostics.
-        sizes = [
-            line for line in reply.fields.get("compiler_out", "").splitlines() if re.search(r"\d \w+ \(\d+%\)", line)
-        ]
-        said = _LINKER_SCRATCH.sub("", masked(reply.fields.get("compiler_err", ""), workspace.inputs.macros))
-        tail = list(dict.fromkeys(filter(str.strip, said.splitlines())))[-MOST_LINES:]
-        cause = masked(reply.cause, workspace.inputs.macros).splitlines()
-        lines = [*sizes, *tail, *(it for it in cause if not (tail and it.startswith("exit status")))]
-        lines = [_from_root(anchors.local(anchors.portable(line)), root) for line in lines]
+    found = restored(portable(reply, compiler_output, workspace), workspace.paths, root)
+    errors = [diagnostic for diagnostic in found if diagnostic.severity == "error"]
+    lines = []
+    for error in errors[:MOST_ERRORS]:
+        lines += [str(error), *error.excerpt.splitlines()[:2]]
+    if len(errors) > MOST_ERRORS:
+        lines.append(f"... and {len(errors) - MOST_ERRORS} more errors")
+    if not errors:
+        lines = [_from_root(_with_real_paths(line, workspace), root) for line in _last_words(reply, workspace)]
     return "\n".join(line[:WIDEST_LINE] for line in lines), found
+
+
+def whole_output(reply: Reply, compiler_output: Sequence[str], workspace: Workspace) -> str:
+    parts = [*compiler_output, reply.fields.get("compiler_out"), reply.fields.get("compiler_err"), reply.text]
+    text = "\n".join(part.rstrip() for part in (*parts, reply.cause) if part)
+    return _with_real_paths(masked(text, workspace.inputs.macros), workspace) + "\n"
+
+
+def _last_words(reply: Reply, workspace: Workspace) -> list[str]:
+    """For the linker, a hook, or firmware that is too big: none of them gives diagnostics."""
+    macros = workspace.inputs.macros
+    sizes = [line for line in reply.fields.get("compiler_out", "").splitlines() if re.search(r"\d \w+ \(\d+%\)", line)]
+    errors = _LINKER_SCRATCH.sub("", masked(reply.fields.get("compiler_err", ""), macros))
+    tail = list(dict.fromkeys(filter(str.strip, errors.splitlines())))[-MOST_LINES:]
+    cause = masked(reply.cause, macros).splitlines()
+    if tail:
+        cause = [line for line in cause if not line.startswith("exit status")]
+    return [*sizes, *tail, *cause]
+
+
+def _with_real_paths(text: str, workspace: Workspace) -> str:
+    return workspace.paths.local(workspace.paths.portable(text))
 
 
 def _from_root(text: str, root: Path) -> str:

@@ -8,7 +8,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,9 @@ from arduino_tasks import system
 from arduino_tasks.files import read_record, write_json
 from arduino_tasks.project import sources
 
-ABSENT = ""
+ABSENT = ""  # The digest, and the stamps, of a file that is not there.
+
+Listing = Callable[[Path], sources.Files]
 
 # A file this young could change again within one tick of the file system's clock, and keep its stamps.
 _SETTLED_NS = 2_000_000_000
@@ -34,95 +36,138 @@ def file_digest(path: str | Path) -> str:
     try:
         with open(path, "rb", buffering=0) as file:
             digest = hashlib.sha256()
-            while block := file.read(1 << 20):
+            while block := file.read(1 << 18):
                 digest.update(block)
     except OSError:
         return ABSENT
     return digest.hexdigest()
 
 
-class Memo:
-    """The digests of earlier runs, each valid while its file keeps its size, inode and both of its times."""
+def file_stamps(path: str) -> str:
+    """A regular file's size, inode and both of its times."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ABSENT
+    if not stat.S_ISREG(status.st_mode):
+        return ABSENT
+    return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
-    def __init__(self, file: Path) -> None:
+
+def was_written_since(stamps: str, since_ns: int) -> bool:
+    """Whether a file with these stamps was written between that moment and now."""
+    now = time.time_ns()
+    return any(since_ns <= int(moment) <= now for moment in stamps.split()[2:])
+
+
+class DigestCache:
+    """The digests of earlier runs, each valid while its file keeps its stamps."""
+
+    def __init__(self, file: Path, installed: Path) -> None:
+        """Below `installed`, which only arduino-cli writes to, stamps are trusted even where they can be kept."""
         self._file = file
+        self._installed = (f"{installed}{os.sep}", f"{installed.as_posix()}/")
         self._earlier = read_record(file)
         self._new: dict[str, str] = {}
         self._saving = threading.Lock()
 
-    def look(self, path: str) -> tuple[str, str]:
-        """A file's digest and its stamps."""
-        try:
-            status = os.stat(path)
-        except OSError:
-            return ABSENT, ""
-        if not stat.S_ISREG(status.st_mode):
-            return ABSENT, ""
-        stamps = f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
+    def digest(self, path: str, stamps: str) -> str:
+        if stamps == ABSENT:
+            return ABSENT
         known_stamps, _, digest = str(self._new.get(path) or self._earlier.get(path)).rpartition(" ")
-        if known_stamps != stamps or status.st_size < _ALWAYS_READ_BELOW:
-            settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
-            digest = file_digest(path)
-            if settled and digest and known_stamps != stamps:
-                self._new[path] = f"{stamps} {digest}"
-        return digest, stamps
+        if known_stamps == stamps and self._can_trust(path, stamps):
+            return digest
+        is_settled = time.time_ns() - int(stamps.rpartition(" ")[2]) > _SETTLED_NS
+        digest = file_digest(path)
+        if is_settled and digest and known_stamps != stamps:
+            self._new[path] = f"{stamps} {digest}"
+        return digest
 
     def save(self) -> None:
         with self._saving:
-            new, self._new = self._new, {}
+            new = self._new
+            self._new = {}
             if new:
                 self._earlier = self._earlier | new if len(self._earlier) < _MAX_REMEMBERED else new
                 write_json(self._file, self._earlier)
+
+    def _can_trust(self, path: str, stamps: str) -> bool:
+        if not _ALWAYS_READ_BELOW or path.startswith(self._installed):
+            return True
+        return int(stamps.partition(" ")[0]) >= _ALWAYS_READ_BELOW
 
 
 @dataclass(frozen=True)
 class Tree:
     """The files of a folder that can change a build."""
 
+    folder: Path
+    listing: Listing
     files: dict[str, str]  # Digests by name.
-    paths: frozenset[str]
-    stamps: int  # Differs after any write, even one that was undone.
+    stamps: dict[str, str]  # By path. They differ after any write, even one that was undone.
+    rewritten: frozenset[str]  # The names of the files whose content a platform's script changes.
 
     @cached_property
     def digest(self) -> str:
         return digest_of(self.files)
 
-    @cached_property
-    def shape(self) -> str:
-        """All but the content of code, which the compiler's dependency lists cover file by file."""
-        return digest_of({name: sources.is_code(name) or digest for name, digest in self.files.items()})
+    def written_since(self) -> set[str]:
+        """The paths that were written, added or removed after this tree was read."""
+        now = {path: file_stamps(path) for _, path in self.listing(self.folder)}
+        if now == self.stamps:
+            return set()
+        return {path for path, _ in now.items() ^ self.stamps.items()}
 
 
 class Snapshot:
     """The file system at one moment: each file and folder is looked at once, however many cells use it."""
 
-    def __init__(self, memo: Memo) -> None:
-        self._memo = memo
-        self._files: dict[str, tuple[str, str]] = {}
-        self._trees: dict[tuple[object, Path], Tree] = {}
+    def __init__(self, digests: DigestCache, originals: Mapping[str, Mapping[str, str]] | None = None) -> None:
+        """In a tree, a file that a platform's script rewrote counts as what it was before: see `script_outputs`."""
+        self._digest_cache = digests
+        self._originals = originals or {}
+        self._stamps: dict[str, str] = {}
+        self._digests: dict[str, str] = {}
+        self._folders: dict[str, frozenset[str]] = {}
+        self._trees: dict[tuple[Listing, Path], Tree] = {}
+
+    def renewed(self) -> Snapshot:
+        return Snapshot(self._digest_cache, self._originals)
+
+    def stamps(self, path: str) -> str:
+        if path not in self._stamps:
+            self._stamps[path] = file_stamps(path)
+        return self._stamps[path]
 
     def file(self, path: str) -> str:
-        return self._look(path)[0]
+        if path not in self._digests:
+            self._digests[path] = self._digest_cache.digest(path, self.stamps(path))
+        return self._digests[path]
 
-    def tree(self, listing: Callable[[Path], sources.Files], folder: Path) -> Tree:
+    def names_in(self, folder: str) -> frozenset[str]:
+        """What a folder holds, in lower case, since some file systems ignore case."""
+        if folder not in self._folders:
+            try:
+                self._folders[folder] = frozenset(map(str.lower, os.listdir(folder)))
+            except OSError:
+                self._folders[folder] = frozenset()
+        return self._folders[folder]
+
+    def tree(self, listing: Listing, folder: Path) -> Tree:
         if (listing, folder) not in self._trees:
-            looks = {name: (path, *self._look(path)) for name, path in listing(folder)}
-            self._trees[listing, folder] = Tree(
-                {name: digest for name, (_, digest, _) in looks.items() if digest},
-                frozenset(path for path, _, _ in looks.values()),
-                hash(tuple(looks.values())),
-            )
+            self._trees[listing, folder] = self._read_tree(listing, folder)
         return self._trees[listing, folder]
 
-    def observe(self, subject: str) -> str:
-        """The state of a file or, if `subject` ends in a slash, the names of the headers in a folder."""
-        if not subject.endswith("/"):
-            return self.file(subject)
-        if subject not in self._files:
-            self._files[subject] = digest_of(sorted(name for name, _ in sources.nearby_headers(Path(subject)))), ""
-        return self._files[subject][0]
-
-    def _look(self, path: str) -> tuple[str, str]:
-        if path not in self._files:
-            self._files[path] = self._memo.look(path)
-        return self._files[path]
+    def _read_tree(self, listing: Listing, folder: Path) -> Tree:
+        files = {}
+        stamps = {}
+        rewritten = set()
+        for name, path in listing(folder):
+            stamps[path] = file_stamps(path)
+            digest = self._digest_cache.digest(path, stamps[path])
+            if self._originals.get(path):
+                rewritten.add(name)
+                digest = self._originals[path].get(digest, digest)
+            if digest:
+                files[name] = digest
+        return Tree(folder, listing, files, stamps, frozenset(rewritten))

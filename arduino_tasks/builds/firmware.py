@@ -15,6 +15,8 @@ from arduino_tasks.files import TEMPORARY_PREFIX, relative_name, temporary_besid
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Cell
 
+Copy = Callable[[Mapping[str, Path]], bool]  # Writes each named file to its path. False if it could not.
+
 IGNORE_FILE = ".gitignore"
 IGNORE_TEXT = "# Made by arduino-tasks.\n*\n"
 
@@ -28,14 +30,23 @@ def is_current(folder: Path, files: Mapping[str, str], snapshot: Snapshot) -> bo
     return all(snapshot.file(os.path.join(folder, name)) == digest for name, digest in files.items())
 
 
-def publish(folder: Path, main_file: str, names: Collection[str], copy: Callable[[str, Path], object]) -> bool:
+def copier(sources: Mapping[str, Path]) -> Copy:
+    def copy(targets: Mapping[str, Path]) -> bool:
+        for name, target in targets.items():
+            shutil.copy(sources[name], target)
+        return True
+
+    return copy
+
+
+def publish(folder: Path, main_file: str, names: Collection[str], copy: Copy) -> bool:
     """Replace the firmware with the files that `copy` writes. False, with no firmware left, if it cannot write one."""
     if not (folder / IGNORE_FILE).exists():
         write_text(folder / IGNORE_FILE, IGNORE_TEXT)
     withdraw(folder, main_file)
     drafts = {name: temporary_beside(folder / "draft") for name in names}
     try:
-        if not all(copy(name, draft) for name, draft in drafts.items()):
+        if not copy(drafts):
             return False
         # The manifest goes first, so that firmware cut short by a kill can be told from firmware that is whole.
         for name in sorted(names, key=lambda name: name != manifest.FILE_NAME):
@@ -73,4 +84,4 @@ def export(cell: Cell, tree: Path) -> None:
     names = [relative_name(path, source) for path in own_files(source, main_file)]
     target = tree / cell.sketch.id / "build" / cell.build_name
     if target.resolve() != source.resolve():
-        publish(target, main_file, names, lambda name, draft: shutil.copy(source / name, draft))
+        publish(target, main_file, names, copier({name: source / name for name in names}))

@@ -3,46 +3,65 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from arduino_tasks.builds import manifest
+from arduino_tasks.builds.dependencies import Dependencies
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.files import read_record, relative_name, write_json
+
+
+class LastBuild(msgspec.Struct, frozen=True):
+    seconds: float
+    parts: dict[str, str]
+    dependencies: Dependencies | None  # None if it failed.
+    unknown: list[str] = []  # Why it was not cached, if it was not.
 
 
 class History:
     def __init__(self, file: Path) -> None:
         self._file = file
 
-    def note(self, inputs: Inputs, seconds: float, reads: Mapping[str, str] | None) -> None:
-        """`reads` is None for a build that failed."""
-        write_json(self._file, {"seconds": seconds, "parts": inputs.parts, "reads": reads})
+    def note(self, build: LastBuild) -> None:
+        write_json(self._file, msgspec.to_builtins(build))
 
-    @property
-    def seconds(self) -> float | None:
-        seconds = read_record(self._file).get("seconds")
-        return seconds if isinstance(seconds, float) else None
+    def last(self) -> LastBuild | None:
+        try:
+            return msgspec.convert(read_record(self._file), LastBuild)
+        except msgspec.ValidationError:
+            return None
 
     def reasons(self, inputs: Inputs, root: Path) -> tuple[str, ...]:
-        last = read_record(self._file)
-        if not isinstance(before := last.get("parts"), dict):
+        last = self.last()
+        if not last:
             return ("it was not built here before",)
-        now, cell = inputs.parts, inputs.cell
         found = [
-            f"{part} {manifest.change_word(before.get(part), now.get(part))}"
-            for part in before | now
-            if before.get(part) != now.get(part)
+            f"{part} {manifest.change_word(last.parts.get(part), inputs.parts.get(part))}"
+            for part in last.parts | inputs.parts
+            if last.parts.get(part) != inputs.parts.get(part)
         ]
-        if any(it.startswith("the library ") for it in found) and (built := manifest.read(cell.firmware_folder)):
-            changed = manifest.changed_sources(built, cell).items()
-            found += (f"{relative_name(cell.sketch.folder / name, root)} {how}" for name, how in changed)
-        if not isinstance(reads := last.get("reads"), dict):
-            return (*dict.fromkeys(found), "its last build failed")
-        for subject, state in reads.items():
-            path = inputs.anchors.local(subject)
-            if (current := inputs.snapshot.observe(path)) != state:
-                name = relative_name(path, root) if Path(os.path.normpath(path)).is_relative_to(root) else path
-                what = f"the set of headers in {name}" if subject.endswith("/") else name
-                found.append(f"{what} {manifest.change_word(state, current)}")
+        if any(reason.startswith("the library ") for reason in found):
+            for name, change in manifest.changed_library_files(inputs).items():
+                found.append(f"{relative_name(inputs.cell.sketch.folder / name, root)} {change}")
+        if last.dependencies is None:
+            found.append("its last build failed")
+        else:
+            found += _changed_dependencies(last.dependencies, inputs, root)
+        found += (f"it cannot be cached: {reason}" for reason in last.unknown)
         return tuple(dict.fromkeys(found)) or ("its firmware is not in the cache",)
+
+
+def _changed_dependencies(dependencies: Dependencies, inputs: Inputs, root: Path) -> Iterator[str]:
+    def shown(path: str) -> str:
+        local = inputs.paths.local(path)
+        return relative_name(local, root) if Path(os.path.normpath(local)).is_relative_to(root) else local
+
+    for path in dependencies.changed_files(inputs.snapshot, inputs.paths.local):
+        now = inputs.snapshot.file(inputs.paths.local(path))
+        yield f"{shown(path)} {manifest.change_word(dependencies.files[path], now)}"
+    for folder, header in dependencies.moved_headers(inputs.snapshot, inputs.paths.local):
+        change = "is gone" if folder in dependencies.found.get(header, ()) else "is new"
+        yield f"the set of headers in {shown(folder)} changed: {header} {change}"

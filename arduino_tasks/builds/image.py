@@ -1,4 +1,4 @@
-"""Looks into what would be flashed, for the paths that `__FILE__` puts there."""
+"""Looks into what would be flashed, such as for the paths that `__FILE__` puts there."""
 
 from __future__ import annotations
 
@@ -13,22 +13,35 @@ _HEX_DATA = re.compile(rb"^:[\dA-Fa-f]{6}00((?:[\dA-Fa-f]{2})*)[\dA-Fa-f]{2}\s*$
 
 class Image:
     def __init__(self, outputs: Iterable[Path]) -> None:
-        contents = {path: path.read_bytes() for path in outputs}
+        paths = list(outputs)
         # An ELF file also holds debugging data, which is full of paths and never flashed.
-        self._parts = [part for data in contents.values() if data.startswith(b"\x7fELF") for part in _loaded(data)]
+        self._parts = [part for path in filter(is_elf, paths) for _, part in _segments(path.read_bytes())]
         if not self._parts:
-            self._parts = [_from_hex(data) if path.suffix == ".hex" else data for path, data in contents.items()]
+            self._parts = [
+                _from_hex(path.read_bytes()) if path.suffix == ".hex" else path.read_bytes() for path in paths
+            ]
 
     def search(self, pattern: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
         return (match for part in self._parts for match in pattern.finditer(part))
 
     def mentions(self, folder: str | Path) -> bool:
-        spellings = {it.encode(errors="surrogateescape") for it in (str(folder), Path(folder).as_posix())}
+        spellings = {text.encode(errors="surrogateescape") for text in (str(folder), Path(folder).as_posix())}
         return any(spelling in part for spelling in spellings for part in self._parts)
 
 
-def _loaded(elf: bytes) -> Iterator[bytes]:
-    """Without pyelftools, whose import alone would add a tenth to the rebuild of one sketch."""
+def is_elf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def loaded_part(elf: bytes) -> bytes:
+    """A program's segments, without the ELF header, which says where the debugging data ends."""
+    header_size = 52 if elf[4:5] == b"\1" else 64
+    return b"".join(data[header_size:] if offset == 0 else data for offset, data in _segments(elf))
+
+
+def _segments(elf: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each with its offset. Without pyelftools, whose import alone would add a tenth to the rebuild of one sketch."""
     order = "<" if elf[5:6] == b"\1" else ">"
     header, segment = ("28xI10xHH", "II8xI") if elf[4:5] == b"\1" else ("32xQ14xHH", "I4xQ16xQ")
     try:
@@ -36,9 +49,9 @@ def _loaded(elf: bytes) -> Iterator[bytes]:
         for number in range(count):
             kind, offset, size = struct.unpack_from(order + segment, elf, table + number * entry_size)
             if kind == _PT_LOAD:
-                yield elf[offset : offset + size]
+                yield offset, elf[offset : offset + size]
     except struct.error:
-        yield elf
+        yield 0, elf
 
 
 def _from_hex(text: bytes) -> bytes:

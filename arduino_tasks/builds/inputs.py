@@ -1,33 +1,26 @@
-"""What a cell is known to depend on before it compiles. What the compile turns out to read is in `trace`."""
+"""What a cell is known to depend on before it compiles. What the compile turns out to read is in `dependencies`."""
 
 from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from arduino_tasks.builds.anchors import Anchors
-from arduino_tasks.builds.cache import FORMAT
-from arduino_tasks.builds.digests import Memo, Snapshot, Tree, digest_of
+from arduino_tasks.builds.cache import cache_key
+from arduino_tasks.builds.dependencies import Dependencies
+from arduino_tasks.builds.digests import Snapshot, Tree, digest_of
+from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.files import relative_name
 from arduino_tasks.project import build_config, sources
 from arduino_tasks.project.build_config import Macros
 from arduino_tasks.project.discovery import entries
-from arduino_tasks.project.model import Cell, Library, Platform
-from arduino_tasks.toolchain import installs
+from arduino_tasks.project.model import Cell, Library, Platform, Sketch
+from arduino_tasks.toolchain import gcc, installs
 from arduino_tasks.toolchain.cli import Cli
 
-_COMPILER_VARIABLES = (
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-    "LIBRARY_PATH",
-    "COMPILER_PATH",
-    "GCC_EXEC_PREFIX",
-    "SOURCE_DATE_EPOCH",
-)
+_COMPILER_VARIABLES = (*gcc.INCLUDE_VARIABLES, "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH")
 
 
 @dataclass(frozen=True)
@@ -35,7 +28,7 @@ class Installed:
     """Platforms or libraries that arduino-cli keeps, as they are on disk."""
 
     digest: str
-    trees: dict[Path, Tree]
+    trees: dict[str, Tree]  # By a name that stays the same from one version, and one machine, to the next.
 
 
 @dataclass(frozen=True)
@@ -43,105 +36,124 @@ class Inputs:
     cell: Cell
     macros: Macros
     snapshot: Snapshot
-    anchors: Anchors
+    paths: PathMap
     sketch: Tree
-    own_libraries: dict[Path, Tree]
+    own_libraries: list[Tree]
     libraries: Installed
     platforms: Installed
-    core_parts: dict[str, str]  # Digests of what the core depends on, by the words that `--explain` uses.
-    parts: dict[str, str]  # The same for the whole cell.
+    environment: str  # The digest of the variables that steer a compiler.
+    parts: dict[str, str]  # The digests of all this, by the words that `--explain` uses.
 
     @functools.cached_property
     def key(self) -> str:
-        return digest_of([FORMAT, self.cell.id, self.parts])
+        return cache_key(self.cell.id, self.parts)
+
+    @functools.cached_property
+    def trees(self) -> list[Tree]:
+        return [self.sketch, *self.own_libraries, *self.libraries.trees.values(), *self.platforms.trees.values()]
 
     @property
-    def trees(self) -> list[Tree]:
-        return [
-            self.sketch,
-            *self.own_libraries.values(),
-            *self.libraries.trees.values(),
-            *self.platforms.trees.values(),
-        ]
+    def profile_libraries(self) -> list[Path]:
+        """The folders of the libraries that the profile lists."""
+        pinned = self.libraries.trees.values() if self.cell.profile.declared else ()
+        return [tree.folder for tree in (*self.own_libraries, *pinned)]
 
     def covers(self, path: str) -> bool:
+        """Whether the key changes with this file."""
         path = path.replace("/", os.sep)
-        return any(path in tree.paths for tree in self.trees)
+        return any(path in tree.stamps for tree in self.trees)
 
-    def holds(self, observations: Mapping[str, str]) -> bool:
-        """Whether each file or folder of a record is as the record saw it."""
-        return all(self.snapshot.observe(self.anchors.local(it)) == state for it, state in observations.items())
+    def satisfy(self, dependencies: Dependencies) -> bool:
+        return dependencies.hold(self.snapshot, self.paths.local)
 
 
-class Survey:
+class InputScanner:
     """Reads the inputs of any number of cells from one snapshot."""
 
-    def __init__(self, cli: Cli, root: Path, memo: Memo, warnings: str, variables: Mapping[str, str]) -> None:
-        self.snapshot = Snapshot(memo)
+    def __init__(
+        self, cli: Cli, root: Path, snapshot: Snapshot, warnings: str, variables: Callable[[Sketch], Mapping[str, str]]
+    ) -> None:
+        self.snapshot = snapshot
         self._cli = cli
         self._root = root
+        self._warnings = warnings
         self._variables = variables
-        self._common = {
-            "the arduino-cli version": cli.version,
-            "the warning level": warnings,
-            "the compiler's environment": digest_of([os.environ.get(name) for name in _COMPILER_VARIABLES]),
-        }
+        self._environment = digest_of([os.environ.get(name) for name in _COMPILER_VARIABLES])
         self._config = functools.cache(build_config.read)
         self._platforms = functools.cache(self._read_platforms)
         self._libraries = functools.cache(self._read_libraries)
         self._name = functools.cache(relative_name)
+        self._path_map = functools.lru_cache(maxsize=16)(self._make_path_map)
 
     def inputs(self, cell: Cell) -> Inputs:
-        profile, folder = cell.profile, cell.sketch.folder
-        macros = self._config(cell.sketch).macros(profile.name, self._variables)
+        profile = cell.profile
+        folder = cell.sketch.folder
+        config = self._config(cell.sketch)
+        macros = config.macros(profile.name, self._variables(cell.sketch) if config.defines else {})
         sketch = self.snapshot.tree(sources.sketch_files, folder)
-        own = {it: self.snapshot.tree(sources.library_files, it) for it in profile.library_folders}
+        own_libraries = [self.snapshot.tree(sources.library_files, library) for library in profile.library_folders]
         platforms = self._platforms(profile.platforms if profile.pinned else (), profile.fqbn.split(":")[1])
         libraries = self._libraries(profile.index_libraries if profile.declared else None)
-        listed = [str(it) if isinstance(it, Library) else self._name(it, folder) for it in profile.libraries]
-        core_parts = self._common | {
+        listed = [
+            str(library) if isinstance(library, Library) else self._name(library, folder)
+            for library in profile.libraries
+        ]
+        parts = {
+            "the arduino-cli version": self._cli.version,
+            "the warning level": self._warnings,
+            "the compiler's environment": self._environment,
             "the board": profile.fqbn,
             "the platform": digest_of([profile.platforms, platforms.digest]),
             "the defines": digest_of([macros.defines, macros.flags, macros.build_property]),
-        }
-        parts = core_parts | {
             "the profile": digest_of([listed, profile.declared, cell.in_place]),
             "the installed libraries": libraries.digest,
-            **{f"the library {self._name(it, self._root)}": tree.digest for it, tree in own.items()},
-            **{f"{cell.sketch.id}/{name}": digest for name, digest in sketch.files.items()},
         }
-        folders = {"data": self._cli.data, "sketchbook": self._cli.sketchbook, "sketch": folder}
-        anchors = Anchors({f"library{number}": it for number, it in enumerate(own)} | folders)
-        return Inputs(cell, macros, self.snapshot, anchors, sketch, own, libraries, platforms, core_parts, parts)
+        for tree in own_libraries:
+            parts[f"the library {self._name(tree.folder, self._root)}"] = tree.digest
+        for name, digest in sketch.files.items():
+            parts[f"{cell.sketch.id}/{name}"] = digest
+        paths = self._path_map(folder, profile.library_folders)
+        return Inputs(
+            cell, macros, self.snapshot, paths, sketch, own_libraries, libraries, platforms, self._environment, parts
+        )
+
+    def _make_path_map(self, sketch: Path, libraries: tuple[Path, ...]) -> PathMap:
+        folders = {f"library{number}": library for number, library in enumerate(libraries)}
+        return PathMap(folders | {"data": self._cli.data, "sketchbook": self._cli.sketchbook, "sketch": sketch})
 
     def _read_platforms(self, pins: tuple[Platform, ...], architecture: str) -> Installed:
         if pins:
-            return self._installed_platforms(installs.platform_folder(self._cli, pin) for pin in pins)
+            return self._installed_platforms({pin.name: installs.platform_folder(self._cli, pin) for pin in pins})
         # A board may borrow its core from another vendor's platform of its architecture, and any installed tool.
-        packages, hardware = self._cli.data / "packages", self._cli.sketchbook / "hardware"
-        folders = sorted([*packages.glob(f"*/hardware/{architecture}/*/"), *hardware.glob(f"*/{architecture}/")])
-        overall = [self.snapshot.file(str(it / "platform.txt")) for it in (packages, hardware)]
-        tools = sorted(it.relative_to(packages).as_posix() for it in packages.glob("*/tools/*/*"))
-        tools += sorted(it.relative_to(hardware).as_posix() for it in hardware.glob("*/tools/*/*"))
-        if any(installs.release(folder).get("libraryDependencies") for folder in folders):  # Their newest versions.
+        packages = self._cli.data / "packages"
+        hardware = self._cli.sketchbook / "hardware"
+        folders = {}
+        for folder in sorted(packages.glob(f"*/hardware/{architecture}/*/")):
+            name = f"{folder.parents[2].name}:{architecture}"
+            folders[f"{name} {folder.name}" if name in folders else name] = folder
+        for folder in sorted(hardware.glob(f"*/{architecture}/")):
+            folders[f"{folder.parent.name}:{architecture} in the sketchbook"] = folder
+        overall = [self.snapshot.file(str(top / "platform.txt")) for top in (packages, hardware)]
+        tools = [tool.relative_to(top).as_posix() for top in (packages, hardware) for tool in top.glob("*/tools/*/*")]
+        if any(map(installs.needs_libraries, folders.values())):  # Their newest versions.
             overall.append(self.snapshot.file(str(self._cli.data / "library_index.json")))
-        return self._installed_platforms(folders, overall, tools)
+        return self._installed_platforms(folders, overall, sorted(tools))
 
-    def _installed_platforms(self, folders: Iterable[Path], *more: object) -> Installed:
-        trees = {folder: self.snapshot.tree(sources.platform_files, folder) for folder in folders}
-        # Of the receipt only the tools count. The rest differs between two installs of one version.
+    def _installed_platforms(self, folders: Mapping[str, Path], *more: Iterable[str]) -> Installed:
+        trees = {name: self.snapshot.tree(sources.platform_files, folder) for name, folder in folders.items()}
         described = [
-            (it.name, tree.files | {installs.RECEIPT: ""}, installs.release(it).get("toolsDependencies"))
-            for it, tree in trees.items()
+            (tree.folder.name, tree.digest, installs.release(tree.folder).get("toolsDependencies"))
+            for tree in trees.values()
         ]
         return Installed(digest_of([described, more]), trees)
 
     def _read_libraries(self, pins: tuple[Library, ...] | None) -> Installed:
         """Those that a profile pins or, with no profile, all that arduino-cli may choose from."""
+        folders = {pin.name: installs.library_folder(self._cli, pin) for pin in pins or ()}
         if pins is None:
-            shelves = filter(None, (self._cli.sketchbook / "libraries", self._cli.builtin_libraries))
-            folders = [shelf / name for shelf in shelves for name in entries(shelf) if not name.startswith(".")]
-        else:
-            folders = [installs.library_folder(self._cli, pin) for pin in pins]
-        trees = {folder: self.snapshot.tree(sources.library_files, folder) for folder in folders}
-        return Installed(digest_of([(folder.name, tree.digest) for folder, tree in trees.items()]), trees)
+            shelves = {"": self._cli.sketchbook / "libraries", " of the IDE": self._cli.builtin_libraries}
+            for origin, shelf in shelves.items():
+                if shelf:
+                    folders |= {name + origin: shelf / name for name in entries(shelf) if not name.startswith(".")}
+        trees = {name: self.snapshot.tree(sources.library_files, folder) for name, folder in folders.items()}
+        return Installed(digest_of([(name, tree.digest) for name, tree in trees.items()]), trees)

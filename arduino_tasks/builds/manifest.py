@@ -1,102 +1,268 @@
-"""The record beside the firmware: what it was built from, in a form that holds on any machine and has no secret."""
+"""The record beside the firmware: what it was built from, in a form that holds on any machine and has no secret.
+
+It holds the same inputs and dependencies as the cache's record. But the machine that tests is often not the one that
+built, so line ends do not count, and what lies outside the project is compared only where it exists.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from arduino_tasks.builds.digests import ABSENT, file_digest
+import msgspec
+
+from arduino_tasks.builds.dependencies import Dependencies, Reads
+from arduino_tasks.builds.digests import ABSENT, Snapshot, Tree, digest_of, file_digest
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.files import read_record, relative_name
 from arduino_tasks.project import build_config, sources
 from arduino_tasks.project.model import Cell, Library
 
+if TYPE_CHECKING:
+    from arduino_tasks.builds.compiler import Compiled
+    from arduino_tasks.toolchain.scripts import Scripts
+
 FILE_NAME = "arduino-tasks.json"
 SCHEMA_VERSION = 1
 
-# Tests leave files in sketch folders too. Beside code, these are the kinds that platforms are known to read.
-_READ_BY_HOOKS = (".csv", ".ld", ".bin", ".opt", ".key", build_config.FILE_NAME)
+# The kinds of file beside code that count even on a platform with no scripts.
+_ALWAYS_COUNTED = (".csv", ".ld", ".bin", ".opt", ".key", build_config.FILE_NAME)
 
 _text_hashes: dict[str, str] = {}  # By the digest of the same bytes.
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """Paths count from the sketch's folder. The first release wrote none of the fields that have a default."""
+
+    schema_version: int
+    sketch: str
+    profile: str
+    fqbn: str
+    platforms: list[str]
+    libraries: list[str | dict[str, str]]
+    defines: list[str]
+    flags: list[str]
+    sources: dict[str, str]
+    firmware: dict[str, str]
+    disturbed: bool = False
+    has_scripts: bool = False  # The platform's scripts may have read any file of the sketch.
+    rewritten: dict[str, str] = {}  # The files that they write, each with the digest that it had before.
+    define_digests: dict[str, str] = {}  # Salted, by macro.
+    elsewhere: dict[str, str] = {}  # The files that were read outside the project, or looked for in vain.
+    lookups: Dependencies = Dependencies()
+    installed: dict[str, str] = {}  # The installed platforms and libraries that were used.
+    library_headers: list[str] = []  # The headers by which arduino-cli chose libraries from the sketchbook.
+    unknown: list[str] = []  # Why all this may not be all.
 
 
 def read(folder: Path) -> dict[str, Any]:
     return read_record(folder / FILE_NAME)
 
 
-def make(inputs: Inputs, others: Iterable[str], outputs: Mapping[str, Path]) -> dict[str, Any]:
-    """`others` are the project's files that the compile read, of whatever kind."""
+def load(folder: Path) -> Manifest | None:
+    """None if it is missing, damaged or of a later version."""
+    try:
+        manifest = msgspec.convert(read(folder), Manifest)
+    except msgspec.ValidationError:
+        return None
+    return manifest if manifest.schema_version == SCHEMA_VERSION else None
+
+
+def make(inputs: Inputs, compiled: Compiled, root: Path) -> Manifest:
+    scripts = compiled.command.scripts
+    reads = compiled.reads
+    dependencies = compiled.dependencies
     cell = inputs.cell
-    paths = [*_source_paths(cell), *others]
-    hashes = {relative_name(it, cell.sketch.folder): _hash_as_seen(it, inputs.snapshot.file(it)) for it in paths}
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "sketch": cell.sketch.main_file.name,
-        "profile": cell.profile.name,
+    folder = cell.sketch.folder
+    homes = tuple(f"{home.as_posix()}/" for home in (root, folder, *cell.profile.library_folders))
+    installed = _used_installs(inputs, reads)
+    not_ours = tuple(f"{home.as_posix()}/" for home in (compiled.command.cli.data, compiled.command.workspace.folder))
+    outside = set(map(inputs.paths.local, dependencies.files))
+
+    hashes = _declared_hashes(inputs, scripts.mention if scripts.groups else None)
+    elsewhere: dict[str, str] = {}
+    for path in {*reads.files, *outside}:
+        is_the_projects = path.startswith(homes)
+        # The rest are installed, or are programs that a recipe names.
+        if not path.startswith(not_ours) and (is_the_projects or (path in outside and path in reads.files)):
+            digest = _text_hash(path, inputs.snapshot)
+            (hashes if is_the_projects and digest else elsewhere)[relative_name(path, folder)] = digest
+    rewritten = {name: inputs.sketch.files.get(name, ABSENT) for name in inputs.sketch.rewritten}
+    firmware = {name: file_digest(path) for name, path in compiled.outputs.items()}
+    return Manifest(
+        schema_version=SCHEMA_VERSION,
+        sketch=cell.sketch.main_file.name,
+        profile=cell.profile.name,
         **_board(cell),
-        "defines": [name for name, _ in inputs.macros.defines],
-        "flags": list(inputs.macros.flags),
-        "sources": {name: digest for name, digest in sorted(hashes.items()) if digest},
-        "firmware": {name: file_digest(path) for name, path in outputs.items()},
-    }
+        defines=[name for name, _ in inputs.macros.defines],
+        flags=list(inputs.macros.flags),
+        sources={name: hashes[name] for name in sorted(hashes) if hashes[name] and name not in rewritten},
+        firmware=firmware,
+        has_scripts=bool(scripts.groups),
+        rewritten=rewritten,
+        define_digests={name: digest_of([firmware, value]) for name, value in inputs.macros.defines},
+        elsewhere=dict(sorted(elsewhere.items())),
+        lookups=_relative_lookups(dependencies, inputs),
+        installed={name: _installed_digest(name, tree, inputs) for name, tree in installed.items()},
+        library_headers=[] if cell.profile.declared else _library_headers(reads),
+        unknown=sorted(set(reads.unknown)),
+    )
 
 
-def differences(manifest: Mapping[str, Any], cell: Cell) -> list[str]:
+def differences(manifest: Manifest, inputs: Inputs, scripts: Callable[[], Scripts]) -> list[str]:
     """How the cell, as it is now, differs from what the firmware was built from."""
-    found = [f"the profile's `{key}` changed" for key, value in _board(cell).items() if manifest.get(key) != value]
-    if manifest.get("disturbed"):
+    folder = inputs.cell.sketch.folder
+    board = _board(inputs.cell)
+    found = [f"the profile's `{key}` changed" for key in board if getattr(manifest, key) != board[key]]
+    if manifest.disturbed:
         found.append("its sources changed while it was compiled")
-    return found + [f"{name} {change}" for name, change in changed_sources(manifest, cell).items()]
+    found += (f"it may be, since {reason}" for reason in manifest.unknown)
+
+    is_mentioned = (lambda name: scripts().mention(name)) if manifest.has_scripts else None
+    found += (f"{name} {change}" for name, change in _changed_sources(manifest, inputs, is_mentioned).items())
+    for name, recorded in manifest.elsewhere.items():
+        now = _text_hash(str(folder / name), inputs.snapshot)
+        if now != recorded and (folder / name).parent.is_dir():
+            found.append(f"{name} {change_word(recorded, now)}")
+    for place, header in manifest.lookups.moved_headers(inputs.snapshot, lambda name: str(folder / name)):
+        if (folder / place).is_dir():
+            was_there = place in manifest.lookups.found.get(header, ())
+            found.append(f"{relative_name(folder / place / header, folder)} {'is gone' if was_there else 'is new'}")
+    # A machine that only tests often lacks the secrets, so a define with no value here says nothing.
+    for name, value in inputs.macros.defines:
+        digest = digest_of([manifest.firmware, value])
+        if value and manifest.define_digests.get(name, digest) != digest:
+            found.append(f"the value of {name} changed")
+    return list(dict.fromkeys((*found, *_changed_installs(manifest, inputs))))
 
 
-def changed_sources(manifest: Mapping[str, Any], cell: Cell) -> dict[str, str]:
-    """What happened to each source that differs, by its name from the sketch's folder."""
-    folder, recorded = cell.sketch.folder, manifest.get("sources", {})
-    paths = {name: str(folder / name) for name in recorded} | {
-        relative_name(it, folder): it for it in _source_paths(cell)
-    }
-    now = {name: _hash_as_seen(path, file_digest(path)) for name, path in sorted(paths.items())}
-    return {
-        name: change_word(recorded.get(name), digest)
-        for name, digest in now.items()
-        if digest != recorded.get(name, ABSENT)
-    }
+def changed_library_files(inputs: Inputs) -> dict[str, str]:
+    """What happened to the `dir:` libraries since the firmware in the cell's folder was built."""
+    manifest = load(inputs.cell.firmware_folder)
+    changes = _changed_sources(manifest, inputs, None) if manifest else {}
+    return {name: change for name, change in changes.items() if name not in inputs.sketch.files}
 
 
 def change_word(before: str | None, now: str | None) -> str:
-    return "changed" if before and now else "is gone" if before else "is new"
+    if before and now:
+        return "changed"
+    return "is gone" if before else "is new"
 
 
-def _board(cell: Cell) -> dict[str, Any]:
-    profile, folder = cell.profile, cell.sketch.folder
+def _changed_sources(manifest: Manifest, inputs: Inputs, is_mentioned: Callable[[str], bool] | None) -> dict[str, str]:
+    folder = inputs.cell.sketch.folder
+    now = _declared_hashes(inputs, is_mentioned)
+    for name in manifest.sources.keys() - now.keys():
+        now[name] = _text_hash(str(folder / name), inputs.snapshot)
+    before = dict(manifest.sources)
+    for name, digest in manifest.rewritten.items():
+        before[name] = digest
+        now[name] = inputs.sketch.files.get(name, ABSENT)
+    return {name: change_word(before.get(name), now[name]) for name in sorted(now) if now[name] != before.get(name, "")}
+
+
+def _declared_hashes(inputs: Inputs, is_mentioned: Callable[[str], bool] | None) -> dict[str, str]:
+    """`is_mentioned` is None if the platform has no scripts. Then only the compiler reads the sketch."""
+    sketch = inputs.cell.sketch
+    paths = [path for tree in inputs.own_libraries for path in tree.stamps]
+    for path in inputs.sketch.stamps:
+        name = relative_name(path, sketch.folder)
+        if sources.is_code(name) or name.startswith("src/") or ("/" not in name and name.endswith(_ALWAYS_COUNTED)):
+            paths.append(path)
+        elif is_mentioned:
+            # Tests and CI leave reports beside a sketch between its build and its test.
+            is_report = sources.is_report_or_prose(name) and not name.startswith(sketch.main_file.name)
+            if not is_report or is_mentioned(name):
+                paths.append(path)
+    return {relative_name(path, sketch.folder): _text_hash(path, inputs.snapshot) for path in paths}
+
+
+def _installs(inputs: Inputs) -> dict[str, Tree]:
+    platforms = {f"the platform {name}": tree for name, tree in inputs.platforms.trees.items()}
+    return platforms | {f"the library {name}": tree for name, tree in inputs.libraries.trees.items()}
+
+
+def _used_installs(inputs: Inputs, reads: Reads) -> dict[str, Tree]:
+    """A board's own platform counts even if the core is borrowed, and so no file of it is read."""
+    own_platform = "the platform " + ":".join(inputs.cell.profile.fqbn.split(":")[:2])
+    offering = _offering(_library_headers(reads), inputs)
     return {
-        "fqbn": profile.fqbn,
-        "platforms": [str(platform) for platform in profile.platforms],
-        "libraries": [
-            str(it) if isinstance(it, Library) else {"dir": relative_name(it, folder)} for it in profile.libraries
-        ],
+        name: tree
+        for name, tree in _installs(inputs).items()
+        if name.startswith(own_platform) or name in offering or _was_searched(tree, reads)
     }
 
 
-def _source_paths(cell: Cell) -> list[str]:
-    own = [
-        path
-        for name, path in sources.sketch_files(cell.sketch.folder)
-        if sources.is_code(name) or name.startswith("src/") or ("/" not in name and name.endswith(_READ_BY_HOOKS))
-    ]
-    return own + [path for folder in cell.profile.library_folders for _, path in sources.library_files(folder)]
+def _was_searched(tree: Tree, reads: Reads) -> bool:
+    prefix = f"{tree.folder.as_posix()}/"
+    return any(f"{folder}/".startswith(prefix) for folder in reads.folders)
 
 
-def _text_hash(data: bytes) -> str:
-    """Line ends do not count, since git changes them on the way to Windows."""
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+def _library_headers(reads: Reads) -> list[str]:
+    """Those that were read from the top of a library, whether it is the platform's or the sketchbook's."""
+    found = set()
+    for path in reads.files:
+        folder, _, name = path.rpartition("/")
+        if name in reads.headers and os.path.dirname(folder.removesuffix("/src")).endswith("/libraries"):
+            found.add(name)
+    return sorted(found)
 
 
-def _hash_as_seen(path: str, digest: str) -> str:
-    """The text hash of the content that has this digest. A library's files are read once for all its cells."""
-    if digest and digest not in _text_hashes and Path(path).is_file():
-        data = Path(path).read_bytes()
-        _text_hashes[hashlib.sha256(data).hexdigest()] = _text_hash(data)
+def _offering(headers: list[str], inputs: Inputs) -> set[str]:
+    """The installed libraries that have one of these headers, and so compete with the one that was chosen."""
+    names = {*headers, *(f"src/{header}" for header in headers)}
+    return {f"the library {name}" for name, tree in inputs.libraries.trees.items() if not names.isdisjoint(tree.files)}
+
+
+def _changed_installs(manifest: Manifest, inputs: Inputs) -> Iterator[str]:
+    offering = _offering(manifest.library_headers, inputs)
+    for name, tree in _installs(inputs).items():
+        if name in manifest.installed and tree.files:
+            if manifest.installed[name] != _installed_digest(name, tree, inputs):
+                yield f"{name} changed"
+        elif name in offering:
+            yield f"{name} is new"
+
+
+def _installed_digest(name: str, tree: Tree, inputs: Inputs) -> str:
+    if name.startswith("the platform"):  # It comes from an archive, so its line ends are the same everywhere.
+        if not tree.rewritten:
+            return tree.digest
+        return digest_of({file: digest for file, digest in tree.files.items() if file not in tree.rewritten})
+    return digest_of({file: _text_hash(str(tree.folder / file), inputs.snapshot) for file in tree.files})
+
+
+def _relative_lookups(dependencies: Dependencies, inputs: Inputs) -> Dependencies:
+    def relative(folders: list[str]) -> list[str]:
+        return [relative_name(inputs.paths.local(folder), inputs.cell.sketch.folder) for folder in folders]
+
+    found = {header: relative(folders) for header, folders in dependencies.found.items()}
+    return Dependencies(headers=dependencies.headers, folders=relative(dependencies.folders), found=found)
+
+
+def _board(cell: Cell) -> dict[str, Any]:
+    libraries: list[object] = []
+    for library in cell.profile.libraries:
+        is_pinned = isinstance(library, Library)
+        libraries.append(str(library) if is_pinned else {"dir": relative_name(str(library), cell.sketch.folder)})
+    return {"fqbn": cell.profile.fqbn, "platforms": list(map(str, cell.profile.platforms)), "libraries": libraries}
+
+
+def _text_hash(path: str, snapshot: Snapshot) -> str:
+    """A digest for which line ends do not count, since git changes them on the way to Windows."""
+    digest = snapshot.file(path)
+    if digest and digest not in _text_hashes:  # A library's files are read once for all its cells.
+        exact = hashlib.sha256()
+        text = hashlib.sha256()
+        with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+            while block := file.read(1 << 18):
+                while block.endswith(b"\r") and (following := file.read(1)):
+                    block += following
+                exact.update(block)
+                text.update(block.replace(b"\r\n", b"\n"))
+        _text_hashes[exact.hexdigest()] = text.hexdigest()
     return _text_hashes.get(digest, ABSENT)

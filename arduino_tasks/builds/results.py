@@ -5,11 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
 
 Status = Literal["built", "fresh", "failed", "skipped"]
+Verification = Literal["equal", "unverifiable"]
+
+OUTPUT_NOTE = "\nThe whole output is in "  # How the message of a failed compile ends, before the file's path.
+
+
+@dataclass(frozen=True)
+class SectionSize:
+    size: int
+    limit: int
 
 
 @dataclass(frozen=True, order=True)
@@ -26,6 +37,12 @@ class Diagnostic:
         return f"{place}: {self.severity}: {self.message}"
 
 
+class CompileError(TasksError):
+    def __init__(self, cause: str, found: tuple[Diagnostic, ...], output_file: Path) -> None:
+        super().__init__(f"{cause}{OUTPUT_NOTE}{output_file}")
+        self.diagnostics = found
+
+
 @dataclass(frozen=True)
 class CellResult:
     cell: Cell
@@ -36,8 +53,9 @@ class CellResult:
     flash_limit: int | None = None
     ram_limit: int | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
-    message: str = ""  # Why it failed or was skipped.
+    message: str = ""  # Why it failed, was skipped or could not be verified.
     reasons: tuple[str, ...] = ()  # Why it had to be compiled.
+    verification: Verification | None = None  # What `--verify` found. An image that differs is a failure.
 
     @property
     def has_firmware(self) -> bool:

@@ -3,41 +3,49 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from arduino_tasks import system
-from arduino_tasks.builds.cache import FORMAT, Cache
-from arduino_tasks.builds.digests import digest_of
-from arduino_tasks.builds.inputs import Inputs, Survey
+import msgspec
+
+from arduino_tasks.builds.cache import Cache, cache_key
+from arduino_tasks.builds.digests import Snapshot, digest_of
+from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.errors import CancelledError, TasksError
+from arduino_tasks.log import log
 from arduino_tasks.project import sources
-from arduino_tasks.project.model import Cell, Profile
+from arduino_tasks.project.model import Profile
 from arduino_tasks.project.settings import Limit
-from arduino_tasks.toolchain import indexes, installs, view
+from arduino_tasks.toolchain import gcc, indexes, installs, recipes, shadow_data
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
+from arduino_tasks.toolchain.scripts import Scripts
 
 
 @dataclass(frozen=True)
 class Setup:
     properties: Properties
+    scripts: Scripts
+    system_folders: list[str]  # The include path that belongs to the compiler's own installation.
     data: Path  # The data folder to show arduino-cli.
 
 
-class Setups:
-    def __init__(
-        self, cli: Cli, cache: Cache, survey: Callable[[], Survey], limit: Limit, tell: Callable[[str], None]
-    ) -> None:
+class _Probed(msgspec.Struct, frozen=True):
+    properties: dict[str, str]
+    system_folders: list[str]
+
+
+class ProfileInstaller:
+    def __init__(self, cli: Cli, cache: Cache, limit: Limit, tell: Callable[[str], None]) -> None:
         self._cli = cli
         self._cache = cache
-        self._survey = survey
         self._limit = limit
         self._tell = tell
-        self._turn = threading.RLock()  # So that threads of one run do not report each other as another run.
+        self._turn = threading.RLock()
         self._has_updated = False
         self._known: dict[str, Setup] = {}
         self._failures: dict[object, str] = {}
@@ -69,34 +77,47 @@ class Setups:
 
     def get(self, inputs: Inputs, family: Family) -> Setup:
         """The setup of an installed profile. arduino-cli is asked once for each board and platform."""
-        cli, profile = self._cli, inputs.cell.profile
+        cli = self._cli
+        profile = inputs.cell.profile
         # A newer package index makes arduino-cli install newer helpers. That must happen here, under the lock.
         index = inputs.snapshot.file(str(cli.data / "package_index.json"))
-        pinned_libraries = inputs.libraries.digest if profile.pinned else None
-        board = [inputs.core_parts["the platform"], profile.fqbn, profile.declared, pinned_libraries]
-        key = digest_of([FORMAT, "setup", cli.version, cli.data, index, board])
-        if key not in self._known or not view.serves(cli, profile, self._known[key].data):
+        board = [inputs.parts["the platform"], profile.fqbn, profile.declared]
+        probe_key = cache_key("setup", cli.version, cli.data, index, board)
+        key = digest_of([probe_key, inputs.libraries.digest if profile.declared else None])
+        if not self._is_ready(key, profile):
             with self._changing(family, key):
-                self._known[key] = self._prepare(key, inputs.cell, family)
+                if not self._is_ready(key, profile):
+                    self._known[key] = self._prepare(probe_key, inputs, family)
         return self._known[key]
 
-    def _prepare(self, key: str, cell: Cell, family: Family) -> Setup:
-        cli, profile = self._cli, cell.profile
-        entry = next(self._cache.find(key), None)
-        viewable = entry.record["viewable"] if entry else profile.pinned and not view.would_show(cli, profile)
-        data = cli.data
-        if viewable and system.CAN_SYMLINK and (cli.data / "package_index.json").exists():
-            data = self._cache.folder / "views" / digest_of(cli.data)[:8]
-            view.prepare(cli, profile, data, self._same_library)
-        if not entry:
-            values = installs.read_properties(cli, profile, family, self._limit, data)
-            entry = self._cache.put(key, "all", {"viewable": viewable, "properties": values}, {})
-        entry.mark_used()
-        return Setup(Properties(entry.record["properties"]), data)
+    def _is_ready(self, key: str, profile: Profile) -> bool:
+        return key in self._known and shadow_data.serves(self._cli, profile, self._known[key].data)
 
-    def _same_library(self, real: Path, copy: Path) -> bool:
-        snapshot = self._survey().snapshot
-        return snapshot.tree(sources.library_files, real).files == snapshot.tree(sources.library_files, copy).files
+    def _prepare(self, key: str, inputs: Inputs, family: Family) -> Setup:
+        cli = self._cli
+        profile = inputs.cell.profile
+        data = cli.data
+        if obstacle := shadow_data.obstacle(cli, profile, (tree.folder for tree in inputs.platforms.trees.values())):
+            log.debug("%s: arduino-cli reads the whole library index, because %s", profile.fqbn, obstacle)
+        else:
+            data = self._cache.folder / "shadows" / digest_of(cli.data)[:8]
+            shadow_data.prepare(cli, profile, data, lambda *folders: _are_equal(inputs.snapshot.renewed(), *folders))
+        probed = self._cache.get(key, _Probed)
+        if not probed:
+            values = installs.read_properties(cli, profile, family, self._limit, data)
+            probed = _Probed(values, self._system_folders(Properties(values), family))
+            self._cache.put(key, probed)
+        properties = Properties(probed.properties)
+        return Setup(properties, Scripts(properties), probed.system_folders, data)
+
+    def _system_folders(self, properties: Properties, family: Family) -> list[str]:
+        compiler = gcc.find_compiler(recipes.compile_command(properties, {}, ".cpp", []))
+        if not compiler:
+            return []
+        environment = {name: value for name, value in os.environ.items() if name not in gcc.INCLUDE_VARIABLES}
+        command = [compiler, "-x", "c++", "-E", "-v", os.devnull]
+        timeout = self._cli.answer_limit.seconds
+        return gcc.listed_folders(family.run(command, timeout=timeout, env=environment, is_compiler=True).stderr)
 
     @contextlib.contextmanager
     def _changing(self, family: Family, attempt: object) -> Iterator[None]:
@@ -105,10 +126,14 @@ class Setups:
             if attempt in self._failures:
                 raise TasksError(self._failures[attempt])
             try:
-                with installs.lock(self._cli, family, self._tell):
+                with installs.lock(self._cli, family):
                     yield
             except CancelledError:
                 raise
             except TasksError as error:
                 self._failures[attempt] = str(error)
                 raise
+
+
+def _are_equal(snapshot: Snapshot, library: Path, copy: Path) -> bool:
+    return snapshot.tree(sources.library_files, library).files == snapshot.tree(sources.library_files, copy).files

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from arduino_tasks.builds.anchors import Anchors
 from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.files import remove
 from arduino_tasks.project import sources
+from arduino_tasks.project.discovery import MAIN_SUFFIXES
 from arduino_tasks.toolchain import stand_ins
 
 # These four hold the values of defines. Objects and archives are of no use once the firmware is linked.
@@ -23,7 +23,7 @@ _NOT_FIRMWARE = re.compile(r"build\.options\.json|compile_commands\.json|(?:incl
 class Workspace:
     folder: Path
     inputs: Inputs
-    data: Path  # The data folder that arduino-cli is shown: its own, or our view of it.
+    data: Path  # The data folder that arduino-cli is shown: its own, or our shadow of it.
 
     @property
     def build(self) -> Path:
@@ -34,8 +34,9 @@ class Workspace:
         return self.folder / "tmp"
 
     @property
-    def log(self) -> Path:
-        return self.folder / "trace.log"
+    def temporary_variables(self) -> dict[str, str]:
+        """A killed tool leaves its temporary files behind, so they go where we clean up."""
+        return dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temporary))
 
     @property
     def sketch(self) -> Path:
@@ -44,8 +45,8 @@ class Workspace:
         return cell.sketch.folder if cell.in_place else self.folder / "copy" / cell.sketch.folder.name
 
     @cached_property
-    def anchors(self) -> Anchors:
-        return self.inputs.anchors.extended({"build": self.build}, {self.sketch: "sketch", self.data: "data"})
+    def paths(self) -> PathMap:
+        return self.inputs.paths.extended({"build": self.build}, {self.sketch: "sketch", self.data: "data"})
 
     def lay_out(self) -> None:
         remove(self.folder)
@@ -53,12 +54,11 @@ class Workspace:
         self.temporary.mkdir()
         cell = self.inputs.cell
         if not cell.in_place:
-            nested = (name for name, path in sources.headers_with_nested(cell.sketch.folder) if os.path.isfile(path))
-            for name in {*self.inputs.sketch.files, *nested}:
-                # Hooks are pointed at the user's folder, so only what arduino-cli itself copies is needed.
-                if sources.is_code(name) or name.endswith((".json", ".md", ".adoc")):
-                    (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(cell.sketch.folder / name, self.sketch / name)
+            # Hooks are pointed at the user's folder, so only what arduino-cli itself copies is needed.
+            tabs = [name for name in self.inputs.sketch.files if name.endswith(MAIN_SUFFIXES)]
+            for name in (*tabs, *(name for name, _ in sources.copied_files(cell.sketch.folder))):
+                (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(cell.sketch.folder / name, self.sketch / name)
             stand_ins.write_profile(self.sketch, cell.profile)
 
     def outputs(self, upload_recipes: str) -> dict[str, Path]:

@@ -1,4 +1,8 @@
-"""Finds the cells that a change since a git ref can affect, with no earlier build. In doubt a cell is affected."""
+"""Finds the cells that a change since a git ref can affect, with no earlier build.
+
+A changed path affects a cell unless it is known not to. It is known not to if it is none of the cell's own files,
+nothing in the cell's text can name it, and it is of a kind that arduino-cli does not take up by itself.
+"""
 
 from __future__ import annotations
 
@@ -9,94 +13,172 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
+from arduino_tasks.log import log
 from arduino_tasks.project import build_config, git, rules, sources
 from arduino_tasks.project.model import Cell
+from arduino_tasks.project.reach import Reach, may_read
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
-# An include, `__has_include`, `.incbin`, macro or option that names a path outside its own folder.
-_REACHES_OUT = re.compile(rb"""(?:["<]|-I\s*|-include\s*)(?:[\w./-]*/)?\.\./|include\s*\(?\s*["<]/|-I\s*"?/""")
 _STEERS_BUILDS = re.compile(r"(?:boards|platform|programmers)(?:\.local)?\.txt|arduino-cli\.yaml|.*\.(?:ld|a|so)")
-_NEVER_COMPILED = (".md", ".rst", ".adoc", ".py", ".yml", ".yaml", ".toml", ".lock", ".ino")
+_IN_TOOLCHAINS = ("platform.txt", "package_index.json")  # What marks a platform, and arduino-cli's data folder.
+_DOCUMENT = re.compile(
+    r"""(?: (?:.*/)? (?:readme|change(?:log|s)|licen[cs]e|copying|notice|contributing|authors|code_of_conduct)
+            (?:[.-]\w+)?? (?:\.(?:md|rst|adoc|txt))?
+          | (?:.*/)? (?:keywords\.txt | \.git(?:ignore|modules) | \.editorconfig | \.clang-format)
+          | (?:docs?|\.github)/.*\.(?:md|rst|adoc|txt|html|pdf|png|jpe?g|gif|svg|ya?ml) | [^/]*\.(?:md|rst|adoc) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Changes:
     def __init__(self, root: Path, ref: str, all_cells: Sequence[Cell]) -> None:
         try:
             self._top = git.top_level(root)
-            self._paths = {it for it in git.changed_since(self._top, ref) if "__pycache__" not in it.parts}
+            changed = git.changed_since(self._top, ref)
+            self._folders = git.changed_links_since(self._top, ref)
         except TasksError as error:
             raise TasksError(f"--changed: {error}") from None
-        self._sketch_changed = functools.cache(self._check_sketch)
-        self._library_changed = functools.cache(self._check_library)
+        self._paths = sorted(path for path in changed if "__pycache__" not in path.parts)
+        self._folders |= {path for path in self._paths if path.is_symlink() or path.is_dir()}
+        self._root = root
         self._cells = all_cells
         self._sketches = {cell.sketch.folder for cell in all_cells}
-        libraries = {folder for cell in all_cells for folder in cell.profile.library_folders}
-        # What belongs to no sketch or library can reach any cell, through an option, a symlink or the sketchbook.
-        homes = self._sketches | {it / "src" if sources.has_src_layout(it) else it for it in libraries}
-        strays = (
-            it
-            for it in self._paths
-            if _STEERS_BUILDS.fullmatch(it.name) or (sources.is_code(it.name) and it.suffix != ".ino")
-        )
-        self._dotenv_changed = any(it.name == ".env" for it in self._paths)
-        self._everything = root / "pyproject.toml" in self._paths or any(homes.isdisjoint(it.parents) for it in strays)
+        self._libraries = {folder for cell in all_cells for folder in cell.profile.library_folders}
+        self._sketch_reach = functools.lru_cache(maxsize=16)(self._read_sketch)
+        self._library_reach = functools.cache(self._read_library)
+        self._reaches_any_cell = functools.cache(self._may_reach_any_cell)
+        self._leaves_repository = functools.lru_cache(maxsize=64)(self._reaches_outside)
+        self._python_of = functools.cache(self._read_python)
 
     def affect(self, cell: Cell) -> bool:
-        # Adding or removing a nearer sketch.yaml changes the profile as much as editing the one in effect.
-        folders = (it for it in cell.sketch.main_file.parents if it.is_relative_to(cell.profile_file.parent))
-        profile_files = {folder / name for folder in folders for name in FILE_NAMES} | {cell.profile_file.resolve()}
-        return (
-            self._everything
-            or not self._paths.isdisjoint(profile_files)
-            or (self._dotenv_changed and bool(build_config.read(cell.sketch).defines))
-            or self._sketch_changed(cell.sketch.folder)
-            or any(map(self._library_changed, cell.profile.library_folders))
-        )
+        cause = next((path for path in self._paths if self._may_change(cell, path)), None)
+        if cause:
+            log.debug("%s is selected, because %s changed", cell.id, cause)
+        return cause is not None or self._is_partly_unseen(cell)
 
     def affect_tests_of(self, cell: Cell) -> bool:
-        """Also true for a changed peer or test, and for Python outside the sketches, which any test may import."""
-        folder = cell.sketch.folder
-        peers = (it for it in self._cells if it.sketch.folder.parent == folder)
-        shared = (it for it in self._paths if it.suffix in (".py", ".ini", ".toml") or it.name == ".env")
+        """A test can open any file. It is taken to leave alone only documents, and other sketches and libraries."""
+        peers = (other for other in self._cells if other.sketch.folder.parent == cell.sketch.folder)
+        return any(map(self.affect, (cell, *peers))) or any(self._may_be_opened(cell, path) for path in self._paths)
+
+    def _may_change(self, cell: Cell, path: Path) -> bool:
         return (
-            any(map(self.affect, (cell, *peers)))
-            or any(path.is_relative_to(folder) for path in self._paths)
-            or any(self._sketches.isdisjoint(path.parents) for path in shared)
+            self._is_declared_input(cell, path)
+            or self._reaches_any_cell(path)
+            # Without a pin, arduino-cli takes libraries and platforms from folders that may lead into the repository.
+            or (not cell.profile.pinned and not self._is_known_harmless(path))
+            or may_read(self._reaches(cell), path, may_be_on_include_path=not self._is_in_example(path))
         )
 
-    def _check_sketch(self, folder: Path) -> bool:
-        own = (name for name in self._names_below(folder) if sources.is_sketch_input(name))
-        visible = any(not name.startswith(".") or rules.MARKER.fullmatch(name) for name in own)
-        return visible or self._may_differ(folder, sources.sketch_files(folder))
-
-    def _check_library(self, folder: Path) -> bool:
-        names = self._names_below(folder)
-        if sources.has_src_layout(folder):
-            direct = any(name == "library.properties" or name.partition("/")[0] == "src" for name in names)
-        else:
-            direct = any(sources.is_flat_library_input(name) for name in names)
-        return direct or self._may_differ(folder, sources.library_files(folder))
-
-    def _names_below(self, folder: Path) -> list[str]:
-        """The changed paths below a folder, less those of the sketches within it."""
-        names = []
-        for path in self._paths:
-            if path.is_relative_to(folder):
-                name = path.relative_to(folder).as_posix()
-                between = (parent for parent in path.parents if folder in parent.parents)
-                if name.startswith("src/") or self._sketches.isdisjoint(between):
-                    names.append(name)
-        return names
-
-    def _may_differ(self, folder: Path, files: sources.Files) -> bool:
-        """Whether git cannot see the folder, or the folder draws on a changed file elsewhere."""
-        if not folder.is_relative_to(self._top) or not self._paths.isdisjoint((folder, *folder.parents)):
-            return True  # Outside the repository, or in a submodule that changed.
-        others_changed = any(it.suffix not in _NEVER_COMPILED for it in self._paths)
-        for name, path in files:
-            real = Path(os.path.realpath(path))
-            if real in self._paths or not real.is_relative_to(self._top):
+    def _is_declared_input(self, cell: Cell, path: Path) -> bool:
+        """The same files as in the cell's key in the cache, but also those that are gone."""
+        folder = cell.sketch.folder
+        if path.name == ".env":
+            return bool(build_config.read(cell.sketch).defines)
+        if path.name in FILE_NAMES:  # Adding or removing a nearer one changes the profile too.
+            is_on_the_way = folder.is_relative_to(path.parent) and path.is_relative_to(cell.profile_file.parent)
+            if is_on_the_way or path == cell.profile_file:
                 return True
-            if others_changed and sources.is_code(name) and real.is_file() and _REACHES_OUT.search(real.read_bytes()):
+        if path == cell.profile_file.resolve():
+            return True
+        if name := self._name_within(folder, path):
+            is_own = sources.is_sketch_input(name) and not self._is_hidden_document(path)
+            if is_own or rules.MARKER.fullmatch(name):
+                return True
+        for library in cell.profile.library_folders:
+            if (name := self._name_within(library, path)) and sources.is_library_input(library, name):
                 return True
         return False
+
+    def _may_reach_any_cell(self, path: Path) -> bool:
+        if path in (self._root / "pyproject.toml", self._root / "noxfile.py") or path.name == ".gitattributes":
+            return True
+        if path in self._folders:  # A submodule or a symlink, which may hold anything.
+            return not self._is_in_example(path)
+        if self._is_known_harmless(path):
+            return False
+        within = (folder for folder in path.parents if folder.is_relative_to(self._top))
+        if any((folder / mark).exists() for folder in within for mark in _IN_TOOLCHAINS):
+            return True
+        is_stray = not any(self._is_in_library(library, path) for library in self._libraries)
+        return is_stray and bool(_STEERS_BUILDS.fullmatch(path.name) or sources.is_code(path.name))
+
+    def _is_known_harmless(self, path: Path) -> bool:
+        """Whether only a cell that owns this path, or names it, can depend on it."""
+        if self._is_in_example(path) and not _STEERS_BUILDS.fullmatch(path.name):
+            return not any(self._is_in_library(library, path) for library in self._libraries)
+        is_configuration = path.name in (*FILE_NAMES, ".env") or not sources.is_sketch_input(path.name)
+        return is_configuration or path.suffix == ".ino" or self._is_document(path)
+
+    def _may_be_opened(self, cell: Cell, path: Path) -> bool:
+        folder = cell.sketch.folder
+        owner = self._sketch_of(path)
+        if path.is_relative_to(folder) and (owner == folder or not self._is_apart_from(folder, owner)):
+            return True
+        if self._is_document(path):
+            return path.name.encode() in self._python_of(folder)
+        if owner and not folder.is_relative_to(owner):
+            if path.suffix == ".py" and path.name != "conftest.py":  # It can be imported by its bare name.
+                return path.stem.encode() in self._python_of(folder)
+            return owner.name.encode() in self._python_of(folder)
+        is_compiled = any(self._is_in_library(library, path) for library in self._libraries)
+        return not (is_compiled and sources.is_code(path.name)) or path.name.encode() in self._python_of(folder)
+
+    def _is_apart_from(self, folder: Path, other: Path | None) -> bool:
+        """Whether a sketch within this one has nothing to do with it, as the examples of a root that is a sketch."""
+        return folder in (self._top, self._root) and other is not None and not other.name.startswith("peer_")
+
+    def _read_python(self, folder: Path) -> bytes:
+        """The text of a sketch's tests, and of the modules beside and above them."""
+        folders = (above for above in (folder, *folder.parents) if above.is_relative_to(self._top))
+        files = {*map(Path, sources.test_files(folder)), *(file for above in folders for file in above.glob("*.py"))}
+        return b"\n".join(file.read_bytes() for file in files if file.is_file())
+
+    def _is_partly_unseen(self, cell: Cell) -> bool:
+        """git cannot tell whether a file outside the repository has changed."""
+        folders = (cell.sketch.folder, *cell.profile.library_folders)
+        if not all(folder.is_relative_to(self._top) for folder in folders):
+            return True
+        return any(map(self._leaves_repository, self._reaches(cell)))
+
+    def _reaches_outside(self, reach: Reach) -> bool:
+        return any(not path.is_relative_to(self._top) and os.path.isfile(path) for path in reach.paths)
+
+    def _reaches(self, cell: Cell) -> list[Reach]:
+        libraries = cell.profile.library_folders
+        reaches = [self._sketch_reach(cell.sketch.folder, libraries)]
+        return reaches + [self._library_reach(library, libraries) for library in libraries]
+
+    def _read_sketch(self, folder: Path, libraries: tuple[Path, ...]) -> Reach:
+        return Reach(sources.sketch_files(folder), [folder, *map(sources.include_folder, libraries)])
+
+    def _read_library(self, folder: Path, libraries: tuple[Path, ...]) -> Reach:
+        return Reach(sources.library_files(folder), map(sources.include_folder, libraries))
+
+    def _sketch_of(self, path: Path) -> Path | None:
+        """The nearest sketch that holds a path."""
+        return next((folder for folder in path.parents if folder in self._sketches), None)
+
+    def _is_in_example(self, path: Path) -> bool:
+        """Whether a sketch holds the path, other than one at the root, which holds everything."""
+        return self._sketch_of(path) not in (None, self._top, self._root)
+
+    def _name_within(self, folder: Path, path: Path) -> str | None:
+        """A path's name from a folder, unless it belongs to a sketch within. Below `src`, arduino-cli compiles all."""
+        if not path.is_relative_to(folder):
+            return None
+        name = path.relative_to(folder).as_posix()
+        sketch = self._sketch_of(path)
+        is_nested = sketch is not None and sketch != folder and sketch.is_relative_to(folder)
+        return None if is_nested and not name.startswith(("src/", "utility/")) else name
+
+    def _is_in_library(self, library: Path, path: Path) -> bool:
+        name = self._name_within(library, path)
+        return name is not None and sources.is_library_input(library, name)
+
+    def _is_document(self, path: Path) -> bool:
+        tops = (top for top in (self._top, self._root) if path.is_relative_to(top))
+        return any(_DOCUMENT.fullmatch(path.relative_to(top).as_posix()) for top in tops)
+
+    def _is_hidden_document(self, path: Path) -> bool:
+        return self._is_document(path) and "/." in f"/{path.relative_to(self._top).as_posix()}"

@@ -86,7 +86,7 @@ def make(
     needed = {*selected, *(cell for group in groups.values() for test in group for cell in test.cells)}
     cells = [cell for cell in every if cell.id in needed]
     count = min(shard_count or math.ceil(len(cells) / CELLS_PER_JOB), len(cells), MOST_JOBS - len(groups))
-    parts = shards.split(cells, count) if count else []
+    parts = shards.plan(cells, count, exactly=bool(shard_count)) if count else []
     builds = [CiJob(f"build-{n}", cells=[cell.id for cell in part]) for n, part in enumerate(parts, 1)]
     return CiPlan(cache_key(every), builds, _test_jobs("hw", groups), _test_jobs("missing", lacking))
 

@@ -10,7 +10,9 @@ import tempfile
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
+from arduino_tasks.log import log_command
 
+_LINK_MODES = frozenset({"120000", "160000"})
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
@@ -18,6 +20,7 @@ def _git(folder: Path, *arguments: str, **variables: str) -> str:
     if not shutil.which("git"):
         raise TasksError("git is not on PATH.")
     command = ["git", "--no-optional-locks", *arguments]
+    log_command(command)
     done = subprocess.run(
         command, cwd=folder, env=os.environ | variables, stdin=subprocess.DEVNULL, capture_output=True, check=False
     )
@@ -70,6 +73,13 @@ def changed_since(top: Path, ref: str) -> set[Path]:
         top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit_of(top, ref), "--"
     )
     return _paths(top, tracked + _git(top, "ls-files", "-z", "--others", "--exclude-standard"))
+
+
+def changed_links_since(top: Path, ref: str) -> set[Path]:
+    """Those of the changed paths that are or were a submodule or a symlink."""
+    listing = _git(top, "diff", "--raw", "-z", "--no-renames", "--ignore-submodules=none", commit_of(top, ref), "--")
+    changes = re.findall(r":(\d{6}) (\d{6}) [^\0]*\0([^\0]+)\0", listing)
+    return {top / name for *modes, name in changes if not _LINK_MODES.isdisjoint(modes)}
 
 
 def copy_commit(top: Path, commit: str, target: Path) -> None:

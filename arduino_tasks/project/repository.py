@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_config, relative_name, safe_name
 from arduino_tasks.project import build_config, git, rules, settings, sketch_yaml
 from arduino_tasks.project.discovery import find_sketches
+from arduino_tasks.project.dotenv_files import DotenvFiles
 from arduino_tasks.project.model import Cell, Matrix, Problem, Sketch
 from arduino_tasks.project.patterns import matches_any
 from arduino_tasks.project.settings import Settings
@@ -49,13 +49,8 @@ class Project:
         usual = (it for it in (self.root / "tests", self.root / "test") if pytest_config(it))
         return [(self.root / name).resolve() for name in self.settings.test_root] or [next(usual, self.root)]
 
-    def dotenv(self, *more_folders: Path) -> dict[str, str]:
-        """The variables of the `.env` files. The one beside the tests outranks the root's."""
-        variables: dict[str, str] = {}
-        for folder in (self.root, self.root / "test", self.root / "tests", *self.test_roots, *more_folders):
-            if (path := folder / ".env").is_file():
-                variables |= _read_dotenv(path, relative_name(path, self.root))
-        return variables
+    def dotenv_files(self, *more_folders: Path) -> DotenvFiles:
+        return DotenvFiles.read(self.root, self.test_roots, more_folders)
 
     def sketch(self, main_file: Path) -> Sketch:
         folder = main_file.parent
@@ -120,16 +115,3 @@ def pytest_config(folder: Path) -> Path | None:
         if (folder / name).is_file() and section in read_config(folder / name, name):
             return folder / name
     return None
-
-
-def _read_dotenv(path: Path, label: str) -> dict[str, str]:
-    """A value stays as it is written: expanding `${...}` would change a password."""
-    from dotenv.parser import parse_stream
-
-    variables = {}
-    for binding in parse_stream(io.StringIO(read_config(path, label))):
-        if binding.error or "\0" in binding.original.string:
-            raise TasksError(f"{label}:{binding.original.line}: this line does not read NAME=value.")
-        if binding.key and binding.value is not None:
-            variables[binding.key] = binding.value
-    return variables

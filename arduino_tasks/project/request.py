@@ -24,6 +24,7 @@ class Request:
     jobs: int | None = None
     warnings: str | None = None
     offline: bool = False
+    verbose: bool = False
     results: str | None = None  # A file for what the HTML report shows of the tests.
     known_flags: list[str] = field(default_factory=list)  # The sessions', to suggest for a mistyped one.
     clean_since: float = 0.0

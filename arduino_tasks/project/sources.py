@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from arduino_tasks.project.discovery import MAIN_SUFFIXES, entries, is_folder, is_generated, main_file_name
+from arduino_tasks.project.discovery import entries, is_folder, is_generated, main_file_name
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
 Files = Iterator[tuple[str, str]]  # Each file's name below the folder, with forward slashes, and its path.
 
 _CODE = re.compile(r"\.(?:ino|pde|[ch](?:pp|xx|\+\+)?|cc|hh|[ti]pp|tcc|inc|inl|s)$", re.IGNORECASE)
+_COPIED_SUFFIXES = (".h", ".hh", ".hpp", ".tpp", ".ipp", ".c", ".cc", ".cpp", ".cxx", ".S", ".adoc", ".md", ".json")
+_REPORTS_AND_PROSE = (".log", ".xml", ".json", ".html", ".db", ".md", ".rst", ".adoc", ".pdf")
 _PYTEST_FILE = re.compile(r"(?:^|/)(?:conftest|noxfile|test_[^/]*|[^/]*_test)\.py$")
 
 
@@ -26,6 +28,11 @@ def may_be_included(name: str) -> bool:
     return is_code(name) or "." not in name.rpartition("/")[2]
 
 
+def is_report_or_prose(name: str) -> bool:
+    """Whether a name is that of a document, or of what tests and CI write."""
+    return name.lower().endswith(_REPORTS_AND_PROSE)
+
+
 def is_sketch_input(name: str) -> bool:
     """A platform's hooks may read any file of a sketch, so all count but tests and the profiles, which count apart."""
     return name not in FILE_NAMES and not _PYTEST_FILE.search(name)
@@ -35,11 +42,11 @@ def sketch_files(folder: Path) -> Files:
     return (file for file in _walk(str(folder), _is_apart) if is_sketch_input(file[0]))
 
 
-def headers_with_nested(folder: Path) -> Files:
-    """arduino-cli also copies those of the sketches within a sketch, such as a peer's."""
-    return (
-        file for file in _walk(str(folder), _is_generated) if is_code(file[0]) and not file[0].endswith(MAIN_SUFFIXES)
-    )
+def copied_files(folder: Path) -> Files:
+    """What arduino-cli copies into the build folder beside the .ino files, also from the sketches within a sketch."""
+    for name, path in _walk(str(folder), _is_generated_at_top):
+        if name.endswith(_COPIED_SUFFIXES) and os.path.isfile(path):
+            yield name, path
 
 
 def test_files(folder: Path) -> Iterator[str]:
@@ -57,25 +64,37 @@ def library_files(folder: Path) -> Files:
         yield "library.properties", str(folder / "library.properties")
         yield from _walk(str(folder / "src"), lambda name, held: False, "src/")
     else:
-        yield from (file for file in _walk(str(folder), _is_apart) if is_flat_library_input(file[0]))
+        yield from (file for file in _walk(str(folder), _is_apart) if _is_flat_library_input(file[0]))
 
 
-def is_flat_library_input(name: str) -> bool:
+def include_folder(library: Path) -> Path:
+    return library / "src" if has_src_layout(library) else library
+
+
+def is_library_input(library: Path, name: str) -> bool:
+    """Whether `library_files` would list a file of this name."""
+    if has_src_layout(library):
+        return name == "library.properties" or name.partition("/")[0] == "src"
+    return _is_flat_library_input(name)
+
+
+def _is_flat_library_input(name: str) -> bool:
     return may_be_included(name) or name == "library.properties" or name.endswith((".a", ".so"))
 
 
 def platform_files(folder: Path) -> Files:
-    return _walk(str(folder), lambda name, held: name.endswith(("/examples", "__pycache__")))
-
-
-def nearby_headers(folder: Path) -> Files:
-    """What an `#include` could newly find in a folder of which we know nothing else: two levels of it."""
-    files = _walk(str(folder), lambda name, held: "/" in name or _is_apart(name, held))
-    return (file for file in files if is_code(file[0]))
+    files = _walk(str(folder), lambda name, held: name.endswith(("/examples", "__pycache__")))
+    # The receipt differs between two installs of one version. ESP8266's hook rewrites the header in other people's
+    # builds, while ours keep it in the build folder.
+    return (file for file in files if file[0] != "installed.json" and not file[0].endswith("/CommonHFile.h"))
 
 
 def _is_generated(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
     return is_generated(name.rpartition("/")[2], held)
+
+
+def _is_generated_at_top(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
+    return not name.startswith("src/") and _is_generated(name, held)
 
 
 def _is_apart(name: str, held: dict[str, os.DirEntry[str]]) -> bool:

@@ -45,4 +45,5 @@ def _outcome(result: CellResult) -> dict[str, Any]:
         "diagnostics": [asdict(diagnostic) for diagnostic in result.diagnostics],
         "message": result.message,
         "reasons": list(result.reasons),
+        **({"verification": result.verification} if result.verification else {}),
     }

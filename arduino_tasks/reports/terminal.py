@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from arduino_tasks.builds.results import CellResult, own_first
+from arduino_tasks.builds.results import OUTPUT_NOTE, CellResult, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.reports import console
@@ -55,14 +55,20 @@ def show_build(matrix: Matrix, results: Sequence[CellResult], seconds: float, re
         say("", *map(str, warnings[:MOST_WARNINGS]), style=console.YELLOW)
         if len(warnings) > MOST_WARNINGS:
             say(f"... and {len(warnings) - MOST_WARNINGS} more warnings. --report FILE lists them all.")
-    cells = {it.cell.id: it.cell for it in results}
-    for message, ids in _grouped((it.message, it.cell.id) for it in results if it.status == "failed").items():
+    failed = {result.cell.id: result for result in results if result.status == "failed"}
+    for ids in _grouped((result.message.partition(OUTPUT_NOTE)[0], name) for name, result in failed.items()).values():
+        first = failed[ids[0]]
         say("", f"FAILED {abridged(ids, 4)}", style=console.RED)
-        say(message, f"Rebuild it alone: {rebuild(cells[ids[0]])}")
+        say(first.message, f"Rebuild it alone: {rebuild(first.cell)}")
     say("")
+    for result in results:
+        if result.verification == "unverifiable":
+            say(f"Unverifiable: {result.cell.id}, because {result.message}.", style=console.YELLOW)
     _show_leftovers(matrix)
     counts = Counter(it.status for it in results)
     tally = ", ".join(f"{counts[it]} {it}" for it in ("built", "fresh", "failed", "skipped") if counts[it]) or "0 built"
+    if verified := sum(result.verification == "equal" for result in results):
+        tally += f", {verified} verified"
     bad = counts["failed"] or matrix.problems
     say(f"{tally}{_problem_count(matrix)} in {seconds:.1f} s", style=console.RED if bad else console.GREEN)
 

@@ -51,7 +51,9 @@ def _selected(call: Invocation) -> Matrix:
 
 
 def build_and_show(call: Invocation, matrix: Matrix) -> list[CellResult]:
-    started, options, cells = time.monotonic(), call.build_options, matrix.cells
+    started = time.monotonic()
+    options = replace(call.build_options, verify=call.flags.verify)
+    cells = matrix.cells
     if options.fail_fast and matrix.problems:
         cells = tuple(replace(cell, excluded=cell.excluded or "stopped after a problem") for cell in cells)
     with github.commands_ignored():

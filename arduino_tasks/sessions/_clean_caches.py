@@ -46,9 +46,9 @@ def run(call: Invocation) -> bool:
         if results and not (results := stack.enter_context(cleaning.results_if_unused(call.project.root))):
             say("Tests are running in this project, so its test results stay.")
         if not flags.dry_run:
-            stack.enter_context(cache.in_use(alone=True, on_wait=lambda: say("Waiting for running builds to finish")))
+            stack.enter_context(cache.in_use(alone=True))
             if cli and needs_cli:
-                stack.enter_context(installs.lock(cli, Family(), say))
+                stack.enter_context(installs.lock(cli, Family()))
         for scope in _scopes(call, cache, cli, confirmed, results=results):
             sizes = {path: disk_usage(path) for path in scope.paths}
             going = _old_enough(call, sizes, by_folder=scope.keeps_folders_whole) if scope.is_chosen else []

@@ -91,7 +91,7 @@ def _sketches(call: Invocation) -> Iterator[Finding]:
 
 def _ports(call: Invocation) -> Iterator[Finding]:
     listed = inventory.find(call.project.root, call.path(call.flags.boards))
-    variables = call.project.dotenv() | dict(os.environ)
+    variables = call.project.dotenv_files().variables_for(call.project.root) | dict(os.environ)
     named = {port: name for name, port in variables.items() if name.startswith("TEST_SERIAL_PORT")}
     named |= {str(it.address): it.name for it in (listed.boards.values() if listed else ())}
     attached = {port: "attached" for port, number in ports.usb_serials().items() if number or "USB" in port}

@@ -14,6 +14,7 @@ TAKE_VERSIONS = ("matrix", "build", "hw")
 TAKE_CELLS = (*TAKE_VERSIONS, "sizes", "ci_plan")
 RUN_PYTEST = ("hw", "ci_plan")
 COMPILE = ("build", "cell", "hw", "sizes")
+EVERY_SESSION = (*TAKE_CELLS, "cell", "boards", "pins", "doctor", "init", "clean_caches", "update_index")
 SIZE_FORMATS = ("table", "markdown", "json", "sketches-report")
 
 # Any other flag of pytest's is taken to have a value, so that `-k smoke` never selects a sketch called smoke.
@@ -73,6 +74,8 @@ FLAGS = (
     Flag("--html-report FILE", ("build", "hw", "sizes"), "write one page with the results of all these sessions"),
     Flag("--fail-fast", ("build", "hw"), "stop at the first failure"),
     Flag("--explain", ("build", "cell"), "say why each cell is compiled"),
+    Flag("--verify", ("build",), "compile again with plain arduino-cli, and fail on a cell whose image differs"),
+    Flag("--verbose", EVERY_SESSION, "show each command, and why a shortcut was not taken", shared=True),
     Flag("--report FILE", ("build", "ci_plan"), "write the results as JSON"),
     Flag("--junit FILE", ("build", "ci_plan"), "write the results as JUnit XML"),
     Flag("--export DIR", ("build",), "copy the firmware to DIR/<sketch>/build/<profile>"),

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
 from arduino_tasks.files import relative_name
+from arduino_tasks.log import without_credentials
 from arduino_tasks.project.model import Matrix
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.project.sketch_yaml import VERSION
@@ -16,7 +17,6 @@ from arduino_tasks.reports.console import say
 from arduino_tasks.reports.text import counted, table
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain.catalogue import order
-from arduino_tasks.toolchain.cli import without_credentials
 from arduino_tasks.upkeep import pins, repinning
 from arduino_tasks.upkeep.pins import Pin
 

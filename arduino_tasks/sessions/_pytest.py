@@ -66,6 +66,7 @@ def _plain_request(call: Invocation) -> Request:
         jobs=options.jobs,
         warnings=options.warnings,
         offline=options.offline,
+        verbose=call.flags.verbose,
         clean_since=options.clean_since,
         known_flags=[flag.name for flag in FLAGS if "hw" in flag.sessions],
     )

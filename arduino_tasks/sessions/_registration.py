@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import time
 from pathlib import Path
@@ -36,13 +37,18 @@ def register(name: str) -> object:
     root = Path.cwd()  # nox changes to the noxfile's folder before it loads the file.
 
     def session_function(session: nox.Session, **parameters: Any) -> None:
+        from arduino_tasks.log import logging_to
         from arduino_tasks.reports import console
         from arduino_tasks.sessions._invocation import Invocation
 
         call = None
         try:
             call = Invocation.of(session, name, root, _selected(session) | {name})
-            if call and not importlib.import_module(f"arduino_tasks.sessions._{name}").run(call, **parameters):
+            if not call:
+                return
+            with logging_to(functools.partial(console.say, error=True), verbose=call.flags.verbose):
+                succeeded = importlib.import_module(f"arduino_tasks.sessions._{name}").run(call, **parameters)
+            if not succeeded:
                 session.error()
         except (TasksError, OSError) as error:
             console.say(describe(error), style=console.RED, error=True)

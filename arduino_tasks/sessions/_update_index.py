@@ -17,7 +17,7 @@ def run(call: Invocation) -> bool:
     for message in matrix.messages:
         say(f"Not searched for indexes: {message}", style=console.YELLOW)
     failed = []
-    with installs.lock(cli, family, say):
+    with installs.lock(cli, family):
         # The ages are read first, since refreshing one index also refreshes Arduino's package index.
         ages = {it: it.age for it in indexes.needed_by(cli, matrix.cells) if flags.only in (None, it.kind)}
         for index, age in ages.items():

@@ -71,7 +71,7 @@ class Catalogue:
     def _fetch(self, index: Index) -> None:
         self._tell(f"Fetching {index}")
         try:
-            with installs.lock(self._cli, family := Family(), self._tell):
+            with installs.lock(self._cli, family := Family()):
                 indexes.refresh(self._cli, index, family, self._limit)
         except CancelledError:
             raise

@@ -18,14 +18,15 @@ from typing import Any
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, write_json
+from arduino_tasks.log import without_credentials
 from arduino_tasks.project.settings import Limit, Settings
 from arduino_tasks.toolchain.processes import Family, TimeLimitError
 
 OLDEST_VERSION = (1, 5)  # Older ones panic on a profile with no `platforms`.
+TESTED_VERSIONS = ("1.5.",)
 
 _INSTALL_ADVICE = "See https://arduino.github.io/arduino-cli/latest/installation/"
 _OLD_VARIABLES = ("ARDUINO_DATA_DIR", "ARDUINO_SKETCHBOOK_DIR", "ARDUINO_DOWNLOADS_DIR")  # They outrank the new.
-_URL = re.compile(r"""(\bhttps?://)(?:[^\s"']*@)?([^\s?"']*)(?:\?[^\s"')]*)?""")
 _PLACING_VARIABLES = ("ARDUINO_DIRECTORIES_", "ARDUINO_BOARD_MANAGER_", "HOME", "USERPROFILE", *_OLD_VARIABLES)
 
 
@@ -86,6 +87,11 @@ class Cli:
             limit,
         )
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether we know the private files of this minor version's builds."""
+        return self.version.startswith(TESTED_VERSIONS)
+
     def build_cache(self) -> Path:
         """Where arduino-cli keeps the objects of compiles that were not ours."""
         return Path(_answer(self.executable, self.answer_limit, "config", "get", "build_cache.path")).resolve()
@@ -114,23 +120,18 @@ class Cli:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        with _advising(limit):
+        with advising(limit):
             return family.run(
                 [self.executable, *arguments], timeout=limit.seconds, cwd=cwd, env=env or self.environment()
             )
 
 
 @contextlib.contextmanager
-def _advising(limit: Limit) -> Iterator[None]:
+def advising(limit: Limit) -> Iterator[None]:
     try:
         yield
     except TimeLimitError as error:
         raise TimeLimitError(f"{error} If it needs longer, raise the setting `{limit.setting}`.") from None
-
-
-def without_credentials(text: str) -> str:
-    """The URL of a private index may carry a password or a token."""
-    return _URL.sub(r"\1\2", text)
 
 
 def reply(done: subprocess.CompletedProcess[str]) -> Reply:
@@ -162,7 +163,7 @@ def _circumstances(executable: str, config_file: Path) -> str:
 
 
 def _answer(executable: str, limit: Limit, *question: str) -> Any:
-    with _advising(limit):
+    with advising(limit):
         done = Family().run([executable, *question, "--json"], timeout=limit.seconds)
     try:
         done.check_returncode()

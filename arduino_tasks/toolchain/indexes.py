@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
+from arduino_tasks.log import without_credentials
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.settings import Limit
-from arduino_tasks.toolchain.cli import Cli, without_credentials
+from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.processes import Family
 
 

@@ -64,6 +64,11 @@ def release(folder: Path) -> dict[str, Any]:
         return {}
 
 
+def needs_libraries(platform: Path) -> bool:
+    """For an unpinned profile, arduino-cli then takes their newest versions from the library index."""
+    return bool(release(platform).get("libraryDependencies"))
+
+
 def folders(cli: Cli, profile: Profile) -> dict[Path, str]:
     """The folders that a profile pins, with the name of each. A platform's tools are known once it is there."""
     platforms = profile.platforms if profile.pinned else ()
@@ -88,16 +93,12 @@ def missing(cli: Cli, profile: Profile) -> dict[Path, str]:
     return {folder: name for folder, name in folders(cli, profile).items() if not whole(folder, name)}
 
 
-def lock(cli: Cli, family: Family, tell: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+def lock(cli: Cli, family: Family) -> contextlib.AbstractContextManager[None]:
     """The right to change arduino-cli's data folder. It lives there, so runs with different caches share it."""
     cli.data.mkdir(parents=True, exist_ok=True)
     if not os.access(cli.data, os.W_OK):  # Baked into an image: nobody can install, so nobody can clash.
         return contextlib.nullcontext()
-    return locking.exclusive(
-        cli.data / "arduino-tasks.lock",
-        cancelled=family.is_cancelled,
-        on_wait=lambda: tell(f"Waiting for another run that is changing {cli.data}"),
-    )
+    return locking.exclusive(cli.data / "arduino-tasks.lock", f"changing {cli.data}", cancelled=family.is_cancelled)
 
 
 def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Callable[[str], None]) -> None:

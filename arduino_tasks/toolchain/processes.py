@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 from arduino_tasks import system
 from arduino_tasks.errors import CancelledError, TasksError
+from arduino_tasks.log import log_command
 from arduino_tasks.toolchain import guardian
 
 _MOST_LINES = 8
@@ -74,6 +75,7 @@ class Family:
     ) -> subprocess.Popen[bytes]:
         marked = {**(os.environ if env is None else env), _MARK: self._mark}
         marked.pop(guardian.SPARED, None)
+        log_command(command)
         with _starting:
             if self.is_cancelled():
                 raise CancelledError("Stopped.")
@@ -86,9 +88,18 @@ class Family:
         return process
 
     def run(
-        self, command: Sequence[str], *, timeout: float, cwd: Path | None = None, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str],
+        *,
+        timeout: float,
+        cwd: Path | str | None = None,
+        env: Mapping[str, str] | None = None,
+        is_compiler: bool = False,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a command to its end. What it leaves running stays in this family."""
+        """Run a command to its end. What it leaves running stays in this family, unless it fails.
+
+        A compiler fails routinely and leaves nothing behind, and the paths in its output must arrive intact.
+        """
         own = Family(self)
         timer = threading.Timer(timeout, own.cancel)
         # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
@@ -99,7 +110,7 @@ class Family:
                     process.wait()
                 finally:
                     timer.cancel()
-                    if process.returncode != 0:
+                    if process.returncode != 0 and not (is_compiler and process.returncode == 1):
                         own.stop()
             if self.is_cancelled():
                 raise CancelledError("Stopped.")
@@ -107,7 +118,8 @@ class Family:
                 raise TimeLimitError(f"{Path(command[0]).name} did not finish within {timeout:g} s.")
             out.seek(0)
             err.seek(0)
-            stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
+            decode = system.from_compiler if is_compiler else functools.partial(bytes.decode, errors="replace")
+            stdout, stderr = decode(out.read()), decode(err.read())
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     def stop(self, patience: float = 0.0) -> None:

@@ -44,9 +44,21 @@ class Properties:
     def compile_recipes(self) -> str:
         return "\n".join(self.get(key) for key in self.values if COMPILE_RECIPE.fullmatch(key))
 
+    @property
+    def uses_time(self) -> bool:
+        return any("{extra.time." in self.get(key) for key in self._recipe_keys if key.startswith("recipe."))
+
+    def recipe_keys(self, group: str) -> list[str]:
+        """The recipes of a group, such as `recipe.hooks.prebuild`, that arduino-cli runs."""
+        keys = [key for key in self._recipe_keys if key.startswith(group)]
+        return [key for key in keys if key != f"{group}.pattern"] or keys
+
+    def has_hooks(self, name: str) -> bool:
+        return bool(self.recipe_keys(f"recipe.hooks.{name}"))
+
     @functools.cached_property
-    def hooks(self) -> str:
-        return "\n".join(self.get(key) for key in self.values if key.startswith("recipe.hooks."))
+    def _recipe_keys(self) -> list[str]:
+        return sorted(key for key, value in self.values.items() if key.endswith(".pattern") and value)
 
     @functools.cached_property
     def upload_recipes(self) -> str:

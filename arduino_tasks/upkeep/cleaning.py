@@ -72,19 +72,15 @@ def note_test_result(root: Path, path: Path) -> None:
 
 def results_in_use(root: Path) -> contextlib.AbstractContextManager[None]:
     """Test runs share this lock, since a board's log is also the buffer that `expect` reads."""
-    return locking.shared(memory.file_for(_IN_USE, root), alone=False, on_wait=lambda: None)
+    return locking.shared(memory.file_for(_IN_USE, root), alone=False, awaited="`clean_caches`")
 
 
 @contextlib.contextmanager
 def results_if_unused(root: Path) -> Iterator[bool]:
     """Keep test runs out, unless one has begun. It may last for hours, so it is not waited for."""
-
-    def give_up() -> None:
-        raise CancelledError
-
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(locking.shared(memory.file_for(_IN_USE, root), alone=True, on_wait=give_up))
+            stack.enter_context(locking.shared(memory.file_for(_IN_USE, root), alone=True, awaited=None))
         except CancelledError:
             is_unused = False
         else:

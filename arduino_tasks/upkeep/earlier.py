@@ -30,7 +30,7 @@ def built_at(
     top, cache = git.top_level(project.root), Cache()
     commit = git.commit_of(top, ref)
     folder = cache.folder / "work" / f"ref-{digest_of([top, commit])[:12]}"
-    with cache.lock(folder.name, lambda: False):
+    with cache.lock(folder.name, f"building {ref}"):
         remove(folder)
         try:
             git.copy_commit(top, commit, copy := folder / top.name)
@@ -38,7 +38,7 @@ def built_at(
             known = {cell.id: cell for cell in then.matrix().cells} if then.root.is_dir() else {}
             old = [it for cell in cells if (it := _as_it_was(cell, known.get(cell.id), then, top, copy))]
             with showing(len(old)) as observer:
-                results = Builder(then, replace(options, dotenv=project.dotenv()), observer).build(old)
+                results = Builder(then, replace(options, dotenv_of=project), observer).build(old)
             yield results
         finally:
             remove(folder)

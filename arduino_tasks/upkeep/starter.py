@@ -9,10 +9,10 @@ from pathlib import Path
 
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_config, relative_name
+from arduino_tasks.log import without_credentials
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Library, Platform
 from arduino_tasks.toolchain.catalogue import Catalogue, newest
-from arduino_tasks.toolchain.cli import without_credentials
 
 _WORKFLOWS = {
     "github": {".github/workflows/arduino.yml": "github.yml"},

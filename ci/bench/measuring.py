@@ -21,6 +21,7 @@ NOX = (sys.executable, "-m", "nox")
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     peak_megabytes: float
     compiles: int  # How often arduino-cli was started to compile.
     output: str
@@ -50,14 +51,17 @@ class Bench:
         compiles = sum(
             it.startswith("compile") and "--show-properties" not in it for it in calls.read_text().splitlines()
         )
-        measured = Measured(seconds, usage.ru_maxrss / 1024, compiles, output)
+        measured = Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, compiles, output)
         if label:
             self.samples[label].append(measured)
-            print(f"  {label}: {seconds:.2f} s", file=sys.stderr, flush=True)
+            print(f"  {label}: {seconds:.2f} s, {measured.cpu_seconds:.2f} CPU s", file=sys.stderr, flush=True)
         return measured
 
     def seconds(self, label: str) -> float:
         return statistics.median(it.seconds for it in self.samples[label])
+
+    def cpu_seconds(self, label: str) -> float:
+        return statistics.median(sample.cpu_seconds for sample in self.samples[label])
 
     def compiles(self, label: str) -> int:
         return max(it.compiles for it in self.samples[label])

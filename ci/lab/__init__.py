@@ -6,6 +6,7 @@ from pathlib import Path
 HOME = Path(os.environ.get("ARDUINO_TASKS_LAB", Path.home() / ".cache" / "arduino-tasks-lab"))
 UNPACKED = HOME / "debian"  # Packages that are unpacked here, not installed.
 SERVED = HOME / "served"
+KEPT_STATE = HOME / "state"  # The installs and caches of `ci/nox`.
 AVR_CORE = Path("/usr/share/arduino/hardware/arduino/avr")
 
 ARDUINO_HOST = "downloads.arduino.cc"

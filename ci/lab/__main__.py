@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from arduino_tasks.toolchain.processes import Family
-from ci.lab import HOME, examples, session
+from ci.lab import KEPT_STATE, examples, session
 
 
 def run(options: argparse.Namespace) -> int:
@@ -32,7 +32,7 @@ def main() -> int:
     runner = verbs.add_parser("run", help="run a command in the lab")
     runner.add_argument("--boards", type=int, default=0, help="simulated Unos, at $LAB_PORT0, $LAB_PORT1, ...")
     runner.add_argument("--state", type=Path, help="keep installs and caches here (default: start empty)")
-    runner.add_argument("--keep", dest="state", action="store_const", const=HOME / "state", help="keep them in the lab")
+    runner.add_argument("--keep", dest="state", action="store_const", const=KEPT_STATE, help="keep them in the lab")
     runner.add_argument("--delay", type=float, default=0, help="seconds to pause after each 16 KiB downloaded")
     runner.add_argument("command", nargs="+")
     writer = verbs.add_parser("examples", help="write the benchmark's project")

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ci.lab import ARDUINO_HOST, AVR_CORE, SERVED, UNPACKED, VENDOR_HOST
+from ci.lab import ARDUINO_HOST, AVR_CORE, KEPT_STATE, SERVED, UNPACKED, VENDOR_HOST
 from ci.lab.debian import write_script
 
 AVR_VERSIONS = ("1.8.6", "1.8.7")
@@ -24,6 +24,7 @@ Fields = dict[str, Any]
 
 def build() -> None:
     shutil.rmtree(SERVED, ignore_errors=True)
+    shutil.rmtree(KEPT_STATE, ignore_errors=True)  # Its indexes have the checksums of the old archives.
     SERVED.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder:
         _publish_avr(Path(folder))

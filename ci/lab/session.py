@@ -23,7 +23,7 @@ def set_up(*, for_tests: bool = False) -> None:
     ]
     if for_tests:
         stages.append(("extras.stamp", [here / "extras.py"], extras.install, extras.are_installed))
-    with locking.exclusive(HOME / "lock"):
+    with locking.exclusive(HOME / "lock", "setting up the offline toolchain"):
         for name, inputs, make, is_there in stages:
             stamp, wanted = HOME / name, hashlib.sha256(b"".join(map(Path.read_bytes, inputs))).hexdigest()
             if not (is_there() and stamp.exists() and stamp.read_text() == wanted):

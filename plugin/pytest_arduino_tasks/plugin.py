@@ -77,7 +77,8 @@ def _before_conftests(early_config: pytest.Config, request: Request, args: list[
     with _usage_errors():
         places = [it / name for it in (rootdir, *rootdir.parents) for name in (".", "tests", "test")]
         if request.root or (any(os.path.isfile(it / ".env") for it in places) and any(find_sketches(rootdir))):
-            for name, value in find_project(request.root, rootdir).dotenv(rootdir).items():
+            dotenv = find_project(request.root, rootdir).dotenv_files(rootdir.resolve())
+            for name, value in dotenv.environment_for(Path(request.test_root or rootdir).resolve()).items():
                 os.environ.setdefault(name, value)
         if request.root and not any(os.path.exists(it.partition("::")[0]) for it in known.file_or_dir):
             # `hw` stays in the user's folder, for the sake of paths in flags. pytest would collect from there.

@@ -20,6 +20,7 @@ from arduino_tasks.boards import simulator
 from arduino_tasks.boards.pool import Health, Pool
 from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
 from arduino_tasks.errors import TasksError
+from arduino_tasks.log import logging_to
 from arduino_tasks.project import versions
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.model import Cell
@@ -46,6 +47,7 @@ class Run(Observer):
         self.overrides = versions.parse(self.options.request.platforms, self.options.request.libraries)
         self.has_sketches = False  # Known after collection.
         self.resources = contextlib.ExitStack()
+        self.resources.enter_context(logging_to(self.console.say, verbose=self.options.request.verbose))
         self.uploads = Family()  # arduino-cli stays a moment after each, and a host core's sketch for longer.
         self.flashed: dict[object, str] = {}  # What each of our simulated boards holds.
         self._simulators: dict[object, str] = {}

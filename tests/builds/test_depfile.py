@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from arduino_tasks.builds import depfile
+from arduino_tasks.toolchain import depfile
 
 
 @pytest.mark.parametrize(

@@ -203,13 +203,16 @@ def test_the_manifest_is_portable(built):
 
 
 def test_the_cache_drops_what_was_used_longest_ago(repo):
-    repo.settings('cache-size = "3.5 MB"')
+    """Each version has 1 MB that cannot be compressed in its firmware, and again in its object."""
+    repo.settings('cache-size = "5.5 MB"')
+    embed = 'asm(".pushsection .rodata\\n.incbin \\"noise\\"\\n.popsection");'
+    repo.sketch("A", says(1, before=embed))
 
     def status_of(version):
-        repo.sketch("A", says("big[millis() % 9]", before=f"const char big[1000000] = {{{version}}};"))
+        repo.write("A/noise", random.Random(version).randbytes(1_000_000))
         return repo.statuses()["A:host"]
 
-    assert list(map(status_of, (1, 2, 3, 1, 4))) == ["built", "built", "built", "fresh", "built"]
+    assert list(map(status_of, (1, 2, 1, 3, 4))) == ["built", "built", "fresh", "built", "built"]
     assert list(map(status_of, (1, 3, 2))) == ["fresh", "fresh", "built"]
 
 

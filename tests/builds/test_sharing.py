@@ -30,7 +30,7 @@ def test_an_edit_compiles_and_scans_only_what_it_touches(repo):
     repo.build()
     log = (repo.scratch / "compiler.log").read_text()
     assert (log.count("lib/src/a.cpp"), log.count("lib/src/b.cpp")) == (0, 2)  # One scan and one compile.
-    assert repo.compiled_sources() == ["A.ino.cpp", "B.ino.cpp", "b.cpp"]
+    assert repo.compiled_sources() == ["b.cpp"]
     assert repo.output("B", "esp").endswith("1\r\n3\r\n")
 
 

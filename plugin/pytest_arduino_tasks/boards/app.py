@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import shutil
 import subprocess
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,6 @@ from arduino_tasks import system
 from arduino_tasks.builds import defines, manifest
 from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.builds.image import Image
-from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.errors import abridged
 from arduino_tasks.files import relative_name, remove
 from arduino_tasks.project.discovery import entries
@@ -66,22 +67,21 @@ class App:
 
     @property
     def build_flags(self) -> tuple[str, ...]:
-        return tuple(defines.compiler_flags(self._run.builder.survey().inputs(self.cell).macros))
+        return tuple(defines.compiler_flags(self._run.builder.scanner().inputs(self.cell).macros))
 
     @property
     def build_properties(self) -> tuple[str, ...]:
         builder = self._run.builder
         overrides = defines.build_properties(
-            builder.survey().inputs(self.cell).macros, builder.setup(self.cell).properties
+            builder.scanner().inputs(self.cell).macros, builder.setup(self.cell).properties
         )
         return tuple(f"{key}={value}" for key, value in overrides.items())
 
     def build_command(self) -> list[str]:
         """What compiles this sketch when the cache does not hold it. It contains the values of the defines."""
         builder = self._run.builder
-        setup = builder.setup(self.cell)
-        workspace = Workspace(builder.workspace_folder(self.cell), builder.survey().inputs(self.cell), setup.data)
-        return [self.cli_path, *builder.compiler.arguments(workspace, setup)]
+        setup = replace(builder.setup(self.cell), data=builder.cli.data)
+        return [self.cli_path, *builder.compiler.command(builder.scanner().inputs(self.cell), setup).arguments()]
 
     def read_profile_again(self) -> None:
         self.cell = self._role.cell(self.cell.profile.name)
@@ -92,7 +92,7 @@ class App:
         result = self._run.builder.build_with_copy(self.cell, self.flash_copy)
         self.is_built, self.is_settled = result.has_firmware, False
         if result.has_firmware and self._run.config.get_verbosity() > 0:
-            macros = self._run.builder.survey().inputs(self.cell).macros
+            macros = self._run.builder.scanner().inputs(self.cell).macros
             self.trace("compile", [defines.masked(word, macros) for word in self.build_command()])
         if check and not result.has_firmware:
             raise BuildError(f"Build failed: {self.cell.id}\n{result.message}")
@@ -157,30 +157,33 @@ class App:
         run, main_file = self._run, self.cell.sketch.main_file.name
         shown = relative_name(self.build_path, run.project.root)
         remove(self.flash_copy)
-        with run.builder.cache.lock(run.builder.workspace_folder(self.cell).name, lambda: False):
+        with run.builder.cache.cell_lock(self.cell):
             if not any(name.startswith(f"{main_file}.") for name in entries(self.build_path)):
                 raise FirmwareError(f"There is no firmware in {shown}. Build it first, or leave out --run-mode=test.")
             objects = ("core", "libraries", "sketch") if (self.build_path / "build.options.json").exists() else ()
             shutil.copytree(
                 self.build_path, self.flash_copy, ignore=shutil.ignore_patterns(*objects, "*.host-arduino.*")
             )
-        recorded = manifest.read(self.flash_copy)
         if not (self.flash_copy / manifest.FILE_NAME).exists():
             warnings.warn(
                 pytest.PytestWarning(f"{shown} has no manifest, so it may be older than its sources."), stacklevel=1
             )
-        elif (causes := self._staleness(recorded)) and not run.config.option.allow_stale:
+        elif (causes := self._staleness()) and not run.config.option.allow_stale:
             raise FirmwareError(
                 f"The firmware in {shown} is stale: {abridged(causes)}. Build it again, or pass --allow-stale."
             )
 
-    def _staleness(self, recorded: dict[str, object]) -> list[str]:
-        files = recorded.get("firmware")
-        if recorded.get("schema_version") != manifest.SCHEMA_VERSION or not isinstance(files, dict):
+    def _staleness(self) -> list[str]:
+        recorded = manifest.load(self.flash_copy)
+        if not recorded:
             return ["its manifest is damaged, or from a newer arduino-tasks"]
         swapped = [
             f"{name} is not the file that was built"
-            for name, it in files.items()
-            if file_digest(self.flash_copy / name) != it
+            for name, digest in recorded.firmware.items()
+            if file_digest(self.flash_copy / name) != digest
         ]
-        return swapped + manifest.differences(recorded, self.cell)
+        builder = self._run.builder
+        inputs = builder.scanner().inputs(self.cell)
+        return swapped + manifest.differences(
+            recorded, inputs, functools.cache(lambda: builder.setup(self.cell).scripts)
+        )

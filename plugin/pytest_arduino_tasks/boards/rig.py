@@ -71,7 +71,7 @@ class Rig:
 
     @contextlib.contextmanager
     def open(self) -> Iterator[None]:
-        with self._run.builder.cache.lock(self._folder.name, lambda: False):
+        with self._run.builder.cache.lock(self._folder.name, "cleaning the cache"):
             try:
                 yield
             finally:

@@ -21,7 +21,7 @@ def merge(file: Path, records: Iterable[Record]) -> bool:
     if not ran:
         return False
     now = datetime.now().astimezone().isoformat(timespec="seconds")
-    with locking.exclusive(system.cache_folder() / "state-locks" / digest_of(file.resolve())):
+    with locking.exclusive(system.cache_folder() / "state-locks" / digest_of(file.resolve()), f"writing {file}"):
         state = read_record(file)
         profiles = _table(state, "profiles")
         for profile, nodeid, result in ran:

@@ -1,0 +1,127 @@
+"""Compiles a cell until a compile has seen its inputs at rest, so that its result may be cached under their key."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from arduino_tasks.builds.cache import Cache, cache_key
+from arduino_tasks.builds.compiler import Compiled, Compiler
+from arduino_tasks.builds.digests import ABSENT, digest_of, file_stamps, was_written_since
+from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.results import CompileError
+from arduino_tasks.builds.script_outputs import ScriptOutputs, Watch, folder_of
+from arduino_tasks.builds.setups import ProfileInstaller
+from arduino_tasks.builds.verify import FlashedFiles
+from arduino_tasks.errors import abridged
+from arduino_tasks.log import log
+from arduino_tasks.project import sketch_yaml, sources
+from arduino_tasks.project.model import Cell
+from arduino_tasks.toolchain.processes import Family
+
+_ATTEMPTS = 2
+_ATTEMPTS_WITH_SCRIPTS = 4  # It takes that many to be sure of a script's files while other cells write them too.
+
+
+@dataclass(frozen=True)
+class Settled:
+    compiled: Compiled
+    inputs: Inputs  # What it was compiled from.
+    is_disturbed: bool  # They changed during every attempt.
+
+
+@dataclass(frozen=True)
+class Attempts:
+    compiler: Compiler
+    installer: ProfileInstaller
+    cache: Cache
+    read_again: Callable[[Cell], Inputs]
+
+    def compile(self, inputs: Inputs, family: Family) -> Settled:
+        outputs = ScriptOutputs(self.cache)
+        suspects: set[str] = set()
+        new_files: set[str] = set()
+        for attempt in itertools.count(1):
+            has_scripts = bool(self.installer.get(inputs, family).scripts.groups)
+            watched = outputs.known_in(inputs) | suspects if has_scripts else set()
+            with contextlib.ExitStack() as stack:
+                # Cells whose scripts write the same files take turns, or each would disturb the other.
+                for folder in sorted({str(folder_of(path, inputs)) for path in watched}):
+                    activity = f"building with scripts that write into {folder}"
+                    stack.enter_context(self.cache.lock(digest_of(["scripts", folder]), activity, family.is_cancelled))
+                if watched or attempt > 1:
+                    inputs = self._current(inputs.cell)
+                watch = Watch(watched)
+                compiled = self._compile_once(inputs, family, watch)
+                watch.look()
+                written = _written_meanwhile(inputs, compiled) - outputs.learn(watch, new_files)
+                if not written and not compiled.reads.disturbed:
+                    return Settled(compiled, self._current(inputs.cell) if watch.by_scripts else inputs, False)
+            if attempt >= (_ATTEMPTS_WITH_SCRIPTS if watched - watch.by_others or watch.by_scripts else _ATTEMPTS):
+                break
+            log.debug("%s: compiling again, because %s changed", inputs.cell.id, abridged(sorted(written)) or "a file")
+            suspects = {path for path in written if folder_of(path, inputs)}
+            new_files = {path for path in suspects if _is_new_data(path, inputs)}
+            if has_scripts:  # Nobody edits a platform in mid-compile, but a script may write only what differs.
+                outputs.expect(path for path in suspects if folder_of(path, inputs) != inputs.sketch.folder)
+        return Settled(compiled, inputs, True)
+
+    def _current(self, cell: Cell) -> Inputs:
+        in_place = cell.in_place and sketch_yaml.still_holds(cell.profile_file, cell.profile)
+        return self.read_again(replace(cell, in_place=in_place))
+
+    def _compile_once(self, inputs: Inputs, family: Family, watch: Watch) -> Compiled:
+        """We write into arduino-cli's private files, which a version that we have not tested may read otherwise."""
+        setup = self.installer.get(inputs, family)
+        cli = self.compiler.cli
+        if cli.is_tested:
+            return self.compiler.compile(inputs, setup, family, watch)
+        key = cache_key("sharing works", cli.version, inputs.cell.profile.platforms, inputs.cell.profile.fqbn)
+        with self.cache.lock(key, f"trying shared objects with arduino-cli {cli.version}", family.is_cancelled):
+            works = self.cache.get(key, bool)
+            if works is None:
+                return self._try_sharing(inputs, family, watch, key)
+        if not works:
+            log.debug("%s: nothing is shared, because that failed with arduino-cli %s", inputs.cell.id, cli.version)
+        return self.compiler.compile(inputs, setup, family, watch, share=works)
+
+    def _try_sharing(self, inputs: Inputs, family: Family, watch: Watch, key: str) -> Compiled:
+        setup = self.installer.get(inputs, family)
+        plain = FlashedFiles(self.compiler.compile_plainly(inputs, setup, family))
+        # Any failure is sharing's own, such as a private file that now has another format: the plain compile passed.
+        with contextlib.suppress(CompileError, FileNotFoundError, LookupError, TypeError, ValueError):
+            compiled = self.compiler.compile(inputs, setup, family, watch)
+            if not FlashedFiles(compiled.outputs).differing(plain, ignore_time=True):
+                self.cache.put(key, True)
+                return compiled
+        compiled = self.compiler.compile(inputs, setup, family, watch, share=False)
+        # If two plain compiles differ as well, the time or an edit is the cause, and the next cell must tell.
+        if not FlashedFiles(compiled.outputs).differing(plain, ignore_time=True):
+            version = self.compiler.cli.version
+            log.warning("With arduino-cli %s, shared objects give another image. Builds go on without them.", version)
+            self.cache.put(key, False)
+        return compiled
+
+
+def _written_meanwhile(inputs: Inputs, compiled: Compiled) -> set[str]:
+    written = {path for tree in inputs.trees for path in tree.written_since()}
+    # These were not watched beforehand, so only their times can tell.
+    now = inputs.snapshot.renewed()
+    for path, digest in compiled.dependencies.files.items():
+        local = inputs.paths.local(path)
+        if now.file(local) != digest or was_written_since(now.stamps(local), compiled.started):
+            written.add(local)
+    cell = inputs.cell
+    if cell.in_place:  # arduino-cli has read the profile for itself.
+        was_saved = was_written_since(file_stamps(str(cell.profile_file)), compiled.started)
+        if was_saved or not sketch_yaml.still_holds(cell.profile_file, cell.profile):
+            written.add(str(cell.profile_file))
+    return written
+
+
+def _is_new_data(path: str, inputs: Inputs) -> bool:
+    """An editor could create a source file and save it again within two compiles, but hardly any other."""
+    is_in_sketch = folder_of(path, inputs) == inputs.sketch.folder
+    return (not is_in_sketch or not sources.is_code(path)) and not inputs.covers(path) and file_stamps(path) != ABSENT

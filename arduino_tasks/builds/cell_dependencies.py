@@ -1,0 +1,113 @@
+"""Joins what a cell's compiles read with what its other recipes name, and keeps what its key does not cover."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from arduino_tasks import system
+from arduino_tasks.builds.command import CompileCommand
+from arduino_tasks.builds.dependencies import Dependencies, Reads, find_headers
+from arduino_tasks.builds.digests import Snapshot
+from arduino_tasks.builds.tracer import Tracer
+from arduino_tasks.project import sources
+from arduino_tasks.toolchain import gcc, recipes
+
+_LINKER_INCLUDE = re.compile(rb'\b(?:INCLUDE\s+|INPUT\s*\(\s*)"?([^\s";)]+)')
+
+
+def of_compile(
+    command: CompileCommand, tracer: Tracer, reads: Reads, expanded: Mapping[str, str], snapshot: Snapshot
+) -> Dependencies:
+    """`expanded` are the properties as the compile left them, with the libraries' options for the linker."""
+    inputs = command.workspace.inputs
+    build = f"{command.workspace.build.as_posix()}/"
+    files = {path: digest for path, digest in reads.files.items() if not tracer.is_the_compilers(path)}
+    for path in _named_by_recipes(command, expanded):
+        files.setdefault(path, snapshot.file(path))
+    outside = {path: files[path] for path in sorted(files) if not path.startswith(build) and not inputs.covers(path)}
+
+    platforms = (f"{tree.folder.as_posix()}/" for tree in inputs.platforms.trees.values())
+    installed = (f"{command.cli.data.as_posix()}/", build, *platforms)
+    own = f"{inputs.cell.sketch.folder.as_posix()}/"
+    searched = {f"{folder}/" for folder in reads.folders}
+    folders = sorted(folder for folder in searched if folder.startswith(own) or not folder.startswith(installed))
+    folders = [folder for folder in folders if not tracer.is_the_compilers(folder)]
+    # The key has the name of nearly every file in the sketch and in a library's `src`, so only the odd ones are left.
+    listed = (own, *(f"{tree.folder.as_posix()}/src/" for tree in inputs.trees if sources.has_src_layout(tree.folder)))
+    headers = reads.headers
+    if all(folder.startswith(listed) and "/." not in folder.removeprefix(own[:-1]) for folder in folders):
+        headers = reads.probed | {header for header in headers if "/." in f"/{header}"}
+    portable = [inputs.paths.portable(folder[:-1]) for folder in folders] if headers else []
+    return Dependencies(
+        files={inputs.paths.portable(path): digest for path, digest in outside.items()},
+        headers=sorted(headers),
+        folders=portable,
+        found=find_headers(headers, portable, snapshot, inputs.paths.local),
+    )
+
+
+def with_originals(command: CompileCommand, reads: Reads, snapshot: Snapshot) -> Reads:
+    """The sketch's files are compiled from copies in the build folder, and its .ino files from one that joins them."""
+    copies = f"{command.workspace.build.as_posix()}/sketch"
+    sketch = command.workspace.inputs.cell.sketch
+
+    def original(path: str) -> str:
+        if not f"{path}/".startswith(f"{copies}/"):
+            return path
+        if path.startswith(f"{copies}/{sketch.main_file.name}.cpp"):
+            return sketch.main_file.as_posix()
+        own = sketch.folder.as_posix() + path.removeprefix(copies)
+        return own if os.path.exists(own) else path  # Otherwise a hook made it.
+
+    files = {}
+    for path, digest in reads.files.items():
+        own = original(path)
+        files[own] = digest if own == path else snapshot.file(own)
+    # A copy begins with a `#line` that names the file which arduino-cli was given.
+    use_own_path = set(map(original, reads.use_own_path))
+    if command.workspace.sketch != sketch.folder and use_own_path != reads.use_own_path:
+        use_own_path.add(f"{command.workspace.sketch.as_posix()}/")
+    folders = set(map(original, reads.folders))
+    use_time = set(map(original, reads.use_time))
+    return replace(reads, files=files, folders=folders, use_own_path=use_own_path, use_time=use_time)
+
+
+def _named_by_recipes(command: CompileCommand, expanded: Mapping[str, str]) -> Iterator[str]:
+    """The programs and files of every recipe. One that the linker or a script could find is named even if absent."""
+    for key, text in expanded.items():
+        if key.startswith("recipe.") and key.endswith(".pattern") and "pause_hook.py" not in text:
+            words = recipes.split(command.as_real(text))
+            if words and (program := shutil.which(words[0])):
+                yield gcc.slashed(os.path.abspath(program))
+            options = gcc.parse(words, command.cwd)
+            yield from options.response_files
+            yield from gcc.named_files(options.others, command.cwd)
+            if key.startswith("recipe.c.combine"):
+                yield from _found_by_linker(command, options.others)
+    for name in command.scripts.hidden_names:
+        yield f"{gcc.slashed(command.cwd)}/{name}"
+
+
+def _found_by_linker(command: CompileCommand, options: list[str]) -> Iterator[str]:
+    """The libraries and scripts that the linker looks for in folders that are not the platform's."""
+    line = "\0".join(piece for option in options for piece in re.split("^-Wl,|,", option) if piece)
+    installed = (str(command.cli.data), str(command.workspace.build))
+    folders = [os.path.join(command.cwd, name) for name in re.findall(r"(?:^|\0)-L\0?([^\0]+)", line)]
+    folders = [folder for folder in folders if not folder.startswith(installed)]
+    for name in re.findall(r"\0-l([^\0]+)", line):
+        for file in (name[1:],) if name.startswith(":") else (f"lib{name}.a", f"lib{name}.so"):
+            yield from (gcc.slashed(os.path.join(folder, file)) for folder in folders)
+    scripts = re.findall(r"\0(?:-T|--(?:default-)?script=?)\0?([^\0]+)", line)
+    seen: set[str] = set()
+    while scripts:
+        name = scripts.pop()
+        for path in {os.path.join(folder, name) for folder in (command.cwd, *folders)} - seen:
+            seen.add(path)
+            yield gcc.slashed(path)
+            if os.path.isfile(path) and not path.endswith((".a", ".o", ".so")):
+                scripts += map(system.from_compiler, _LINKER_INCLUDE.findall(Path(path).read_bytes()))

@@ -1,0 +1,120 @@
+"""The arduino-cli command that compiles a cell, and the compiler commands that arduino-cli will make of it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from arduino_tasks.builds import defines
+from arduino_tasks.builds.setups import Setup
+from arduino_tasks.builds.workspace import Workspace
+from arduino_tasks.toolchain import recipes, stand_ins
+from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.properties import Properties
+from arduino_tasks.toolchain.scripts import Scripts
+
+
+@dataclass(frozen=True)
+class CompileCommand:
+    cli: Cli
+    workspace: Workspace
+    setup: Setup
+    warnings: str
+
+    @property
+    def properties(self) -> Properties:
+        return self.setup.properties
+
+    @property
+    def scripts(self) -> Scripts:
+        return self.setup.scripts
+
+    @functools.cached_property
+    def cwd(self) -> str:
+        return str(self.workspace.inputs.cell.sketch.folder)
+
+    def arguments(self, more_properties: Mapping[str, str] | None = None) -> list[str]:
+        cell = self.workspace.inputs.cell
+        arguments = ["compile", *stand_ins.board_arguments(cell.profile), "--build-path", str(self.workspace.build)]
+        arguments += ["--warnings", self.warnings]
+        if cell.in_place and (cell.profile.port or cell.profile.protocol):
+            # Otherwise arduino-cli looks for that port for a second, and with a protocol fails if it is not there.
+            arguments += ["--port", "none", "--discovery-timeout", "1ms"]
+        for key, value in {**self._overrides, **(more_properties or {})}.items():
+            arguments += ["--build-property", f"{key}={value}"]
+        return [*arguments, str(self.workspace.sketch)]
+
+    @functools.cached_property
+    def _overrides(self) -> dict[str, str]:
+        inputs = self.workspace.inputs
+        values = self.properties.values
+        overrides = defines.build_properties(inputs.macros, self.properties)
+        if not inputs.cell.in_place:
+            overrides |= dict.fromkeys(("build.source.path", "sketch_path"), self.cwd)
+        if self.workspace.data != self.cli.data:  # So that no hook and no `__FILE__` learns of the shadow folder.
+            overrides = {key: value for key, value in values.items() if str(self.cli.data) in value} | overrides
+        if "commonhfile.fqfn" in values:
+            # ESP8266 rewrites this empty header in its core, only to defeat a cache that we do not use.
+            overrides["commonhfile.fqfn"] = "{build.path}/core/CommonHFile.h"
+        if "{extra.time." in self.properties.compile_recipes:  # We and arduino-cli must use the same moment.
+            overrides |= _time_properties()
+        return overrides
+
+    @functools.cached_property
+    def values(self) -> dict[str, str]:
+        """The properties of this one build."""
+        return {
+            "build.path": str(self.workspace.build),
+            "build.project_name": self.workspace.inputs.cell.sketch.main_file.name,
+            "build.source.path": self.cwd,
+            "sketch_path": self.cwd,
+            **self._overrides,
+        }
+
+    def compile_recipe(self, suffix: str, include_path: Sequence[str]) -> list[str]:
+        flags = self.properties.values.get(f"compiler.warning_flags.{self.warnings}", "")
+        values = self.values | {"compiler.warning_flags": flags}
+        return recipes.compile_command(self.properties, values, suffix, include_path)
+
+    def scan_recipe(self, include_path: Sequence[str]) -> list[str]:
+        return recipes.scan_command(self.properties, self.values, include_path)
+
+    def cwd_for(self, recipe: Sequence[str]) -> str:
+        is_long = sum(len(word) + 1 for word in recipe) > recipes.LONG_COMMAND
+        return str(self.workspace.build) if is_long else self.cwd
+
+    @functools.cached_property
+    def core_folders(self) -> list[str]:
+        """The core's folder, and the variant's if the board has one."""
+        paths = (self.properties.values.get(key) for key in ("build.core.path", "build.variant.path"))
+        return [os.path.normpath(path) for path in paths if path]
+
+    @property
+    def library_shelves(self) -> list[Path]:
+        """The folders in which arduino-cli looks for the library of a missing header, by precedence."""
+        platforms = (self.properties.values.get(key) for key in ("runtime.platform.path", "build.core.platform.path"))
+        shelves = [Path(platform, "libraries") for platform in dict.fromkeys(platforms) if platform]
+        if self.workspace.inputs.cell.profile.declared:
+            return shelves
+        return [self.cli.sketchbook / "libraries", *shelves, *filter(None, [self.cli.builtin_libraries])]
+
+    def as_shown(self, path: str) -> str:
+        """The path by which arduino-cli knows a library's file."""
+        for folder in ("internal", "packages"):
+            if path.startswith(f"{self.cli.data}{os.sep}{folder}{os.sep}"):
+                return path.replace(str(self.cli.data), str(self.workspace.data), 1)
+        return path
+
+    def as_real(self, text: str) -> str:
+        return text.replace(str(self.workspace.data), str(self.cli.data))
+
+
+def _time_properties() -> dict[str, str]:
+    now = int(time.time())
+    offset = time.localtime(now).tm_gmtoff
+    seconds = {"utc": now, "local": now + offset, "zone": -time.timezone, "dst": offset + time.timezone}
+    return {f"extra.time.{name}": str(value) for name, value in seconds.items()}

@@ -1,0 +1,102 @@
+"""Finds a cell's firmware in the cache, and puts a compile's firmware there and into the cell's folder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from arduino_tasks.builds import diagnostics, firmware, manifest, records
+from arduino_tasks.builds.cache import Cache, Entry
+from arduino_tasks.builds.digests import digest_of, file_digest
+from arduino_tasks.builds.history import History, LastBuild
+from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.records import FirmwareRecord
+from arduino_tasks.builds.results import CellResult, Status
+from arduino_tasks.errors import abridged
+from arduino_tasks.files import write_json
+from arduino_tasks.log import log
+from arduino_tasks.project.model import Cell
+
+if TYPE_CHECKING:
+    from arduino_tasks.builds.attempts import Settled
+
+
+@dataclass(frozen=True)
+class FirmwareStore:
+    cache: Cache
+    root: Path
+    since: float  # Nothing that was compiled before this time is used.
+
+    def find(self, inputs: Inputs) -> Entry[FirmwareRecord] | None:
+        for entry in self.cache.find(inputs.key, FirmwareRecord, self.since):
+            if entry.record.holds(inputs, self.root, self.cache.workspace_folder(inputs.cell)):
+                entry.mark_used()
+                return entry
+        return None
+
+    def restore(self, inputs: Inputs, destinations: Sequence[Path]) -> FirmwareRecord | None:
+        """Put the cached firmware wherever it is missing. None if the cache has none."""
+        entry = self.find(inputs)
+        if not entry:
+            return None
+        record = entry.record
+        for folder in destinations:
+            if not firmware.is_current(folder, record.files, inputs.snapshot.renewed()):
+                if not firmware.publish(folder, inputs.cell.sketch.main_file.name, record.files, entry.extract):
+                    return None
+                self.history(inputs.cell).note(LastBuild(record.seconds, inputs.parts, record.dependencies))
+        return record
+
+    def keep(self, settled: Settled, seconds: float, destinations: Sequence[Path]) -> FirmwareRecord:
+        """Publish a compile's firmware, and cache it if we know all that it was made from."""
+        inputs = settled.inputs
+        compiled = settled.compiled
+        command = compiled.command
+        reads = compiled.reads
+        described = manifest.make(inputs, compiled, self.root)
+        outputs = compiled.outputs | {manifest.FILE_NAME: command.workspace.folder / manifest.FILE_NAME}
+        described = msgspec.structs.replace(described, disturbed=settled.is_disturbed)
+        write_json(outputs[manifest.FILE_NAME], msgspec.to_builtins(described), indent=2)
+        platforms = tuple(f"{tree.folder.as_posix()}/" for tree in inputs.platforms.trees.values())
+        record = FirmwareRecord(
+            files=described.firmware | {manifest.FILE_NAME: file_digest(outputs[manifest.FILE_NAME])},
+            dependencies=compiled.dependencies,
+            places=records.places_held(compiled, self.root),
+            sizes=compiled.sizes,
+            diagnostics=compiled.diagnostics,
+            uses_time=sorted(path.rpartition("/")[2] for path in reads.use_time if not path.startswith(platforms)),
+            seconds=seconds,
+        )
+        if settled.is_disturbed:
+            log.warning("%s: its files changed during two compiles in a row, so it is not cached", inputs.cell.id)
+        elif described.unknown:
+            log.debug("%s is not cached, because %s", inputs.cell.id, abridged(described.unknown))
+        else:
+            variant = digest_of(msgspec.to_builtins([record.dependencies, record.places]))[:12]
+            self.cache.put(inputs.key, record, outputs, variant=variant, compress=True)
+            if self.since:
+                self.cache.drop_older(inputs.key, self.since)
+        for folder in destinations:
+            firmware.publish(folder, inputs.cell.sketch.main_file.name, outputs, firmware.copier(outputs))
+        self.history(inputs.cell).note(LastBuild(seconds, inputs.parts, record.dependencies, described.unknown))
+        return record
+
+    def history(self, cell: Cell) -> History:
+        return History(self.cache.folder / "history" / self.cache.workspace_folder(cell).name)
+
+    def result(self, inputs: Inputs, record: FirmwareRecord, status: Status) -> CellResult:
+        flash = record.sizes.get("text")
+        ram = record.sizes.get("data")
+        return CellResult(
+            inputs.cell,
+            status,
+            flash=flash.size if flash else None,
+            ram=ram.size if ram else None,
+            flash_limit=flash.limit if flash and flash.limit > 0 else None,
+            ram_limit=ram.limit if ram and ram.limit > 0 else None,
+            diagnostics=tuple(sorted(diagnostics.restored(record.diagnostics, inputs.paths, self.root))),
+        )

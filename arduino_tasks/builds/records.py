@@ -1,0 +1,46 @@
+"""A cell's entry in the cache: its firmware, and the record that says when that is still right."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from arduino_tasks.builds.dependencies import Dependencies
+from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.results import Diagnostic, SectionSize
+
+if TYPE_CHECKING:
+    from arduino_tasks.builds.compiler import Compiled
+
+
+class FirmwareRecord(msgspec.Struct, frozen=True):
+    files: dict[str, str]  # Digests by name.
+    dependencies: Dependencies
+    places: dict[str, str]  # The folders whose paths the firmware may hold. It is not reused from anywhere else.
+    sizes: dict[str, SectionSize]
+    diagnostics: list[Diagnostic]
+    uses_time: list[str]  # The project's files that may expand `__DATE__` or `__TIME__`.
+    seconds: float
+
+    def holds(self, inputs: Inputs, root: Path, workspace: Path) -> bool:
+        if self.places and not self.places.items() <= all_places(inputs, root, workspace).items():
+            return False
+        return inputs.satisfy(self.dependencies)
+
+
+def all_places(inputs: Inputs, root: Path, workspace: Path) -> dict[str, str]:
+    return inputs.paths.folders | {"root": str(root), "workspace": str(workspace)}
+
+
+def places_held(compiled: Compiled, root: Path) -> dict[str, str]:
+    """`__FILE__` need not show in the image: it may be hashed, or its length taken."""
+    workspace = compiled.command.workspace
+    places = all_places(workspace.inputs, root, workspace.folder)
+    held = {}
+    for name, folder in places.items():
+        prefix = f"{Path(folder).as_posix()}/"
+        if compiled.image.mentions(folder) or any(path.startswith(prefix) for path in compiled.reads.use_own_path):
+            held[name] = folder
+    return held

@@ -1,0 +1,83 @@
+"""The libraries that arduino-cli can choose from, and the source files that it compiles."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from arduino_tasks.project import sources
+from arduino_tasks.project.discovery import entries, is_folder
+from arduino_tasks.toolchain.recipes import SOURCE_SUFFIXES
+
+_VERSION_CONTROL = ("CVS", "RCS")
+
+
+def source_files(folder: str, *, recursive: bool) -> Iterator[str]:
+    """In arduino-cli's order."""
+    for name, entry in entries(folder).items():
+        if name.startswith(".") or name in _VERSION_CONTROL:
+            continue
+        if not is_folder(entry):
+            if name.endswith(SOURCE_SUFFIXES) and os.path.exists(entry):
+                yield entry.path
+        elif recursive and not (entry.is_symlink() and Path(folder).resolve().is_relative_to(Path(entry).resolve())):
+            yield from source_files(entry.path, recursive=True)
+
+
+@dataclass(frozen=True)
+class Library:
+    folder: Path
+
+    @functools.cached_property
+    def properties(self) -> dict[str, str]:
+        try:
+            lines = (self.folder / "library.properties").read_text("utf-8-sig", "replace").splitlines()
+        except OSError:
+            return {}
+        pairs = (line.partition("=") for line in lines)
+        return {key.strip(): value.strip() for key, _, value in pairs}
+
+    @property
+    def name(self) -> str:
+        return self.properties.get("name", self.folder.name)
+
+    @functools.cached_property
+    def source_folder(self) -> str:
+        return str(sources.include_folder(self.folder))
+
+    @functools.cached_property
+    def utility_folder(self) -> str | None:
+        """In the flat layout, this is on the include path of the library's own files."""
+        utility = self.folder / "utility"
+        return str(utility) if self.source_folder == str(self.folder) and utility.is_dir() else None
+
+    def scanned_files(self) -> list[str]:
+        if self.properties.get("precompiled") == "full":
+            return []
+        files = list(source_files(self.source_folder, recursive=self.source_folder != str(self.folder)))
+        if self.utility_folder:
+            files += source_files(self.utility_folder, recursive=False)
+        return files
+
+
+def likely_library(header: str, shelves: Sequence[Path], architecture: str) -> Library | None:
+    """The library that arduino-cli will probably pick for a header. Of equals, one on an earlier shelf wins.
+
+    A wrong guess only costs time, since arduino-cli still picks for itself.
+    """
+    if "/" in header:
+        return None
+    libraries = (Library(Path(entry.path)) for shelf in shelves for entry in entries(shelf).values())
+    offering = [library for library in libraries if os.path.isfile(os.path.join(library.source_folder, header))]
+    stem = header.rpartition(".")[0].lower()
+
+    def preference(library: Library) -> tuple[bool, bool, bool, bool]:
+        architectures = (library.properties.get("architectures") or "*").replace(" ", "").split(",")
+        names = (library.name.lower(), library.folder.name.lower())
+        fits = architecture in architectures or "*" in architectures
+        return fits, stem in names, any(stem in name for name in names), architecture in architectures
+
+    return max(offering, key=preference, default=None)

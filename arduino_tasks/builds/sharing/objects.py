@@ -1,0 +1,367 @@
+"""Gives each unit its object, or its scan: from the cache where that is the same, and otherwise from the compiler.
+
+Units that were compiled together are stored as one batch. Its key holds the command without its macros and its include
+path, since most of those do not matter to most files. They are checked for each unit instead:
+
+- every file that the unit read must have the same content;
+- every header that it looked up must be found in the same folders of today's include path;
+- a macro that differs must be one that none of its files can name.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import logging
+import os
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from arduino_tasks.builds.cache import Cache, Entry, cache_key
+from arduino_tasks.builds.dependencies import Dependencies, Reads, differing_keys, find_headers
+from arduino_tasks.builds.digests import Snapshot, digest_of, was_written_since
+from arduino_tasks.builds.path_map import PathMap
+from arduino_tasks.builds.scheduler import Slots, in_threads
+from arduino_tasks.builds.tracer import Recipe, Traced, Tracer, Unit, source_text
+from arduino_tasks.errors import abridged
+from arduino_tasks.log import log
+from arduino_tasks.project import c_text
+from arduino_tasks.toolchain import gcc
+
+# With these, the compiler writes more than the object, or writes the object's own path into it.
+_NEVER_THE_SAME = re.compile(r"--coverage|-fprofile-.*|-ftest-coverage|-fsanitize=.*|-gsplit-dwarf")
+# With these, an object holds every macro's value, whether it is used or not.
+_RECORDS_MACROS = re.compile(r"-g(?:gdb)?3|-[fg]record-(?:gcc-switches|command-line)")
+# Which sketch and build folder these name makes no difference that the checks above would miss.
+_NAMES_ANY_PLACE = re.compile(r"-include|-imacros|-L|-f(?:debug|macro|file)-prefix-map=")
+_BESIDE = "beside"  # In place of an option, for the folder of a file that may hold an `#include "..."`.
+
+
+class StoredUnit(msgspec.Struct, frozen=True, omit_defaults=True):
+    files: str  # A hexadecimal mask of the batch's files, since the units of a core read mostly the same.
+    headers: str  # The same for the batch's headers.
+    stderr: str = ""
+    listed: list[str] = []
+    place: str = ""  # The only sketch and build folder for which it holds, if it may hold their paths.
+
+
+class Batch(msgspec.Struct, frozen=True):
+    dependencies: Dependencies
+    macros: dict[str, str]  # The digest of each macro's options.
+    probed: list[str]
+    use_own_path: list[str]
+    use_time: list[str]
+    units: dict[str, StoredUnit]  # By source.
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """The units of the core, the variant, one library or the sketch."""
+
+    name: str  # For messages.
+    path: str
+    units: Sequence[Unit]
+    is_shared: bool = True  # Whether other cells may need them too.
+    archive: Path | None = None  # Where arduino-cli archives their objects, if it does.
+
+
+@dataclass
+class Obtained:
+    reads: Reads = field(default_factory=Reads)
+    units: dict[str, Traced] = field(default_factory=dict)  # By source. After a failure, some are left out.
+
+
+class Objects:
+    """One compile's use of the stored objects."""
+
+    def __init__(self, cache: Cache, tracer: Tracer, slots: Slots, since: float, cancelled: Callable[[], bool]) -> None:
+        """Nothing that was stored before `since` is used."""
+        self._cache = cache
+        self._tracer = tracer
+        self._slots = slots
+        self._since = since
+        self._cancelled = cancelled
+        self._inputs = tracer.workspace.inputs
+        sketch = self._inputs.cell.sketch
+        self._main_file = sketch.main_file.name
+        self._paths = PathMap({"sketch": sketch.folder.as_posix(), "build": tracer.workspace.build.as_posix()})
+        self._place = digest_of([self._paths.folders, self._main_file])
+        self._recipe_digests: dict[Recipe, str] = {}
+
+    def obtain(self, folders: Sequence[Folder], snapshot: Snapshot) -> Obtained:
+        """The first failure stops what has not begun."""
+        obtained = Obtained()
+        lacking = [folder for folder in folders if self._reuse(folder, obtained, snapshot)]
+        failed = threading.Event()
+        # Each folder has a thread, so that a wait for another cell's core does not keep our own files from compiling.
+        for made in in_threads(lambda folder: self._make(folder, obtained, snapshot, failed), lacking, len(lacking)):
+            obtained.reads.add(made.reads)
+            obtained.units |= made.units
+        return obtained
+
+    def _reuse(self, folder: Folder, obtained: Obtained, snapshot: Snapshot) -> list[str]:
+        """Take what the cache has. Returns why there are units left, which is nothing if there are none."""
+        reasons = []
+        for recipe, units in _by_recipe(folder.units, obtained.units).items():
+            wanted = {self._portable(unit.source): unit for unit in units}
+            why_not: set[str] = set()
+            key = self._key(folder, recipe, snapshot)
+            for entry in self._cache.find(key, Batch, self._since) if key else ():
+                valid = self._valid_units(entry, recipe, wanted, snapshot, why_not)
+                targets = {} if recipe.is_scan else {_member(source): wanted[source].target for source in valid}
+                if valid and entry.extract(targets):
+                    entry.mark_used()
+                    self._take(entry.record, {source: wanted.pop(source) for source in valid}, obtained)
+                if not wanted:
+                    break
+            if wanted:
+                reasons += sorted(why_not) or ["they are not in the cache" if key else "their options forbid reuse"]
+        return list(dict.fromkeys(reasons))
+
+    def _valid_units(
+        self, entry: Entry[Batch], recipe: Recipe, wanted: Collection[str], snapshot: Snapshot, why_not: set[str]
+    ) -> list[str]:
+        batch = entry.record
+        units = {source: unit for source, unit in batch.units.items() if source in wanted}
+        if not units:
+            return []
+        dependencies = batch.dependencies
+        changed = dependencies.changed_files(snapshot, self._local)
+        moved = differing_keys(dependencies.found, self._find(dependencies, recipe, snapshot))
+        changed_mask = _mask(changed, dependencies.files)
+        moved_mask = _mask(moved, dependencies.headers)
+        valid = [
+            source
+            for source, unit in units.items()
+            if not int(unit.files, 16) & changed_mask
+            and not int(unit.headers, 16) & moved_mask
+            and unit.place in ("", self._place)
+        ]
+        if len(valid) < len(units):
+            why_not.update(f"{self._local(path)} differs" for path in changed)
+            why_not.update(f"{header} is found elsewhere" for header in moved)
+        macros = differing_keys(batch.macros, _macro_digests(recipe))
+        if macros and valid:
+            readers = self._readers_of(macros, entry, valid, recipe)
+            why_not.update(f"they may read the macro {readers[source]}" for source in valid if readers[source])
+            valid = [source for source in valid if not readers[source]]
+        return valid
+
+    def _readers_of(self, macros: set[str], entry: Entry[Batch], sources: list[str], recipe: Recipe) -> dict[str, str]:
+        """For each source, one of the macros that it may read, or nothing. Finding out takes reading every header."""
+        key = cache_key("macro readers", os.path.basename(entry.path), entry.identity, _macro_digests(recipe))
+        known = self._cache.get(key, dict[str, str]) or {}
+        if known.keys() >= set(sources):
+            return known
+        batch = entry.record
+        masks = {source: int(batch.units[source].files, 16) for source in sources}
+        read_by_any = functools.reduce(int.__or__, masks.values())
+        pieces = set().union(*(c_text.pieces_of(name.encode()) for name in macros))
+        holders: dict[bytes, int] = defaultdict(int)  # The mask of the files that hold each piece.
+        for number, (path, digest) in enumerate(batch.dependencies.files.items()):
+            if read_by_any >> number & 1:
+                for piece in pieces & source_text(self._local(path), digest).words:
+                    holders[piece] |= 1 << number
+        # The value of a macro that is the same in both commands can name one that is not.
+        values = (text.partition(name)[2] for name, text in recipe.options.definitions.items() if name not in macros)
+        in_values = c_text.SourceText(os.fsencode("".join(values))).words
+        for source, mask in masks.items():
+            words = in_values | {piece for piece, files in holders.items() if files & mask}
+            known[source] = next((name for name in sorted(macros) if c_text.can_spell(name.encode(), words)), "")
+        self._cache.put(key, known)
+        return known
+
+    def _take(self, batch: Batch, units: Mapping[str, Unit], obtained: Obtained) -> None:
+        files_mask = 0
+        headers_mask = 0
+        for source, unit in units.items():
+            stored = batch.units[source]
+            files_mask |= int(stored.files, 16)
+            headers_mask |= int(stored.headers, 16)
+            listed = list(map(self._local, stored.listed))
+            obtained.units[unit.source] = Traced(True, self._local(stored.stderr), listed=listed)
+        dependencies = batch.dependencies
+        files = {self._local(path): dependencies.files[path] for path in _unmask(files_mask, dependencies.files)}
+        headers = set(map(self._local, _unmask(headers_mask, dependencies.headers)))
+        reads = Reads(
+            files=files,
+            headers=headers,
+            probed=headers.intersection(batch.probed),
+            folders=set(map(self._local, dependencies.folders)),
+            use_own_path=files.keys() & map(self._local, batch.use_own_path),
+            use_time=files.keys() & map(self._local, batch.use_time),
+        )
+        obtained.reads.add(reads)
+
+    def _make(self, folder: Folder, earlier: Obtained, snapshot: Snapshot, failed: threading.Event) -> Obtained:
+        """Compile what the folder still lacks, unless another cell or run is at it."""
+        made = Obtained(units=dict(earlier.units))
+        verb = "scanning" if folder.units[0].recipe.is_scan else "compiling"
+        with contextlib.ExitStack() as stack:
+            if folder.is_shared:
+                keys = {self._key(folder, recipe, snapshot) for recipe in _by_recipe(folder.units)}
+                lock_name = digest_of(sorted(keys))
+                stack.enter_context(self._cache.lock(lock_name, f"{verb} {folder.name}", self._cancelled))
+            if folder.is_shared or log.isEnabledFor(logging.DEBUG):
+                reasons = self._reuse(folder, made, snapshot)
+                if count := sum(unit.source not in made.units for unit in folder.units):
+                    cell = self._inputs.cell
+                    log.debug("%s: %s %d files of %s: %s", cell.id, verb, count, folder.name, abridged(reasons))
+            started = time.time_ns()
+            units = [unit for unit in folder.units if unit.source not in made.units]
+            results = in_threads(lambda unit: self._trace(unit, snapshot, failed), units, self._slots.count)
+            traced = {unit.source: result for unit, result in zip(units, results, strict=True) if result}
+            for recipe, some in _by_recipe(units).items():
+                self._store(folder, recipe, {unit: traced.get(unit.source) for unit in some}, snapshot, started)
+        made.units |= traced
+        for result in traced.values():
+            made.reads.add(result.reads)
+        return made
+
+    def _trace(self, unit: Unit, snapshot: Snapshot, failed: threading.Event) -> Traced | None:
+        if failed.is_set():
+            return None
+        result = self._tracer.trace(unit, snapshot)
+        if not result.ok:
+            failed.set()
+        return result
+
+    def _store(
+        self, folder: Folder, recipe: Recipe, results: Mapping[Unit, Traced | None], snapshot: Snapshot, started: int
+    ) -> None:
+        key = self._key(folder, recipe, snapshot)
+        complete = {
+            unit: result
+            for unit, result in results.items()
+            if result and result.ok and not result.reads.unknown and not result.reads.disturbed
+        }
+        if not key or not complete:
+            return
+        batch = self._batch(recipe, complete, snapshot)
+        if self._headers_moved_meanwhile(batch.dependencies, recipe, snapshot, started):
+            next(iter(complete.values())).reads.disturbed = True
+            return
+        objects = {} if recipe.is_scan else {_member(self._portable(unit.source)): unit.target for unit in complete}
+        self._cache.put(key, batch, objects, variant=digest_of(msgspec.to_builtins(batch))[:12])
+        if self._since:
+            self._cache.drop_older(key, self._since)
+
+    def _batch(self, recipe: Recipe, results: Mapping[Unit, Traced], snapshot: Snapshot) -> Batch:
+        reads = Reads()
+        for result in results.values():
+            reads.add(result.reads)
+        paths = sorted(reads.files)
+        headers = sorted(reads.headers)
+        units = {}
+        for unit, result in results.items():
+            holds_place = any(self._portable(path).startswith("${") for path in result.reads.use_own_path)
+            units[self._portable(unit.source)] = StoredUnit(
+                files=f"{_mask(result.reads.files, paths):x}",
+                headers=f"{_mask(result.reads.headers, headers):x}",
+                stderr=self._paths.portable(result.stderr),
+                listed=list(map(self._portable, result.listed)),
+                place=self._place if holds_place else "",
+            )
+        dependencies = Dependencies(
+            files={self._portable(path): reads.files[path] for path in paths},
+            headers=list(map(self._portable_name, headers)),
+            folders=sorted(map(self._portable, reads.folders)),
+        )
+        return Batch(
+            msgspec.structs.replace(dependencies, found=self._find(dependencies, recipe, snapshot)),
+            _macro_digests(recipe),
+            sorted(reads.probed),
+            sorted(map(self._portable, reads.use_own_path)),
+            sorted(map(self._portable, reads.use_time)),
+            units,
+        )
+
+    def _headers_moved_meanwhile(
+        self, dependencies: Dependencies, recipe: Recipe, snapshot: Snapshot, started: int
+    ) -> bool:
+        now = snapshot.renewed()
+        if self._find(dependencies, recipe, now) != dependencies.found:
+            return True
+        for header, places in dependencies.found.items():
+            for place in places:
+                stamps = now.stamps(f"{self._folder_of(place)}/{header}")
+                if "${build}" not in place and was_written_since(stamps, started):
+                    return True
+        return False
+
+    def _find(self, dependencies: Dependencies, recipe: Recipe, snapshot: Snapshot) -> dict[str, list[str]]:
+        """Where this recipe would find each header now. Each place is an option and a folder."""
+        places = [f"{option} {self._portable(folder)}" for option, folder in recipe.options.folders]
+        places += (f"{_BESIDE} {folder}" for folder in dependencies.folders)
+        return find_headers(dependencies.headers, places, snapshot, self._folder_of)
+
+    def _folder_of(self, place: str) -> str:
+        return self._local(place.partition(" ")[2])
+
+    def _key(self, folder: Folder, recipe: Recipe, snapshot: Snapshot) -> str:
+        """Nothing, if this recipe's objects must not be reused."""
+        if recipe not in self._recipe_digests:
+            self._recipe_digests[recipe] = self._digest_of_recipe(recipe, snapshot)
+        return self._recipe_digests[recipe] and cache_key("objects", folder.path, self._recipe_digests[recipe])
+
+    def _digest_of_recipe(self, recipe: Recipe, snapshot: Snapshot) -> str:
+        options = recipe.options
+        if any(map(_NEVER_THE_SAME.fullmatch, options.others)):
+            return ""
+        words = [self._portable(word) if _NAMES_ANY_PLACE.match(word) else word for word in options.others]
+        named = [snapshot.file(path) for path in (options.program or "", *gcc.named_files(options.others, recipe.cwd))]
+        parts: list[object] = [words, named, self._inputs.environment, recipe.is_scan]
+        if any(map(_RECORDS_MACROS.fullmatch, options.others)):
+            parts.append(options.macros)
+        for _, path in options.folders:
+            # The compiler lists none of the files behind a precompiled header. Platforms make theirs in a hook.
+            if self._portable(path).startswith("${") and any(name.endswith(".gch") for name in snapshot.names_in(path)):
+                parts += [options.macros, self._inputs.platforms.digest, self._inputs.sketch.digest]
+        return digest_of(parts)
+
+    def _portable(self, path: str) -> str:
+        portable = self._paths.portable(gcc.slashed(path))
+        # ESP8266 names a generated header after the sketch.
+        return self._portable_name(portable) if "${build}" in portable else portable
+
+    def _portable_name(self, name: str) -> str:
+        return name.replace(self._main_file, "${main}")
+
+    def _local(self, text: str) -> str:
+        return self._paths.local(text.replace("${main}", self._main_file)) if "${" in text else text
+
+
+def _member(source: str) -> str:
+    """The name of an object in its cache entry, which must not be an absolute path."""
+    return hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
+
+
+def _macro_digests(recipe: Recipe) -> dict[str, str]:
+    """Digests, because a value may be a secret of another project that shares the cache."""
+    return {name: digest_of(options)[:16] for name, options in recipe.options.macros.items()}
+
+
+def _by_recipe(units: Iterable[Unit], done: Collection[str] = ()) -> dict[Recipe, list[Unit]]:
+    groups = defaultdict(list)
+    for unit in units:
+        if unit.source not in done:
+            groups[unit.recipe].append(unit)
+    return groups
+
+
+def _mask(members: Collection[str], everything: Iterable[str]) -> int:
+    if not members:
+        return 0
+    return sum(1 << number for number, member in enumerate(everything) if member in members)
+
+
+def _unmask(mask: int, everything: Iterable[str]) -> list[str]:
+    return [member for number, member in enumerate(everything) if mask >> number & 1]

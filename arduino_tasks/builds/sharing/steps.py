@@ -1,0 +1,190 @@
+"""The steps of one compile that we take over from arduino-cli, each at the moment when it would begin.
+
+By then the platform's hooks have generated all that the step reads, so nothing is guessed. We put the objects where
+arduino-cli would, and it takes them for its own. Whatever fails for us is left to it, to compile and to report.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from arduino_tasks.builds.cache import Cache, cache_key
+from arduino_tasks.builds.command import CompileCommand
+from arduino_tasks.builds.dependencies import Reads
+from arduino_tasks.builds.digests import file_digest
+from arduino_tasks.builds.sharing import discovery, sketch_copy
+from arduino_tasks.builds.sharing.libraries import Library, source_files
+from arduino_tasks.builds.sharing.objects import Folder, Objects, Obtained
+from arduino_tasks.builds.tracer import Recipe, Traced, Unit
+from arduino_tasks.log import log
+from arduino_tasks.toolchain.pauses import Pauses
+
+_THIN_ARCHIVE = b"!<thin>"  # It holds the paths of its objects.
+
+
+class Steps:
+    def __init__(self, command: CompileCommand, objects: Objects, cache: Cache, since: float) -> None:
+        self._command = command
+        self._workspace = command.workspace
+        self._build = command.workspace.build
+        self._objects = objects
+        self._cache = cache
+        self._since = since
+        self._recipes: dict[tuple[str, ...], Recipe] = {}
+        self._facts: list[dict[str, object]] = []
+        self._has_failed = False
+        self._archives: dict[Path, str] = {}  # Those that arduino-cli is about to make, with the key for each.
+        self._supplied: dict[str, tuple[Unit, int]] = {}  # By source, with the object's modification time.
+        self.reads = Reads()
+        self.compiler_output: list[str] = []
+
+    def begin(self, pauses: Pauses) -> None:
+        """Take the steps that no hook precedes, and plan the others. Those with no hook between them go together."""
+        properties = self._command.properties
+        if properties.has_hooks("prebuild"):
+            pauses.after("recipe.hooks.prebuild", self._discover)
+        else:
+            self._discover()
+        parts = {"sketch": ["sketch"]}
+        for earlier, part in (("sketch", "libraries"), ("libraries", "core")):
+            if properties.has_hooks(f"{earlier}.postbuild") or properties.has_hooks(f"{part}.prebuild"):
+                parts[part] = []
+            parts[list(parts)[-1]].append(part)
+        for first, together in parts.items():
+            pauses.after(f"recipe.hooks.{first}.prebuild", functools.partial(self._compile, together))
+
+    def supplied(self, source: str) -> Unit | None:
+        """The unit that we compiled for this source, if arduino-cli kept its object."""
+        unit, stamp = self._supplied.get(source, (None, 0))
+        return unit if unit and os.path.exists(unit.target) and os.stat(unit.target).st_mtime_ns == stamp else None
+
+    def store_archives(self) -> None:
+        """arduino-cli starts the archiver once for each object, which takes longer than compiling a small sketch."""
+        for archive, key in self._archives.items():
+            if archive.is_file() and not self._command.scripts.mention(archive.name):
+                with archive.open("rb") as file:
+                    if file.read(len(_THIN_ARCHIVE)) != _THIN_ARCHIVE:
+                        self._cache.put(key, None, {"archive": archive})
+
+    def _discover(self) -> None:
+        main_file = self._workspace.sketch / self._workspace.inputs.cell.sketch.main_file.name
+        merged = sketch_copy.write(main_file, self._build / "sketch")
+        snapshot = self._workspace.inputs.snapshot.renewed()
+
+        def scan(folder: Folder) -> dict[str, Traced]:
+            return self._note(self._objects.obtain([folder], snapshot), [folder]).units
+
+        search = discovery.Discovery(self._command, scan)
+        search.run([merged, *discovery.sketch_sources(self._build / "sketch")])
+        self._facts = search.facts
+
+    def _compile(self, parts: Sequence[str]) -> None:
+        if self._has_failed:
+            return
+        self._recipes.clear()  # A hook may have rewritten a response file.
+        listers = {"sketch": self._sketch_folders, "libraries": self._library_folders, "core": self._core_folders}
+        folders = [folder for part in parts for folder in listers[part]() if folder.units]
+        units = [unit for folder in folders for unit in folder.units]
+        if not all(unit.recipe.options.program for unit in units):
+            log.debug("%s: nothing is shared, because its compiler is not like gcc", self._workspace.inputs.cell.id)
+            return
+        for parent in {os.path.dirname(unit.target) for unit in units}:
+            os.makedirs(parent, exist_ok=True)
+        obtained = self._note(self._objects.obtain(folders, self._workspace.inputs.snapshot.renewed()), folders)
+        for unit in units:
+            result = obtained.units.get(unit.source)
+            if result and result.ok:
+                self._hand_over(unit)
+                self.compiler_output.append(result.stderr)
+            else:
+                self._has_failed = True
+        for folder in folders if not self._has_failed else ():
+            self._supply_archive(folder)
+
+    def _note(self, obtained: Obtained, folders: Iterable[Folder]) -> Obtained:
+        self.reads.add(obtained.reads)
+        for recipe in {unit.recipe for folder in folders for unit in folder.units}:
+            self.reads.folders.update(folder for _, folder in recipe.options.folders)
+        return obtained
+
+    def _hand_over(self, unit: Unit) -> None:
+        """With an empty list of dependencies, arduino-cli only checks that the source is not newer."""
+        listing = unit.target.removesuffix(".o") + ".d"
+        open(listing, "wb").close()
+        stamp = os.stat(unit.target).st_mtime_ns
+        if (source_time := os.stat(unit.source).st_mtime_ns) > stamp:
+            stamp = source_time
+            for path in (unit.target, listing):
+                os.utime(path, ns=(stamp, stamp))
+        self._supplied[unit.source] = unit, stamp
+
+    def _supply_archive(self, folder: Folder) -> None:
+        if not folder.archive:
+            return
+        members = sorted((os.path.basename(unit.target), file_digest(unit.target)) for unit in folder.units)
+        key = cache_key("archive", self._command.properties.get("recipe.ar.pattern"), folder.path, members)
+        entry = next(self._cache.find(key, type(None), self._since), None)
+        if entry and entry.extract({"archive": folder.archive}):
+            entry.mark_used()
+        else:
+            folder.archive.unlink(missing_ok=True)
+            self._archives[folder.archive] = key
+
+    def _sketch_folders(self) -> list[Folder]:
+        include_path = self._include_path()
+        files = discovery.sketch_sources(self._build / "sketch")
+        units = [self._unit(source, f"{source}.o", include_path) for source in files]
+        return [Folder("the sketch", self._command.cwd, units, is_shared=False)]
+
+    def _library_folders(self) -> list[Folder]:
+        """arduino-cli's record of its library discovery names every file that it will compile."""
+        facts = json.loads((self._build / discovery.CACHE_FILE).read_bytes())
+        if facts != self._facts:
+            log.debug("%s: arduino-cli did a part of library discovery itself", self._workspace.inputs.cell.id)
+        include_path = self._include_path()
+        scanned = {fact["compile"]["depfile_path"]: fact["compile"] for fact in facts if "compile" in fact}
+        top = f"{self._build}{os.sep}libraries{os.sep}"
+        libraries = defaultdict(list)
+        for list_file, described in scanned.items():
+            if list_file.startswith(top):
+                stem = list_file.removesuffix(discovery.LIST_SUFFIX)
+                name, _, below = stem.removeprefix(top).partition(os.sep)
+                source = self._command.as_real(described["source_path"])
+                utility = filter(None, [self._command.as_real(described.get("extra_include_path", ""))])
+                unit = self._unit(source, f"{stem}.o", [*include_path, *utility])
+                libraries[name, source.removesuffix(os.sep + below)].append(unit)
+        folders = []
+        for (name, path), units in libraries.items():
+            is_archived = Library(Path(path).parent).properties.get("dot_a_linkage") == "true" and path.endswith("src")
+            archive = Path(top, name, f"{name}.a") if is_archived else None
+            folders.append(Folder(f"the library {name}", path, units, archive=archive))
+        return folders
+
+    def _core_folders(self) -> list[Folder]:
+        include_path = [folder for folder in self._command.core_folders if os.path.isdir(folder)]
+        folders: list[Folder] = []
+        taken = set()  # Of two files with one name, arduino-cli keeps the core's object.
+        for name, path in zip(("the core", "the variant"), include_path, strict=False):
+            units = []
+            for source in source_files(path, recursive=True):
+                target = f"{self._build}{os.sep}core{source.removeprefix(path)}.o"
+                if target not in taken:
+                    taken.add(target)
+                    units.append(self._unit(source, target, include_path))
+            folders.append(Folder(name, path, units, archive=None if folders else self._build / "core" / "core.a"))
+        return folders
+
+    def _include_path(self) -> list[str]:
+        return list(map(self._command.as_real, json.loads((self._build / "libraries.cache").read_bytes())))
+
+    def _unit(self, source: str, target: str, include_path: Sequence[str]) -> Unit:
+        key = (os.path.splitext(source)[1], *include_path)
+        if key not in self._recipes:
+            words = self._command.compile_recipe(key[0], include_path)
+            self._recipes[key] = Recipe(words, self._command.cwd_for(words))
+        return Unit(self._recipes[key], source, target)

@@ -1,0 +1,242 @@
+"""Runs the compiler on one source file, and finds out all that the result depends on."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from arduino_tasks import system
+from arduino_tasks.builds.dependencies import Reads
+from arduino_tasks.builds.digests import ABSENT, Snapshot, file_stamps, was_written_since
+from arduino_tasks.builds.workspace import Workspace
+from arduino_tasks.files import temporary_beside
+from arduino_tasks.project import c_text
+from arduino_tasks.project.c_text import SourceText
+from arduino_tasks.toolchain import depfile, gcc, recipes
+
+RunCommand = Callable[[Sequence[str], str], subprocess.CompletedProcess[str]]  # Is given the working folder too.
+
+
+@dataclass(eq=False)
+class Recipe:
+    """A command with placeholders for its source and its object."""
+
+    words: list[str]
+    cwd: str
+    is_scan: bool = False  # It is library discovery's, and makes no object.
+    _header_names: dict[str, set[str]] = field(default_factory=dict)
+
+    @functools.cached_property
+    def options(self) -> gcc.Options:
+        return gcc.parse(self.words, self.cwd)
+
+    @functools.cached_property
+    def macro_text(self) -> SourceText:
+        return SourceText(os.fsencode("".join(self.options.definitions.values())))
+
+    def header_names(self, path: str, system_folders: Sequence[str]) -> set[str]:
+        """The names by which an `#include` could have found this file on the include path."""
+        if path not in self._header_names:
+            folders = _spellings((*(folder for _, folder in self.options.folders), *system_folders))
+            self._header_names[path] = {
+                spelling[slash.end() :]
+                for spelling in (path, gcc.slashed(os.path.normpath(path)))
+                for slash in re.finditer("/+", spelling)
+                if spelling[: slash.start()] in folders
+            }
+        return self._header_names[path]
+
+
+@functools.lru_cache(maxsize=64)
+def _spellings(folders: tuple[str, ...]) -> frozenset[str]:
+    """gcc shortens the paths of system headers."""
+    ways = (str, os.path.normpath, os.path.realpath)
+    return frozenset(gcc.slashed(spell(folder)) for folder in folders for spell in ways)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source file, and the object that it becomes."""
+
+    recipe: Recipe
+    source: str
+    target: str = os.devnull
+
+    @property
+    def command(self) -> list[str]:
+        return recipes.for_file(self.recipe.words, self.source, self.target)
+
+
+@dataclass(frozen=True)
+class Traced:
+    ok: bool
+    stderr: str
+    reads: Reads = field(default_factory=Reads)
+    listed: list[str] = field(default_factory=list)  # Of a scan: one file from each folder that `-MMD` lists.
+
+
+@functools.lru_cache(maxsize=4000)
+def source_text(path: str, digest: str) -> SourceText:
+    """The digest only tells one version of the file from another."""
+    return SourceText(Path(path).read_bytes() if digest else b"")
+
+
+@dataclass(frozen=True)
+class Tracer:
+    workspace: Workspace
+    system_folders: Sequence[str]  # The compiler's own include path.
+    run: RunCommand
+
+    def trace(self, unit: Unit, snapshot: Snapshot) -> Traced:
+        """Scan or compile the unit."""
+        started = time.time_ns()
+        if not unit.recipe.is_scan:
+            done, files = self._run_with_list(unit, unit.target)
+            listed: list[str] = []
+        else:
+            done, listed = self._scan(unit)
+            files = [*listed, *gcc.included_files(done.stderr)]
+            if done.returncode == 0 and self._forces_includes(unit, snapshot):  # `-H` omits what those include.
+                files += self._run_with_list(unit, os.devnull)[1]
+        if done.returncode:
+            return Traced(False, done.stderr)
+        reads = self._reads(unit, files, snapshot, started)
+        if unit.recipe.is_scan:
+            one_for_each_folder = {os.path.dirname(path): path for path in listed}
+            return Traced(True, "", reads, list(one_for_each_folder.values()))
+        return Traced(True, done.stderr, reads)
+
+    def trace_afterwards(self, unit: Unit, snapshot: Snapshot, started: int) -> Reads:
+        """What a compile that arduino-cli began at `started` must have read."""
+        if not unit.recipe.options.program:
+            return Reads(unknown=[f"{os.path.basename(unit.recipe.words[0])} cannot list the files that it reads"])
+        done, files = self._run_with_list(unit, os.devnull, "-E")
+        return self._reads(unit, [] if done.returncode else files, snapshot, started)
+
+    def _run_with_list(self, unit: Unit, target: str, *more: str) -> tuple[subprocess.CompletedProcess[str], list[str]]:
+        """With `-MD`, because `-MMD` omits system headers and all that they include."""
+        listing = self._scratch_file()
+        command = [word for word in recipes.for_file(unit.recipe.words, unit.source, target) if word != "-MMD"]
+        if "-MMD" in unit.recipe.options.others and "-MMD" not in unit.recipe.words:  # It is in a response file.
+            command = gcc.with_options(command, "-Xpreprocessor", "-MD", "-Xpreprocessor", listing, *more)
+        else:
+            command = gcc.with_options(command, "-MD", "-MF", listing, *more)
+        done = self.run(command, unit.recipe.cwd)
+        return done, _read_list(listing)
+
+    def _scan(self, unit: Unit) -> tuple[subprocess.CompletedProcess[str], list[str]]:
+        """arduino-cli picks libraries by what `-MMD` lists, so here `-H` must name the rest."""
+        listing = self._scratch_file()
+        done = self.run([*unit.command, "-MMD", "-MF", listing, "-H"], unit.recipe.cwd)
+        return done, _absolute(_read_list(listing), unit.recipe.cwd)
+
+    def _forces_includes(self, unit: Unit, snapshot: Snapshot) -> bool:
+        for path in _absolute(unit.recipe.options.forced, unit.recipe.cwd):
+            digest = snapshot.file(path)
+            if not digest or b"include" in source_text(path, digest).raw:
+                return True
+        return False
+
+    def _reads(self, unit: Unit, files: list[str], snapshot: Snapshot, started: int) -> Reads:
+        recipe = unit.recipe
+        source = gcc.slashed(unit.source)
+        reads = Reads(files={path: snapshot.file(path) for path in _absolute(files, recipe.cwd)})
+        if not files:
+            reads.unknown.append(f"the compiler did not list the files that {os.path.basename(source)} reads")
+        texts = {path: source_text(path, digest) for path, digest in reads.files.items()}
+        every_text = [*texts.values(), recipe.macro_text]
+
+        # An `#include "..."` looks beside the file that holds it, and `-include` in the working folder.
+        own_files = [path for path in texts if not self.is_the_compilers(path)]
+        reads.folders = {path.rpartition("/")[0] for path in own_files}
+        if relative := [name for name in recipe.options.forced if not os.path.isabs(name)]:
+            reads.folders.add(gcc.slashed(recipe.cwd))
+            reads.headers.update(relative)
+        if not recipe.is_scan:
+            if any(text.may_include_in_assembler for text in every_text):
+                self._add_assembler_reads(unit, reads, snapshot)
+            reads.use_own_path = _users(c_text.PATH_MACROS, own_files, texts, every_text)
+            reads.use_time = _users(c_text.TIME_MACROS, own_files, texts, every_text)
+            if any(text.lines_with(b"__builtin_FILE") for text in every_text):  # As a default argument, it is anywhere.
+                reads.use_own_path.update(own_files)
+        for path in reads.files.keys() - {source}:
+            reads.headers |= recipe.header_names(path, self.system_folders)
+        self._check_undisturbed(reads, snapshot, started)
+        _add_probes(source, every_text, reads, snapshot)
+        return reads
+
+    def is_the_compilers(self, path: str) -> bool:
+        return path.startswith(self._system_prefixes)
+
+    @functools.cached_property
+    def _system_prefixes(self) -> tuple[str, ...]:
+        return tuple(f"{folder}/" for folder in _spellings(tuple(self.system_folders)))
+
+    def _add_assembler_reads(self, unit: Unit, reads: Reads, snapshot: Snapshot) -> None:
+        """Ask the assembler, in a compile of its own: under `-flto` it does not run before the link."""
+        recipe = unit.recipe
+        name = os.path.basename(unit.source)
+        listing = self._scratch_file()
+        command = recipes.for_file(recipe.words, unit.source, self._scratch_file())
+        command = gcc.with_options(command, "-fno-lto", "-Xassembler", "--MD", "-Xassembler", listing)
+        done = self.run(command, recipe.cwd)
+        if done.returncode or not os.path.exists(listing):
+            reads.unknown.append(f"the assembler cannot list the files that {name} includes")
+            return
+        reads.folders.add(gcc.slashed(recipe.cwd))  # The assembler looks there first.
+        for listed in _read_list(listing):
+            [path] = _absolute([listed], recipe.cwd)
+            # It also lists the source's bare name and the compiler's temporary file.
+            if listed != name and snapshot.file(path):
+                reads.files[path] = snapshot.file(path)
+
+    def _check_undisturbed(self, reads: Reads, snapshot: Snapshot, started: int) -> None:
+        build_folder = f"{self.workspace.build.as_posix()}/"
+        for path in reads.files:
+            stamps = file_stamps(path)
+            was_saved = not path.startswith(build_folder) and was_written_since(stamps, started)
+            if was_saved or stamps == ABSENT or stamps != snapshot.stamps(path):
+                reads.disturbed = True
+
+    def _scratch_file(self) -> str:
+        return str(temporary_beside(self.workspace.temporary / "list"))
+
+
+def _add_probes(source: str, texts: list[SourceText], reads: Reads, snapshot: Snapshot) -> None:
+    """No compiler lists the headers that `__has_include` did not find."""
+    try:
+        names = {system.from_compiler(name) for text in texts for name in c_text.probed_headers(text, texts)}
+    except c_text.UnknownHeaderError as error:
+        reads.unknown.append(f"{os.path.basename(source)} looks for a header that we cannot name, in `{error}`")
+        return
+    for name in names:
+        if os.path.isabs(name):
+            reads.files[gcc.slashed(name)] = snapshot.file(gcc.slashed(name))
+        else:
+            reads.probed.add(gcc.slashed(name))
+    reads.headers |= reads.probed
+
+
+def _users(
+    macros: Sequence[bytes], paths: list[str], texts: dict[str, SourceText], every_text: list[SourceText]
+) -> set[str]:
+    """Those of the files that may expand one of the macros, directly or through others."""
+    leading_there = c_text.macros_that_expand_to(macros, every_text)
+    return {path for path in paths if texts[path].expands(leading_there)}
+
+
+def _read_list(path: str) -> list[str]:
+    try:
+        return depfile.parse(system.from_compiler(Path(path).read_bytes()))
+    except FileNotFoundError:
+        return []
+
+
+def _absolute(paths: Iterable[str], cwd: str) -> list[str]:
+    return [path if path[:1] == os.sep == "/" else gcc.slashed(os.path.join(cwd, path)) for path in paths]

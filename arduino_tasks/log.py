@@ -1,0 +1,55 @@
+"""Our log. A warning is for every user, such as a wait for another run. The rest is what `--verbose` shows."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from arduino_tasks import system
+
+log = logging.getLogger("arduino_tasks")
+
+_URL = re.compile(r"""(\bhttps?://)(?:[^\s"']*@)?([^\s?"']*)(?:\?[^\s"')]*)?""")
+# Every define reaches a command in this form, and with each character that is no letter or digit in octal.
+_STRING_MACRO = re.compile(r'''(-D\w+=")[A-Za-z0-9\\]*"''')
+
+
+def without_credentials(text: str) -> str:
+    """The URL of a private index may carry a password or a token."""
+    return _URL.sub(r"\1\2", text)
+
+
+def log_command(command: Sequence[str]) -> None:
+    """Any string macro may be a secret, so none is shown."""
+    if log.isEnabledFor(logging.DEBUG):
+        words = [without_credentials(_STRING_MACRO.sub(r'\1***"', str(word))) for word in command]
+        log.debug("$ %s", system.shell_line(words))
+
+
+class _Handler(logging.Handler):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._show(record.getMessage())
+
+
+@contextlib.contextmanager
+def logging_to(show: Callable[[str], None], *, verbose: bool) -> Iterator[None]:
+    """Send the log to a front end's own output, and keep it from the handlers of nox and pytest."""
+    handler = _Handler(show)
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG if verbose else logging.WARNING)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.WARNING)
+        log.propagate = True
+
+
+log.setLevel(logging.WARNING)  # nox's root logger lets every level through.

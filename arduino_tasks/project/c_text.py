@@ -1,0 +1,143 @@
+"""Questions about C and C++ source text that the compiler's lists of files do not answer.
+
+Nothing here evaluates a condition, so every answer covers all branches: it may say too much, but not too little.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+PATH_MACROS = (b"__FILE__", b"__BASE_FILE__")
+TIME_MACROS = (b"__DATE__", b"__TIME__", b"__TIMESTAMP__")
+
+_STRING = rb""""(?:(?<=R")([^\s()\\"]{0,16})\((?s:.*?)\)\1"|(?:[^"\\\n]++|\\.)*+")"""
+_CHARACTER = rb"'(?:[^'\\\n]|\\.\w{0,8})'"  # One character only, since 1'000 and "don't" begin no literal.
+_COMMENT = rb"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/"
+_COMMENT_OR_LITERAL = re.compile(b"|".join((_COMMENT, _STRING, _CHARACTER)))
+_WORD = re.compile(rb"\w+")
+_DEFINE = re.compile(rb"\s*#\s*define\s+(\w+)(?:\(([^)]*)\))?(.*)")
+_TEST_FOR_DEFINITION = re.compile(rb"(?:\bdefined\s*\(?|#\s*(?:ifn?def|elifn?def|undef|define|endif|else))\s*$")
+_HEADER_NAME = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)\s*')
+_OPERAND = re.compile(rb'\s*\(("[^"\n]*"|[^()]*)\)')
+_JOINT = re.compile(rb'"\s*"|\s*##\s*')
+
+
+class SourceText:
+    def __init__(self, data: bytes) -> None:
+        self.raw = data.replace(b"\\\r\n", b"").replace(b"\\\n", b"")
+        self._lines: dict[bytes, list[bytes]] = {}
+
+    @functools.cached_property
+    def code(self) -> bytes:
+        """The text without its comments."""
+        return _COMMENT_OR_LITERAL.sub(lambda match: b" " if match[0][:1] == b"/" else match[0], self.raw)
+
+    @functools.cached_property
+    def words(self) -> frozenset[bytes]:
+        """The identifiers and numbers outside comments and literals."""
+        return frozenset(_WORD.findall(_COMMENT_OR_LITERAL.sub(b" ", self.raw)))
+
+    @functools.cached_property
+    def may_include_in_assembler(self) -> bool:
+        """Whether the text has `.incbin` or `.include`, even as adjacent strings or pasted tokens."""
+        text = self.raw.lower()
+        if b"incbin" not in text and b".inc" not in text and b'"inc' not in text:
+            return False
+        return re.search(rb"incbin|\.include\b", _JOINT.sub(b"", self.code.lower())) is not None
+
+    def lines_with(self, word: bytes) -> list[bytes]:
+        if word not in self._lines:
+            self._lines[word] = []
+            pattern = _whole_word(word)
+            if pattern.search(self.raw):  # Most files lack it, and are spared the removal of their comments.
+                for match in pattern.finditer(self.code):
+                    start = self.code.rfind(b"\n", 0, match.start()) + 1
+                    end = self.code.find(b"\n", match.end())
+                    self._lines[word].append(self.code[start:end] if end >= 0 else self.code[start:])
+        return self._lines[word]
+
+    def expands(self, macros: Iterable[bytes]) -> bool:
+        """Whether the text uses one of these macros other than to define another."""
+        return any(not _DEFINE.match(line) for macro in macros for line in self.lines_with(macro))
+
+
+@functools.cache
+def _whole_word(word: bytes) -> re.Pattern[bytes]:
+    """The word comes first, because a pattern that begins with a literal is many times faster."""
+    return re.compile(rb"%s(?<!\w%s)\b" % (word, word))
+
+
+def macros_that_expand_to(macros: Sequence[bytes], texts: Collection[SourceText]) -> set[bytes]:
+    """These macros, and all whose definitions lead to one of them, as `assert` leads to `__FILE__`."""
+    found = set(macros)
+    pending = list(macros)
+    while pending:
+        macro = pending.pop()
+        for text in texts:
+            for line in text.lines_with(macro):
+                if (definition := _DEFINE.match(line)) and definition[1] not in found:
+                    found.add(definition[1])
+                    pending.append(definition[1])
+    return found
+
+
+def pieces_of(name: bytes) -> set[bytes]:
+    """Every run of characters in a name."""
+    return {name[start:end] for start in range(len(name)) for end in range(start + 1, len(name) + 1)}
+
+
+def can_spell(name: bytes, words: Collection[bytes]) -> bool:
+    """Whether a name is one of the words, or `##` could paste it from them and from line numbers."""
+    reached = {0}
+    for start in range(len(name)):
+        if start in reached:
+            ends = range(start + 1, len(name) + 1)
+            reached.update(end for end in ends if name[start:end] in words or name[start:end].isdigit())
+    return len(name) in reached
+
+
+class UnknownHeaderError(Exception):
+    """A `__has_include` asks for a name that only the preprocessor can work out. The argument is its line."""
+
+
+def probed_headers(text: SourceText, texts: Collection[SourceText]) -> Iterator[bytes]:
+    """The headers that `__has_include` in one of the `texts` may ask for, directly or through macros."""
+    for operator in (b"__has_include", b"__has_include_next"):
+        yield from _operands(operator, [text], texts, {operator})
+
+
+def _operands(
+    operator: bytes, users: Iterable[SourceText], texts: Collection[SourceText], seen: set[bytes]
+) -> Iterator[bytes]:
+    for line in (line for text in users for line in text.lines_with(operator)):
+        definition = _DEFINE.match(line)
+        parameters = _WORD.findall(definition[2] or b"") if definition else []
+        for match in _whole_word(operator).finditer(line):
+            if _TEST_FOR_DEFINITION.search(line, 0, match.start()) or not line.lstrip().startswith(b"#"):
+                continue
+            call = _OPERAND.match(line, match.end())
+            operand = call[1].strip() if call else b""
+            if definition and (operand in (*parameters, b"__VA_ARGS__") or definition[3].strip() == operator):
+                if definition[1] not in seen:  # It is the same operator under another name.
+                    seen.add(definition[1])
+                    yield from _operands(definition[1], texts, texts, seen)
+            elif not set(parameters).isdisjoint(_WORD.findall(operand)):
+                raise UnknownHeaderError(line.strip().decode(errors="replace"))
+            elif re.match(rb"\s*#\s*(?:if|elif|define)\b", line):
+                yield from _header_names(operand, line, texts, set())
+
+
+def _header_names(operand: bytes, line: bytes, texts: Collection[SourceText], seen: set[bytes]) -> Iterator[bytes]:
+    if literal := _HEADER_NAME.fullmatch(operand):
+        yield literal[1] or literal[2]
+        return
+    if not _WORD.fullmatch(operand):
+        raise UnknownHeaderError(line.strip().decode(errors="replace"))
+    if operand in seen:
+        return
+    seen.add(operand)
+    for other in (other for text in texts for other in text.lines_with(operand)):
+        if (definition := _DEFINE.match(other)) and definition[1] == operand and definition[3].strip():
+            yield from _header_names(definition[3].strip(), line, texts, seen)

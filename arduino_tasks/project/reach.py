@@ -1,0 +1,115 @@
+"""Which files outside its own a sketch or a library could read, judged from its text and without a build."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from arduino_tasks.project import build_config, c_text, sources
+from arduino_tasks.project.c_text import SourceText
+
+# With neither group, a macro gives the name.
+_INCLUDE = re.compile(
+    rb"(?:^[ \t]*#[ \t]*(?:include(?:_next)?|import|embed)\b|(?<!define )__has_include(?:_next)?\s*\()"
+    rb'[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>|\w)',
+    re.MULTILINE,
+)
+# A path that leaves its folder: in a string, bare in a macro, or in an option of `build_opt.h`.
+_LEAVING = re.compile(rb"""(?<![\w./+-])(?:-[A-Za-z]+|@)?((?:[\w.+-]+/)*\.\.(?!\.)|/\w)([^\s"'<>(),\\]*)""")
+_OPTION_FILES = ("build_opt.h", ".globals.h", ".opt", ".ld", "library.properties", build_config.FILE_NAME)
+_LARGEST_TEXT = 16 * 1024 * 1024
+
+
+class Reach:
+    """The files of one folder, and all that they name, directly or through further files."""
+
+    def __init__(self, files: sources.Files, include_path: Iterable[Path]) -> None:
+        self._include_path = list(include_path)
+        self._texts: list[SourceText] = []
+        self.paths: set[Path] = set()  # With every symlink on the way to them.
+        self.folders: set[Path] = set()  # Those that an option names.
+        self.names: set[str] = set()  # What is looked up along the include path, in lower case.
+        self.has_computed_name = False  # A macro makes the name of some header.
+        self.is_unbounded = False  # It may read any file at all.
+        pending = []
+        for name, path in files:
+            self.paths |= _with_links(Path(path))
+            if sources.may_be_included(name) or name.endswith(_OPTION_FILES):
+                pending.append(Path(path))
+        seen = set()
+        while pending:
+            file = pending.pop()
+            if (real := os.path.realpath(file)) not in seen and os.path.isfile(real):
+                seen.add(real)
+                pending += self._read(file)
+
+    @functools.cached_property
+    def words(self) -> frozenset[bytes]:
+        """Those in code and in strings."""
+        return frozenset().union(*(re.findall(rb"\w+", text.code) for text in self._texts))
+
+    @functools.cached_property
+    def paths_and_parents(self) -> frozenset[Path]:
+        return frozenset(self.paths).union(*(path.parents for path in self.paths))
+
+    def _read(self, file: Path) -> Iterator[Path]:
+        """Note what a file names, and give those that must be read in turn."""
+        if file.stat().st_size > _LARGEST_TEXT:
+            self.is_unbounded |= sources.is_code(file.name)
+            return
+        text = SourceText(file.read_bytes())
+        self._texts.append(text)
+        # The assembler takes any kind of file, by a name that its own macros or a define may put together.
+        self.is_unbounded |= text.may_include_in_assembler
+        for quoted, bracketed in _INCLUDE.findall(text.code):
+            name = os.fsdecode(quoted or bracketed).replace("\\", "/")
+            self.has_computed_name |= not name
+            if name and not (quoted and os.path.isfile(file.parent / name)):  # That one is found first.
+                self.names.add(name.lower())
+            yield from self._note(file, name)
+        is_options = file.name.endswith(_OPTION_FILES)
+        self.has_computed_name |= is_options and re.search(rb"-i(?:nclude|macros)|(?<!\S)@|-T|-l", text.raw) is not None
+        for start, rest in _LEAVING.findall(text.raw if is_options else text.code):  # ESP8266's are in a comment.
+            name = os.fsdecode(start + rest)
+            if is_options:
+                self.folders.update(target.resolve() for target in self._note(file, name))
+            if sources.is_code(name):
+                yield from self._note(file, name)
+
+    def _note(self, file: Path, name: str) -> list[Path]:
+        targets = [folder / name for folder in (file.parent, *self._include_path) if name and "\0" not in name]
+        for target in targets:
+            self.paths |= _with_links(target)
+        return targets
+
+
+def may_read(reaches: Sequence[Reach], path: Path, *, may_be_on_include_path: bool) -> bool:
+    """Whether a cell that is made of these could read a changed file, or a file below a changed folder."""
+    lowered = path.as_posix().lower()
+    for reach in reaches:
+        if reach.is_unbounded or path in reach.paths_and_parents or not reach.folders.isdisjoint(path.parents):
+            return True
+        for name in reach.names:
+            if (may_be_on_include_path or "../" in name) and lowered.endswith("/" + name.rpartition("../")[2]):
+                return True
+    if not any(reach.has_computed_name for reach in reaches):
+        return False
+    words = frozenset().union(*(reach.words for reach in reaches))
+    stem = path.name.rpartition(".")[0] or path.name
+    return all(c_text.can_spell(word, words) for word in re.findall(rb"\w+", os.fsencode(stem)))
+
+
+def _with_links(path: Path) -> set[Path]:
+    """Where a path leads, and each symlink that it passes, since pointing one elsewhere changes the file."""
+    found = {Path(os.path.realpath(path))}
+    pending = [] if path in found else [path]
+    while pending:
+        start = pending.pop()
+        for step in (start, *start.parents):
+            if os.path.islink(step) and (link := Path(os.path.realpath(step.parent), step.name)) not in found:
+                found.add(link)
+                pending.append(link.parent / os.readlink(link))
+    return found
