@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from arduino_tasks import system
 from arduino_tasks.builds import firmware
 from arduino_tasks.builds.cache import Cache
-from arduino_tasks.builds.digests import DigestCache, Snapshot, digest_of
+from arduino_tasks.builds.digests import DigestCache, Snapshot
 from arduino_tasks.builds.firmware_store import FirmwareStore
 from arduino_tasks.builds.history import LastBuild
 from arduino_tasks.builds.inputs import Inputs, InputScanner
@@ -81,7 +81,8 @@ class Builder:
         self._observer = observer or Observer()
         self._reporting = threading.Lock()
         self._last_message = ""
-        self._slots = Slots(options.jobs or system.usable_cores())
+        # A compile is a chain of short programs, and one job more fills the gaps between them.
+        self._slots = Slots(options.jobs or system.usable_cores() + 1)
         self._warnings = options.warnings or project.settings.warnings
         self._dotenv = (options.dotenv_of or project).dotenv_files()
         self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
@@ -90,7 +91,7 @@ class Builder:
         self.cli = self.cache.cli(project.settings, ask_again=bool(options.clean_since), offline=options.offline)
         if not project.root.is_relative_to(self.cache.folder):
             memory.note_project(project.root)
-        self._digests = DigestCache(self.cache.folder / "digests" / digest_of(project.root), self.cli.data)
+        self._digests = DigestCache(self.cache.folder / "digests", project.root, self.cli.data)
         self._installer = ProfileInstaller(self.cli, self.cache, project.settings.install_timeout, self._tell)
         self._store = FirmwareStore(self.cache, project.root, options.clean_since)
 
@@ -142,6 +143,7 @@ class Builder:
                 else:
                     pending.append(cell)
             if pending:
+                self._note_macros(pending, run)
                 if run.publish:
                     pending.sort(key=self._expected_seconds, reverse=True)
                 run_jobs(self._jobs(pending, run), min(self._slots.count, len(pending)), run.family.cancel)
@@ -165,6 +167,11 @@ class Builder:
         if all(firmware.is_current(folder, entry.record.files, inputs.snapshot) for folder in run.destinations(cell)):
             return self._store.result(inputs, entry.record, "fresh")
         return None
+
+    def _note_macros(self, cells: Sequence[Cell], run: _Run) -> None:
+        for cell in cells:
+            with contextlib.suppress(TasksError):  # It is reported in the cell's turn.
+                self.compiler.upcoming_macros.update(run.scanner.macros(cell).names)
 
     def _expected_seconds(self, cell: Cell) -> float:
         """As long as last time. Among cells with no past, those that use libraries are the long ones."""

@@ -103,10 +103,9 @@ class CompileCommand:
         return [self.cli.sketchbook / "libraries", *shelves, *filter(None, [self.cli.builtin_libraries])]
 
     def as_shown(self, path: str) -> str:
-        """The path by which arduino-cli knows a library's file."""
-        for folder in ("internal", "packages"):
-            if path.startswith(f"{self.cli.data}{os.sep}{folder}{os.sep}"):
-                return path.replace(str(self.cli.data), str(self.workspace.data), 1)
+        """The path by which arduino-cli knows a library's file. It resolves the link to `packages`, but no other."""
+        if path.startswith(f"{self.cli.data}{os.sep}internal{os.sep}"):
+            return path.replace(str(self.cli.data), str(self.workspace.data), 1)
         return path
 
     def as_real(self, text: str) -> str:

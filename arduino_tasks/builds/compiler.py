@@ -8,7 +8,7 @@ import os
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from arduino_tasks.builds import cell_dependencies, diagnostics
@@ -67,6 +67,7 @@ class Compiler:
     limit: Limit
     since: float  # Objects from before this time are not used.
     slots: Slots
+    upcoming_macros: set[str] = field(default_factory=set)  # The names that the cells to be compiled define.
 
     def command(self, inputs: Inputs, setup: Setup) -> CompileCommand:
         workspace = Workspace(self.cache.workspace_folder(inputs.cell), inputs, setup.data)
@@ -102,7 +103,14 @@ class Compiler:
         environment = self.cli.environment() | workspace.temporary_variables
         run_compiler = functools.partial(self._run_compiler, family, environment)
         tracer = Tracer(workspace, command.setup.system_folders, run_compiler)
-        objects = Objects(self.cache, tracer, self.slots, self.since, family.is_cancelled)
+        objects = Objects(
+            self.cache,
+            tracer,
+            workers=self.slots.count,
+            since=self.since,
+            upcoming_macros=frozenset(self.upcoming_macros),
+            cancelled=family.is_cancelled,
+        )
         steps = Steps(command, objects, self.cache, self.since)
         pauses = Pauses(command.properties)
         if share:
@@ -167,6 +175,8 @@ class Compiler:
         workspace = command.workspace
         arguments = [*command.arguments(hooks), "--json", *flags]
         environment = self.cli.environment(workspace.data) | workspace.temporary_variables | dict(variables)
+        # It lives for a moment and allocates little, so Go's garbage collection is wasted on it.
+        environment = {"GOGC": "off", "GOMEMLIMIT": "200MiB"} | environment
         with self.slots.taken():
             return reply(self.cli.run(arguments, family, self.limit, cwd=Path(command.cwd), env=environment))
 

@@ -23,7 +23,7 @@ Listing = Callable[[Path], sources.Files]
 
 # A file this young could change again within one tick of the file system's clock, and keep its stamps.
 _SETTLED_NS = 2_000_000_000
-_ALWAYS_READ_BELOW = 0 if system.HAS_CHANGE_TIME else 1024 * 1024
+_ALWAYS_READ_BELOW = 1024 * 1024  # Where an edit can keep every stamp.
 _MAX_REMEMBERED = 100_000
 
 
@@ -60,22 +60,18 @@ def was_written_since(stamps: str, since_ns: int) -> bool:
     return any(since_ns <= int(moment) <= now for moment in stamps.split()[2:])
 
 
-class DigestCache:
-    """The digests of earlier runs, each valid while its file keeps its stamps."""
+class _DigestFile:
+    """Stamps and digests by path."""
 
-    def __init__(self, file: Path, installed: Path) -> None:
-        """Below `installed`, which only arduino-cli writes to, stamps are trusted even where they can be kept."""
+    def __init__(self, file: Path) -> None:
         self._file = file
-        self._installed = (f"{installed}{os.sep}", f"{installed.as_posix()}/")
         self._earlier = read_record(file)
         self._new: dict[str, str] = {}
         self._saving = threading.Lock()
 
-    def digest(self, path: str, stamps: str) -> str:
-        if stamps == ABSENT:
-            return ABSENT
+    def digest(self, path: str, stamps: str, *, trust_stamps: bool) -> str:
         known_stamps, _, digest = str(self._new.get(path) or self._earlier.get(path)).rpartition(" ")
-        if known_stamps == stamps and self._can_trust(path, stamps):
+        if known_stamps == stamps and trust_stamps:
             return digest
         is_settled = time.time_ns() - int(stamps.rpartition(" ")[2]) > _SETTLED_NS
         digest = file_digest(path)
@@ -91,10 +87,27 @@ class DigestCache:
                 self._earlier = self._earlier | new if len(self._earlier) < _MAX_REMEMBERED else new
                 write_json(self._file, self._earlier)
 
-    def _can_trust(self, path: str, stamps: str) -> bool:
-        if not _ALWAYS_READ_BELOW or path.startswith(self._installed):
-            return True
-        return int(stamps.partition(" ")[0]) >= _ALWAYS_READ_BELOW
+
+class DigestCache:
+    """The digests of earlier runs, each valid while its file keeps its stamps."""
+
+    def __init__(self, folder: Path, root: Path, data: Path) -> None:
+        """What is installed in `data` is remembered apart: it is large, seldom changes, and serves every project."""
+        self._of_project = _DigestFile(folder / digest_of(root))
+        self._of_installs = _DigestFile(folder / digest_of(["installs", data]))
+        self._installs = (f"{data}{os.sep}", f"{data.as_posix()}/")
+
+    def digest(self, path: str, stamps: str) -> str:
+        if stamps == ABSENT:
+            return ABSENT
+        if path.startswith(self._installs):  # No editor keeps the stamps of these.
+            return self._of_installs.digest(path, stamps, trust_stamps=True)
+        trust_stamps = system.HAS_CHANGE_TIME or int(stamps.partition(" ")[0]) >= _ALWAYS_READ_BELOW
+        return self._of_project.digest(path, stamps, trust_stamps=trust_stamps)
+
+    def save(self) -> None:
+        self._of_project.save()
+        self._of_installs.save()
 
 
 @dataclass(frozen=True)

@@ -85,11 +85,14 @@ class InputScanner:
         self._name = functools.cache(relative_name)
         self._path_map = functools.lru_cache(maxsize=16)(self._make_path_map)
 
+    def macros(self, cell: Cell) -> Macros:
+        config = self._config(cell.sketch)
+        return config.macros(cell.profile.name, self._variables(cell.sketch) if config.defines else {})
+
     def inputs(self, cell: Cell) -> Inputs:
         profile = cell.profile
         folder = cell.sketch.folder
-        config = self._config(cell.sketch)
-        macros = config.macros(profile.name, self._variables(cell.sketch) if config.defines else {})
+        macros = self.macros(cell)
         sketch = self.snapshot.tree(sources.sketch_files, folder)
         own_libraries = [self.snapshot.tree(sources.library_files, library) for library in profile.library_folders]
         platforms = self._platforms(profile.platforms if profile.pinned else (), profile.fqbn.split(":")[1])

@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,9 @@ from arduino_tasks.project.c_text import SourceText
 from arduino_tasks.toolchain import depfile, gcc, recipes
 
 RunCommand = Callable[[Sequence[str], str], subprocess.CompletedProcess[str]]  # Is given the working folder too.
+
+# How arduino-cli finds the missing header in the compiler's message.
+_INCLUDE_IN_ERROR = re.compile(r'^\s*[0-9 |]*\s*#[ \t]*include\s*[<"](\S+)[">]', re.MULTILINE)
 
 
 @dataclass(eq=False)
@@ -79,6 +82,8 @@ class Traced:
     stderr: str
     reads: Reads = field(default_factory=Reads)
     listed: list[str] = field(default_factory=list)  # Of a scan: one file from each folder that `-MMD` lists.
+    missing: str = ""  # Of a scan: the header at which it stopped.
+    is_reusable: bool = True
 
 
 @functools.lru_cache(maxsize=4000)
@@ -96,21 +101,12 @@ class Tracer:
     def trace(self, unit: Unit, snapshot: Snapshot) -> Traced:
         """Scan or compile the unit."""
         started = time.time_ns()
-        if not unit.recipe.is_scan:
-            done, files = self._run_with_list(unit, unit.target)
-            listed: list[str] = []
-        else:
-            done, listed = self._scan(unit)
-            files = [*listed, *gcc.included_files(done.stderr)]
-            if done.returncode == 0 and self._forces_includes(unit, snapshot):  # `-H` omits what those include.
-                files += self._run_with_list(unit, os.devnull)[1]
+        if unit.recipe.is_scan:
+            return self._scan(unit, snapshot, started)
+        done, files = self._run_with_list(unit, unit.target)
         if done.returncode:
             return Traced(False, done.stderr)
-        reads = self._reads(unit, files, snapshot, started)
-        if unit.recipe.is_scan:
-            one_for_each_folder = {os.path.dirname(path): path for path in listed}
-            return Traced(True, "", reads, list(one_for_each_folder.values()))
-        return Traced(True, done.stderr, reads)
+        return Traced(True, done.stderr, self._reads(unit, files, snapshot, started))
 
     def trace_afterwards(self, unit: Unit, snapshot: Snapshot, started: int) -> Reads:
         """What a compile that arduino-cli began at `started` must have read."""
@@ -118,6 +114,18 @@ class Tracer:
             return Reads(unknown=[f"{os.path.basename(unit.recipe.words[0])} cannot list the files that it reads"])
         done, files = self._run_with_list(unit, os.devnull, "-E")
         return self._reads(unit, [] if done.returncode else files, snapshot, started)
+
+    def never_meets(self, unit: Unit, names: Collection[str]) -> bool:
+        """Whether the preprocessor gets through a unit with these names poisoned, which pasting cannot evade."""
+        poison = self._scratch_file()
+        Path(poison).write_bytes(os.fsencode("".join(f"#undef {name}\n#pragma GCC poison {name}\n" for name in names)))
+        command = recipes.for_file(unit.recipe.words, unit.source, self._scratch_file())
+        first_option = next((number for number, word in enumerate(command) if word.startswith(("-", "@"))), 1)
+        command[first_option:first_option] = ["-include", poison]  # Before any other file that is forced in.
+        return (
+            self.run(gcc.with_options(command, "-E", "-MF", self._scratch_file(), "-M"), unit.recipe.cwd).returncode
+            == 0
+        )
 
     def _run_with_list(self, unit: Unit, target: str, *more: str) -> tuple[subprocess.CompletedProcess[str], list[str]]:
         """With `-MD`, because `-MMD` omits system headers and all that they include."""
@@ -130,11 +138,27 @@ class Tracer:
         done = self.run(command, unit.recipe.cwd)
         return done, _read_list(listing)
 
-    def _scan(self, unit: Unit) -> tuple[subprocess.CompletedProcess[str], list[str]]:
-        """arduino-cli picks libraries by what `-MMD` lists, so here `-H` must name the rest."""
+    def _scan(self, unit: Unit, snapshot: Snapshot, started: int) -> Traced:
+        """arduino-cli picks libraries by what `-MMD` lists. `-H` names the rest, even if a header is missing."""
         listing = self._scratch_file()
         done = self.run([*unit.command, "-MMD", "-MF", listing, "-H"], unit.recipe.cwd)
-        return done, _absolute(_read_list(listing), unit.recipe.cwd)
+        missing = _INCLUDE_IN_ERROR.search(done.stderr) if done.returncode else None
+        if done.returncode and not missing:
+            return Traced(False, "")
+        listed = _absolute(_read_list(listing), unit.recipe.cwd)
+        files = [unit.source, *listed, *gcc.included_files(done.stderr)]
+        is_complete = not self._forces_includes(unit, snapshot)  # `-H` omits what a forced header includes.
+        if is_complete:
+            files += unit.recipe.options.forced
+        else:
+            files += self._run_with_list(unit, os.devnull)[1]
+        reads = self._reads(unit, files, snapshot, started)
+        if not missing:
+            one_for_each_folder = {os.path.dirname(path): path for path in listed}
+            return Traced(True, "", reads, list(one_for_each_folder.values()))
+        reads.probed.add(missing[1])
+        reads.headers.add(missing[1])
+        return Traced(True, "", reads, missing=missing[1], is_reusable=is_complete)
 
     def _forces_includes(self, unit: Unit, snapshot: Snapshot) -> bool:
         for path in _absolute(unit.recipe.options.forced, unit.recipe.cwd):

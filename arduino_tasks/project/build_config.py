@@ -26,6 +26,10 @@ class Macros:
     flags: tuple[str, ...] = ()
     build_property: str | None = None
 
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.defines] + [flag.partition("=")[0] for flag in self.flags]
+
     def __bool__(self) -> bool:
         return bool(self.defines or self.flags)
 

@@ -21,6 +21,8 @@ _DEFINE = re.compile(rb"\s*#\s*define\s+(\w+)(?:\(([^)]*)\))?(.*)")
 _TEST_FOR_DEFINITION = re.compile(rb"(?:\bdefined\s*\(?|#\s*(?:ifn?def|elifn?def|undef|define|endif|else))\s*$")
 _HEADER_NAME = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)\s*')
 _OPERAND = re.compile(rb'\s*\(("[^"\n]*"|[^()]*)\)')
+_DIRECTIVE = re.compile(rb"^[ \t\f\v]*(#(?!line\b).*)", re.MULTILINE)
+_BEYOND_DIRECTIVES = re.compile(rb'_Pragma|__COUNTER__|__LINE__|R"|%:|\?\?[=/]|\r(?!\n)|\\[ \t]+\r?\n')
 _JOINT = re.compile(rb'"\s*"|\s*##\s*')
 
 
@@ -47,11 +49,19 @@ class SourceText:
             return False
         return re.search(rb"incbin|\.include\b", _JOINT.sub(b"", self.code.lower())) is not None
 
+    def directives(self) -> bytes | None:
+        """The preprocessor's lines, which alone decide what is included. None if the other lines might too."""
+        if _BEYOND_DIRECTIVES.search(self.code):
+            return None
+        return b"".join(line + b"\n" for line in _DIRECTIVE.findall(self.code))
+
     def lines_with(self, word: bytes) -> list[bytes]:
         if word not in self._lines:
             self._lines[word] = []
             pattern = _whole_word(word)
-            if pattern.search(self.raw):  # Most files lack it, and are spared the removal of their comments.
+            if word in self.raw and pattern.search(
+                self.raw
+            ):  # Most files lack it, and are spared the removal of their comments.
                 for match in pattern.finditer(self.code):
                     start = self.code.rfind(b"\n", 0, match.start()) + 1
                     end = self.code.find(b"\n", match.end())

@@ -67,7 +67,7 @@ FLAGS = (
     Flag("--platform ID@VERSIONS", TAKE_VERSIONS, "use these versions, as in arduino:avr@1.8.6,1.8.7", **_REPEATED),
     Flag("--library NAME@VERSIONS", TAKE_VERSIONS, "use these versions, as in Servo@1.2.1,1.2.2", **_REPEATED),
     Flag("--json", ("matrix", "boards", "sizes", "pins"), "print JSON"),
-    Flag("--jobs N", COMPILE, "compiles at a time (default: the usable cores)", type=_count),
+    Flag("--jobs N", COMPILE, "compiles at a time (default: one more than the usable cores)", type=_count),
     Flag("--clean", COMPILE, "compile everything again"),
     Flag("--warnings LEVEL", COMPILE, ", ".join(WARNING_LEVELS), choices=WARNING_LEVELS),
     Flag("--offline", (*COMPILE, "pins"), "never use the network, and say what is missing"),

@@ -65,8 +65,8 @@ def measure(bench: Bench, fqbn: str) -> None:
         both("one sketch edited")
         both("nothing changed")
         bench.run("nox alone", [*NOX, "--list"], project)
-    # A figure counts only if the firmware is right.
-    checked = bench.run(None, [*BUILD, "--", "--verify"], project, **caches)
+    # A figure counts only if the firmware is right. These three have every kind of sketch between them.
+    checked = bench.run(None, [*BUILD, "--", "--verify", "Sketch5", "Sketch6", "Sketch7"], project, **caches)
 
     rows = [["case", "loop", "build", "speed-up", "loop's CPU", "build's CPU", "CPU"]]
     rows += (_row(bench, case) for case in CASES)

@@ -75,7 +75,7 @@ def test_a_change_rebuilds_its_cell_alone_and_is_explained(built, change, output
 def test_an_edit_in_disguise_is_seen_after_the_files_digest_was_remembered(built):
     built.run("sleep", "2.1")
     built.build()
-    assert str(built / "A/A.ino") in next((built.cache / "builds/digests").iterdir()).read_text()
+    assert str(built / "A/A.ino") in "".join(path.read_text() for path in (built.cache / "builds/digests").iterdir())
     edit_in_disguise(built / "A/A.ino", "one()", "7    ")
     built.build()
     assert built.output("A").split() == ["7", "2"]

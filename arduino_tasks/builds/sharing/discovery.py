@@ -9,26 +9,24 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks import system
 from arduino_tasks.builds.command import CompileCommand
+from arduino_tasks.builds.digests import digest_of
 from arduino_tasks.builds.sharing.libraries import Library, likely_library, source_files
 from arduino_tasks.builds.sharing.objects import Folder
 from arduino_tasks.builds.tracer import Recipe, Traced, Unit
+from arduino_tasks.project.c_text import SourceText
 from arduino_tasks.toolchain import depfile, recipes
 
 CACHE_FILE = "includes.cache"
 LIST_SUFFIX = ".libsdetect.d"
 
-Scan = Callable[[Folder], dict[str, Traced]]  # Gives the results by source, at least up to the first failure.
-
-# How arduino-cli finds the missing header in the compiler's message.
-_INCLUDE_IN_ERROR = re.compile(r'^\s*[0-9 |]*\s*#[ \t]*include\s*[<"](\S+)[">]', re.MULTILINE)
+Scan = Callable[[Folder], dict[str, Traced]]  # Gives the results by source, at least up to the first that stops.
 
 
 @dataclass
@@ -37,6 +35,7 @@ class _Sources:
 
     library: Library | None
     files: deque[str]
+    cache_name: str  # What their scans are stored under.
 
 
 class Discovery:
@@ -48,16 +47,31 @@ class Discovery:
         self._include_path: list[str] = []
         # A profile's libraries are on the include path from the start, and are compiled once a file reads them.
         self._waiting = sorted(map(Library, self._workspace.inputs.profile_libraries), key=lambda library: library.name)
+        self._scanned_as: dict[str, str] = {}
         self.facts: list[dict[str, object]] = []
 
-    def run(self, sketch_sources: Sequence[str]) -> None:
+    def run(self, merged: str) -> None:
+        """`merged` joins the sketch's .ino files."""
         for folder in (*self._command.core_folders, *(library.source_folder for library in self._waiting)):
             self._add_to_include_path(folder)
-        self._queue.append(_Sources(None, deque(sketch_sources)))
+        self._queue.append(_Sources(None, deque([merged]), self._outline(merged)))
+        if others := sketch_sources(Path(merged).parent):
+            self._queue.append(_Sources(None, deque(others), self._command.cwd))
         while self._queue and self._scan_next(self._queue[0]):
             if not self._queue[0].files:
                 self._queue.popleft()
         (self._workspace.build / CACHE_FILE).write_text(json.dumps(self.facts), encoding="ascii")
+
+    def _outline(self, merged: str) -> str:
+        """Have only the directives of the .ino files scanned, which most edits leave alone and many sketches share."""
+        directives = SourceText(Path(merged).read_bytes()).directives()
+        if directives is None:
+            return self._command.cwd
+        outline = Path(merged).with_name("outline.merged")
+        outline.write_bytes(directives)
+        self._scanned_as[merged] = str(outline)
+        has_own_headers = any(name.endswith((".h", ".hh", ".hpp")) for name in self._workspace.inputs.sketch.files)
+        return digest_of([directives, self._command.cwd if has_own_headers else None])
 
     def _scan_next(self, sources: _Sources) -> bool:
         """Scan until the files run out or the include path grows. False if arduino-cli must take over here."""
@@ -69,24 +83,24 @@ class Discovery:
         as_shown = self._command.scan_recipe(list(map(self._shown, folders)))
         if not recipe.options.program:
             return False
-        units = [Unit(recipe, source) for source in sources.files]
-        if library:
-            results = self._scan(Folder(f"the library {library.name}", library.source_folder, units))
-        else:
-            results = self._scan(Folder("the sketch", self._command.cwd, units, is_shared=False))
-        while sources.files and (result := results.get(sources.files[0])):
-            if not result.ok:
-                return self._add_missing(sources.files[0], library, as_shown, result.stderr)
+        units = [Unit(recipe, self._scanned_as.get(source, source)) for source in sources.files]
+        name = f"the library {library.name}" if library else "the sketch"
+        results = self._scan(Folder(name, sources.cache_name, units, is_shared=library is not None))
+        for unit in units:
+            result = results.get(unit.source)
+            if not result or not result.ok:
+                return result is None  # One after it missed a header, and then this one was not begun.
+            if result.missing:
+                return self._add_missing(sources.files[0], library, as_shown, result.missing)
             self._add_complete(sources.files.popleft(), library, as_shown, result.listed)
         return True
 
-    def _add_missing(self, source: str, library: Library | None, recipe: list[str], stderr: str) -> bool:
-        missing = _INCLUDE_IN_ERROR.search(stderr)
+    def _add_missing(self, source: str, library: Library | None, recipe: list[str], missing: str) -> bool:
         architecture = self._workspace.inputs.cell.profile.fqbn.split(":")[1]
-        offering = missing and likely_library(missing[1], self._command.library_shelves, architecture)
-        if not missing or not offering or offering.source_folder in self._include_path:
+        offering = likely_library(missing, self._command.library_shelves, architecture)
+        if not offering or offering.source_folder in self._include_path:
             return False
-        self._add_fact(source, library, recipe, missing[1])
+        self._add_fact(source, library, recipe, missing)
         self._use(offering)
         self._add_to_include_path(offering.source_folder)
         return True
@@ -122,7 +136,7 @@ class Discovery:
 
     def _use(self, library: Library) -> None:
         if files := library.scanned_files():
-            self._queue.append(_Sources(library, deque(files)))
+            self._queue.append(_Sources(library, deque(files), library.source_folder))
 
     def _list_file(self, source: str, library: Library | None) -> str:
         if not library:

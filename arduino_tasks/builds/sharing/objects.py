@@ -5,7 +5,7 @@ path, since most of those do not matter to most files. They are checked for each
 
 - every file that the unit read must have the same content;
 - every header that it looked up must be found in the same folders of today's include path;
-- a macro that differs must be one that none of its files can name.
+- a macro that differs must be one that it never meets.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import logging
+import operator
 import os
 import re
 import threading
@@ -29,11 +29,11 @@ from arduino_tasks.builds.cache import Cache, Entry, cache_key
 from arduino_tasks.builds.dependencies import Dependencies, Reads, differing_keys, find_headers
 from arduino_tasks.builds.digests import Snapshot, digest_of, was_written_since
 from arduino_tasks.builds.path_map import PathMap
-from arduino_tasks.builds.scheduler import Slots, in_threads
+from arduino_tasks.builds.scheduler import in_threads
+from arduino_tasks.builds.sharing import macros
 from arduino_tasks.builds.tracer import Recipe, Traced, Tracer, Unit, source_text
 from arduino_tasks.errors import abridged
 from arduino_tasks.log import log
-from arduino_tasks.project import c_text
 from arduino_tasks.toolchain import gcc
 
 # With these, the compiler writes more than the object, or writes the object's own path into it.
@@ -50,6 +50,7 @@ class StoredUnit(msgspec.Struct, frozen=True, omit_defaults=True):
     headers: str  # The same for the batch's headers.
     stderr: str = ""
     listed: list[str] = []
+    missing: str = ""
     place: str = ""  # The only sketch and build folder for which it holds, if it may hold their paths.
 
 
@@ -82,11 +83,21 @@ class Obtained:
 class Objects:
     """One compile's use of the stored objects."""
 
-    def __init__(self, cache: Cache, tracer: Tracer, slots: Slots, since: float, cancelled: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        cache: Cache,
+        tracer: Tracer,
+        *,
+        workers: int,
+        since: float,
+        upcoming_macros: Collection[str],
+        cancelled: Callable[[], bool],
+    ) -> None:
         """Nothing that was stored before `since` is used."""
+        self._macro_use = macros.MacroUse(cache, tracer, workers, upcoming_macros)
         self._cache = cache
         self._tracer = tracer
-        self._slots = slots
+        self._workers = workers
         self._since = since
         self._cancelled = cancelled
         self._inputs = tracer.workspace.inputs
@@ -97,9 +108,9 @@ class Objects:
         self._recipe_digests: dict[Recipe, str] = {}
 
     def obtain(self, folders: Sequence[Folder], snapshot: Snapshot) -> Obtained:
-        """The first failure stops what has not begun."""
+        """The first failure, or missing header, stops what has not begun."""
         obtained = Obtained()
-        lacking = [folder for folder in folders if self._reuse(folder, obtained, snapshot)]
+        lacking = [folder for folder in folders if self._reuse(folder, obtained, snapshot, thorough=False)]
         failed = threading.Event()
         # Each folder has a thread, so that a wait for another cell's core does not keep our own files from compiling.
         for made in in_threads(lambda folder: self._make(folder, obtained, snapshot, failed), lacking, len(lacking)):
@@ -107,77 +118,83 @@ class Objects:
             obtained.units |= made.units
         return obtained
 
-    def _reuse(self, folder: Folder, obtained: Obtained, snapshot: Snapshot) -> list[str]:
-        """Take what the cache has. Returns why there are units left, which is nothing if there are none."""
+    def _reuse(self, folder: Folder, obtained: Obtained, snapshot: Snapshot, *, thorough: bool) -> list[str]:
+        """Take what the cache has. Returns why there are units left, which is nothing if there are none.
+
+        Only a `thorough` look examines new macros, which is work that other cells had better wait for.
+        """
         reasons = []
         for recipe, units in _by_recipe(folder.units, obtained.units).items():
             wanted = {self._portable(unit.source): unit for unit in units}
             why_not: set[str] = set()
             key = self._key(folder, recipe, snapshot)
             for entry in self._cache.find(key, Batch, self._since) if key else ():
-                valid = self._valid_units(entry, recipe, wanted, snapshot, why_not)
-                targets = {} if recipe.is_scan else {_member(source): wanted[source].target for source in valid}
-                if valid and entry.extract(targets):
+                valid = self._with_same_files(entry.record, recipe, wanted, snapshot, why_not)
+                valid = self._with_same_macros(entry, recipe, valid, why_not, thorough=thorough)
+                targets = {} if recipe.is_scan else {_member(source): unit.target for source, unit in valid.items()}
+                if valid and (not targets or entry.extract(targets)):
                     entry.mark_used()
-                    self._take(entry.record, {source: wanted.pop(source) for source in valid}, obtained)
+                    self._take(entry.record, valid, obtained)
+                    wanted = {source: unit for source, unit in wanted.items() if source not in valid}
                 if not wanted:
                     break
             if wanted:
                 reasons += sorted(why_not) or ["they are not in the cache" if key else "their options forbid reuse"]
         return list(dict.fromkeys(reasons))
 
-    def _valid_units(
-        self, entry: Entry[Batch], recipe: Recipe, wanted: Collection[str], snapshot: Snapshot, why_not: set[str]
-    ) -> list[str]:
-        batch = entry.record
-        units = {source: unit for source, unit in batch.units.items() if source in wanted}
-        if not units:
-            return []
+    def _with_same_files(
+        self, batch: Batch, recipe: Recipe, wanted: Mapping[str, Unit], snapshot: Snapshot, why_not: set[str]
+    ) -> dict[str, Unit]:
+        stored = {source: unit for source, unit in batch.units.items() if source in wanted}
+        if not stored:
+            return {}
         dependencies = batch.dependencies
         changed = dependencies.changed_files(snapshot, self._local)
         moved = differing_keys(dependencies.found, self._find(dependencies, recipe, snapshot))
         changed_mask = _mask(changed, dependencies.files)
         moved_mask = _mask(moved, dependencies.headers)
-        valid = [
-            source
-            for source, unit in units.items()
-            if not int(unit.files, 16) & changed_mask
-            and not int(unit.headers, 16) & moved_mask
-            and unit.place in ("", self._place)
-        ]
-        if len(valid) < len(units):
-            why_not.update(f"{self._local(path)} differs" for path in changed)
-            why_not.update(f"{header} is found elsewhere" for header in moved)
-        macros = differing_keys(batch.macros, _macro_digests(recipe))
-        if macros and valid:
-            readers = self._readers_of(macros, entry, valid, recipe)
-            why_not.update(f"they may read the macro {readers[source]}" for source in valid if readers[source])
-            valid = [source for source in valid if not readers[source]]
+        valid = {}
+        for source, unit in stored.items():
+            if int(unit.files, 16) & changed_mask:
+                why_not.update(f"{self._local(path)} differs" for path in changed)
+            elif int(unit.headers, 16) & moved_mask:
+                why_not.update(f"{header} is found elsewhere" for header in moved)
+            elif unit.place not in ("", self._place):
+                why_not.add("they may hold the path of another sketch")
+            else:
+                valid[source] = wanted[source]
         return valid
 
-    def _readers_of(self, macros: set[str], entry: Entry[Batch], sources: list[str], recipe: Recipe) -> dict[str, str]:
-        """For each source, one of the macros that it may read, or nothing. Finding out takes reading every header."""
-        key = cache_key("macro readers", os.path.basename(entry.path), entry.identity, _macro_digests(recipe))
-        known = self._cache.get(key, dict[str, str]) or {}
-        if known.keys() >= set(sources):
-            return known
+    def _with_same_macros(
+        self, entry: Entry[Batch], recipe: Recipe, units: dict[str, Unit], why_not: set[str], *, thorough: bool
+    ) -> dict[str, Unit]:
         batch = entry.record
-        masks = {source: int(batch.units[source].files, 16) for source in sources}
-        read_by_any = functools.reduce(int.__or__, masks.values())
-        pieces = set().union(*(c_text.pieces_of(name.encode()) for name in macros))
-        holders: dict[bytes, int] = defaultdict(int)  # The mask of the files that hold each piece.
-        for number, (path, digest) in enumerate(batch.dependencies.files.items()):
-            if read_by_any >> number & 1:
-                for piece in pieces & source_text(self._local(path), digest).words:
-                    holders[piece] |= 1 << number
-        # The value of a macro that is the same in both commands can name one that is not.
-        values = (text.partition(name)[2] for name, text in recipe.options.definitions.items() if name not in macros)
-        in_values = c_text.SourceText(os.fsencode("".join(values))).words
-        for source, mask in masks.items():
-            words = in_values | {piece for piece, files in holders.items() if files & mask}
-            known[source] = next((name for name in sorted(macros) if c_text.can_spell(name.encode(), words)), "")
-        self._cache.put(key, known)
-        return known
+        differing = differing_keys(batch.macros, _macro_digests(recipe)) if units else set()
+        if not differing:
+            return units
+        identity = (os.path.basename(entry.path), entry.identity)
+        verdicts = self._macro_use.known(identity)
+        candidates = {
+            source: macros.Candidate(unit, int(batch.units[source].files, 16))
+            for source, unit in units.items()
+            if thorough and not macros.is_settled(verdicts, source, differing)
+        }
+        if candidates:
+            read_by_any = functools.reduce(operator.or_, (candidate.files for candidate in candidates.values()))
+            files = enumerate(batch.dependencies.files.items())
+            texts = {
+                number: source_text(self._local(path), digest)
+                for number, (path, digest) in files
+                if read_by_any >> number & 1
+            }
+            verdicts = self._macro_use.examine(identity, texts, candidates, differing)
+        valid = {}
+        for source, unit in units.items():
+            if name := macros.first_read(verdicts, source, differing):
+                why_not.add(f"they read the macro {name}")
+            else:
+                valid[source] = unit
+        return valid
 
     def _take(self, batch: Batch, units: Mapping[str, Unit], obtained: Obtained) -> None:
         files_mask = 0
@@ -187,7 +204,9 @@ class Objects:
             files_mask |= int(stored.files, 16)
             headers_mask |= int(stored.headers, 16)
             listed = list(map(self._local, stored.listed))
-            obtained.units[unit.source] = Traced(True, self._local(stored.stderr), listed=listed)
+            obtained.units[unit.source] = Traced(
+                True, self._local(stored.stderr), listed=listed, missing=stored.missing
+            )
         dependencies = batch.dependencies
         files = {self._local(path): dependencies.files[path] for path in _unmask(files_mask, dependencies.files)}
         headers = set(map(self._local, _unmask(headers_mask, dependencies.headers)))
@@ -210,14 +229,13 @@ class Objects:
                 keys = {self._key(folder, recipe, snapshot) for recipe in _by_recipe(folder.units)}
                 lock_name = digest_of(sorted(keys))
                 stack.enter_context(self._cache.lock(lock_name, f"{verb} {folder.name}", self._cancelled))
-            if folder.is_shared or log.isEnabledFor(logging.DEBUG):
-                reasons = self._reuse(folder, made, snapshot)
-                if count := sum(unit.source not in made.units for unit in folder.units):
-                    cell = self._inputs.cell
-                    log.debug("%s: %s %d files of %s: %s", cell.id, verb, count, folder.name, abridged(reasons))
+            reasons = self._reuse(folder, made, snapshot, thorough=True)
             started = time.time_ns()
             units = [unit for unit in folder.units if unit.source not in made.units]
-            results = in_threads(lambda unit: self._trace(unit, snapshot, failed), units, self._slots.count)
+            if units:
+                names = abridged(os.path.basename(unit.source) for unit in units)
+                log.debug("%s: %s %s of %s: %s", self._inputs.cell.id, verb, names, folder.name, abridged(reasons))
+            results = in_threads(lambda unit: self._trace(unit, snapshot, failed), units, self._workers)
             traced = {unit.source: result for unit, result in zip(units, results, strict=True) if result}
             for recipe, some in _by_recipe(units).items():
                 self._store(folder, recipe, {unit: traced.get(unit.source) for unit in some}, snapshot, started)
@@ -230,7 +248,7 @@ class Objects:
         if failed.is_set():
             return None
         result = self._tracer.trace(unit, snapshot)
-        if not result.ok:
+        if result.missing or not result.ok:
             failed.set()
         return result
 
@@ -241,7 +259,7 @@ class Objects:
         complete = {
             unit: result
             for unit, result in results.items()
-            if result and result.ok and not result.reads.unknown and not result.reads.disturbed
+            if result and result.ok and result.is_reusable and not result.reads.unknown and not result.reads.disturbed
         }
         if not key or not complete:
             return
@@ -268,6 +286,7 @@ class Objects:
                 headers=f"{_mask(result.reads.headers, headers):x}",
                 stderr=self._paths.portable(result.stderr),
                 listed=list(map(self._portable, result.listed)),
+                missing=result.missing,
                 place=self._place if holds_place else "",
             )
         dependencies = Dependencies(

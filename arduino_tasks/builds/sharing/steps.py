@@ -80,7 +80,7 @@ class Steps:
             return self._note(self._objects.obtain([folder], snapshot), [folder]).units
 
         search = discovery.Discovery(self._command, scan)
-        search.run([merged, *discovery.sketch_sources(self._build / "sketch")])
+        search.run(merged)
         self._facts = search.facts
 
     def _compile(self, parts: Sequence[str]) -> None:
