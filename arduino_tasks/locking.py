@@ -36,7 +36,7 @@ def exclusive(path: Path, activity: str, *, cancelled: Callable[[], bool] = lamb
             announced = True
         return False
 
-    lock = filelock.FileLock(path, poll_interval=0.01, preserve_lock_file=True)
+    lock = filelock.FileLock(path, poll_interval=0.02, preserve_lock_file=True)
     try:
         try:
             lock.acquire(blocking=False)
@@ -96,8 +96,10 @@ def _noting_holder(note: Path) -> Iterator[None]:
     """Say who we are, but not our arguments, which may hold a secret. A note that cannot be written fails nothing."""
     program = Path(sys.argv[0])
     name = program.parent.name if program.stem == "__main__" else program.stem
+    if not name[:1].isalpha():  # Such as `-c`.
+        name = "python"
     with contextlib.suppress(OSError):
-        note.write_bytes(os.fsencode(f"{os.getpid()} ({name or 'python'} in {os.getcwd()})"))
+        note.write_bytes(os.fsencode(f"{os.getpid()} ({name} in {os.getcwd()})"))
     try:
         yield
     finally:

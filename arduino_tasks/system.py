@@ -77,6 +77,11 @@ def canonical_port(port: str) -> str:
     return device.replace("/dev/tty.", "/dev/cu.") if MACOS else device  # Two nodes of one port.
 
 
+def find_program(name: str) -> str | None:
+    """Recipes leave out `.exe`, which Python 3.11 does not add to a name with a folder."""
+    return shutil.which(name) or (shutil.which(f"{name}.exe") if WINDOWS else None)
+
+
 def from_compiler(data: bytes) -> str:
     """Text with paths in it. On Windows, gcc writes UTF-8 or the ANSI code page, depending on its build."""
     try:

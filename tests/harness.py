@@ -23,7 +23,8 @@ NOXFILE = "from arduino_tasks.sessions import build, clean_caches, doctor, hw, m
 EMPTY = "void setup() {}\nvoid loop() {}\n"
 
 FQBNS = {name: f"arduino:avr:{name}" for name in ("uno", "nano", "mega", "leonardo")}
-FQBNS |= {name: f"lab:soc:{name}" for name in ("esp", "stm", "pico")} | {"monitored": "lab:host:monitored"}
+FQBNS |= {name: f"lab:soc:{name}" for name in ("esp", "stm", "pico", "hal", "named", "rewriting", "zipping", "padded")}
+FQBNS["monitored"] = "lab:host:monitored"
 
 
 def profiles(*names, libraries=(), default=None, **fields):
@@ -203,7 +204,9 @@ class Repo:
     def clean_build(self, sketch, profile, *arguments):
         """The folder in which plain arduino-cli built the sketch from nothing."""
         folder = self.scratch / "plain"
-        self.run("arduino-cli", "compile", "--clean", "-m", profile, "--build-path", folder, *arguments, sketch)
+        self.run(
+            "arduino-cli", "compile", "--clean", "-m", profile, "--build-path", folder, *arguments, ".", cwd=sketch
+        )
         return folder
 
     def take_log(self, name):
@@ -217,6 +220,12 @@ class Repo:
         """The names of the files that the lab platforms' compiler has compiled since this was last asked."""
         lines = (line for line in self.take_log("compiler.log") if line.startswith("compile"))
         return sorted(Path(line.rpartition(" -o ")[2]).stem for line in lines)
+
+    def compiles(self):
+        """How often arduino-cli was started to compile since its calls were last taken."""
+        return sum(
+            line.startswith("compile") and "--show-properties" not in line for line in self.take_log("calls.log")
+        )
 
     def wrap_cli(self, script):
         """Put a shell script before arduino-cli. `real` runs the real one."""

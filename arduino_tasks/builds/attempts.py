@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from arduino_tasks.builds.cache import Cache, cache_key
 from arduino_tasks.builds.compiler import Compiled, Compiler
-from arduino_tasks.builds.digests import ABSENT, digest_of, file_stamps, was_written_since
+from arduino_tasks.builds.digests import digest_of, file_stamps, was_written_since
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.results import CompileError
 from arduino_tasks.builds.script_outputs import ScriptOutputs, Watch, folder_of
@@ -17,7 +17,7 @@ from arduino_tasks.builds.setups import ProfileInstaller
 from arduino_tasks.builds.verify import FlashedFiles
 from arduino_tasks.errors import abridged
 from arduino_tasks.log import log
-from arduino_tasks.project import sketch_yaml, sources
+from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Cell
 from arduino_tasks.toolchain.processes import Family
 
@@ -40,33 +40,34 @@ class Attempts:
     read_again: Callable[[Cell], Inputs]
 
     def compile(self, inputs: Inputs, family: Family) -> Settled:
-        outputs = ScriptOutputs(self.cache)
-        suspects: set[str] = set()
-        new_files: set[str] = set()
+        outputs = ScriptOutputs(self.cache, self.compiler.cli.data)
+        has_scripts = bool(self.installer.get(inputs, family).scripts.groups)
         for attempt in itertools.count(1):
-            has_scripts = bool(self.installer.get(inputs, family).scripts.groups)
-            watched = outputs.known_in(inputs) | suspects if has_scripts else set()
-            with contextlib.ExitStack() as stack:
-                # Cells whose scripts write the same files take turns, or each would disturb the other.
-                for folder in sorted({str(folder_of(path, inputs)) for path in watched}):
-                    activity = f"building with scripts that write into {folder}"
-                    stack.enter_context(self.cache.lock(digest_of(["scripts", folder]), activity, family.is_cancelled))
+            watched = outputs.to_watch(inputs) if has_scripts else set()
+            with self._taking_turns(watched, inputs, family):
+                watch = Watch(watched)
                 if watched or attempt > 1:
                     inputs = self._current(inputs.cell)
-                watch = Watch(watched)
                 compiled = self._compile_once(inputs, family, watch)
+                written = _written_meanwhile(inputs, compiled)
                 watch.look()
-                written = _written_meanwhile(inputs, compiled) - outputs.learn(watch, new_files)
+                if has_scripts:
+                    written = outputs.learn(inputs, watch, written)
                 if not written and not compiled.reads.disturbed:
                     return Settled(compiled, self._current(inputs.cell) if watch.by_scripts else inputs, False)
-            if attempt >= (_ATTEMPTS_WITH_SCRIPTS if watched - watch.by_others or watch.by_scripts else _ATTEMPTS):
+            if attempt >= (_ATTEMPTS_WITH_SCRIPTS if has_scripts else _ATTEMPTS):
                 break
             log.debug("%s: compiling again, because %s changed", inputs.cell.id, abridged(sorted(written)) or "a file")
-            suspects = {path for path in written if folder_of(path, inputs)}
-            new_files = {path for path in suspects if _is_new_data(path, inputs)}
-            if has_scripts:  # Nobody edits a platform in mid-compile, but a script may write only what differs.
-                outputs.expect(path for path in suspects if folder_of(path, inputs) != inputs.sketch.folder)
         return Settled(compiled, inputs, True)
+
+    @contextlib.contextmanager
+    def _taking_turns(self, watched: set[str], inputs: Inputs, family: Family) -> Iterator[None]:
+        """Cells whose scripts write the same files would disturb each other."""
+        with contextlib.ExitStack() as stack:
+            for folder in sorted({str(folder_of(path, inputs)) for path in watched}):
+                activity = f"building with scripts that write into {folder}"
+                stack.enter_context(self.cache.lock(digest_of(["scripts", folder]), activity, family.is_cancelled))
+            yield
 
     def _current(self, cell: Cell) -> Inputs:
         in_place = cell.in_place and sketch_yaml.still_holds(cell.profile_file, cell.profile)
@@ -119,9 +120,3 @@ def _written_meanwhile(inputs: Inputs, compiled: Compiled) -> set[str]:
         if was_saved or not sketch_yaml.still_holds(cell.profile_file, cell.profile):
             written.add(str(cell.profile_file))
     return written
-
-
-def _is_new_data(path: str, inputs: Inputs) -> bool:
-    """An editor could create a source file and save it again within two compiles, but hardly any other."""
-    is_in_sketch = folder_of(path, inputs) == inputs.sketch.folder
-    return (not is_in_sketch or not sources.is_code(path)) and not inputs.covers(path) and file_stamps(path) != ABSENT

@@ -22,7 +22,7 @@ from arduino_tasks.builds.inputs import Inputs, InputScanner
 from arduino_tasks.builds.records import FirmwareRecord
 from arduino_tasks.builds.results import CellResult, CompileError
 from arduino_tasks.builds.scheduler import Slots, run_jobs
-from arduino_tasks.builds.script_outputs import ScriptOutputs
+from arduino_tasks.builds.script_outputs import read_originals
 from arduino_tasks.builds.setups import ProfileInstaller, Setup
 from arduino_tasks.errors import CancelledError, TasksError, abridged, describe
 from arduino_tasks.files import relative_name, remove
@@ -121,7 +121,7 @@ class Builder:
 
     def scanner(self) -> InputScanner:
         """One that sees the files and variables as they are now."""
-        snapshot = Snapshot(self._digests, ScriptOutputs(self.cache).originals())
+        snapshot = Snapshot(self._digests, read_originals(self.cache))
         variables = functools.partial(self._variables, dict(os.environ))
         return InputScanner(self.cli, self._project.root, snapshot, self._warnings, variables)
 

@@ -120,6 +120,7 @@ class Cache:
         files: Mapping[str, Path | str] | None = None,
         *,
         variant: str = "all",
+        most_variants: int = _MOST_VARIANTS,
         compress: bool = False,
     ) -> None:
         target = self._entries / key / variant
@@ -137,7 +138,7 @@ class Cache:
                 system.despite_readers(lambda: draft.replace(target))
         finally:
             draft.unlink(missing_ok=True)
-        for path in self._variants(key)[_MOST_VARIANTS:]:
+        for path in self._variants(key)[most_variants:]:
             remove(Path(path))
         self._grown = True
 

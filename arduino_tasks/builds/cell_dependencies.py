@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from arduino_tasks import system
 from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.dependencies import Dependencies, Reads, find_headers
 from arduino_tasks.builds.digests import Snapshot
+from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.tracer import Tracer
 from arduino_tasks.project import sources
 from arduino_tasks.toolchain import gcc, recipes
@@ -29,26 +29,41 @@ def of_compile(
     files = {path: digest for path, digest in reads.files.items() if not tracer.is_the_compilers(path)}
     for path in _named_by_recipes(command, expanded):
         files.setdefault(path, snapshot.file(path))
-    outside = {path: files[path] for path in sorted(files) if not path.startswith(build) and not inputs.covers(path)}
-
-    platforms = (f"{tree.folder.as_posix()}/" for tree in inputs.platforms.trees.values())
-    installed = (f"{command.cli.data.as_posix()}/", build, *platforms)
-    own = f"{inputs.cell.sketch.folder.as_posix()}/"
-    searched = {f"{folder}/" for folder in reads.folders}
-    folders = sorted(folder for folder in searched if folder.startswith(own) or not folder.startswith(installed))
-    folders = [folder for folder in folders if not tracer.is_the_compilers(folder)]
-    # The key has the name of nearly every file in the sketch and in a library's `src`, so only the odd ones are left.
-    listed = (own, *(f"{tree.folder.as_posix()}/src/" for tree in inputs.trees if sources.has_src_layout(tree.folder)))
-    headers = reads.headers
-    if all(folder.startswith(listed) and "/." not in folder.removeprefix(own[:-1]) for folder in folders):
-        headers = reads.probed | {header for header in headers if "/." in f"/{header}"}
+    outside = [path for path in sorted(files) if not path.startswith(build) and not inputs.covers(path)]
+    folders = [folder for folder in _own_folders(command, reads) if not tracer.is_the_compilers(folder)]
+    headers = _headers_to_watch(inputs, folders, reads)
     portable = [inputs.paths.portable(folder[:-1]) for folder in folders] if headers else []
     return Dependencies(
-        files={inputs.paths.portable(path): digest for path, digest in outside.items()},
+        files={inputs.paths.portable(path): files[path] for path in outside},
         headers=sorted(headers),
         folders=portable,
         found=find_headers(headers, portable, snapshot, inputs.paths.local),
     )
+
+
+def _own_folders(command: CompileCommand, reads: Reads) -> list[str]:
+    """The searched folders that are neither installed nor generated, each with a slash at its end."""
+    inputs = command.workspace.inputs
+    platforms = (tree.folder for tree in inputs.platforms.trees.values())
+    foreign = tuple(f"{folder.as_posix()}/" for folder in (command.cli.data, command.workspace.build, *platforms))
+    sketch = f"{inputs.cell.sketch.folder.as_posix()}/"  # It may be one of a platform's examples.
+    searched = sorted(f"{folder}/" for folder in reads.folders)
+    return [folder for folder in searched if folder.startswith(sketch) or not folder.startswith(foreign)]
+
+
+def _headers_to_watch(inputs: Inputs, folders: list[str], reads: Reads) -> set[str]:
+    """The key names nearly every file of the sketch and of a library's `src`, so there only odd names are left."""
+    libraries = (tree.folder / "src" for tree in inputs.trees if sources.has_src_layout(tree.folder))
+    listed = [f"{top.as_posix()}/" for top in (inputs.cell.sketch.folder, *libraries)]
+    for folder in folders:
+        if not any(folder.startswith(top) and not _is_odd(folder.removeprefix(top)) for top in listed):
+            return reads.headers
+    return reads.probed | set(filter(_is_odd, reads.headers))
+
+
+def _is_odd(name: str) -> bool:
+    """Whether a path is hidden, or has a `..`."""
+    return "/." in f"/{name}"
 
 
 def with_originals(command: CompileCommand, reads: Reads, snapshot: Snapshot) -> Reads:
@@ -82,7 +97,7 @@ def _named_by_recipes(command: CompileCommand, expanded: Mapping[str, str]) -> I
     for key, text in expanded.items():
         if key.startswith("recipe.") and key.endswith(".pattern") and "pause_hook.py" not in text:
             words = recipes.split(command.as_real(text))
-            if words and (program := shutil.which(words[0])):
+            if words and (program := system.find_program(words[0])):
                 yield gcc.slashed(os.path.abspath(program))
             options = gcc.parse(words, command.cwd)
             yield from options.response_files
@@ -94,14 +109,18 @@ def _named_by_recipes(command: CompileCommand, expanded: Mapping[str, str]) -> I
 
 
 def _found_by_linker(command: CompileCommand, options: list[str]) -> Iterator[str]:
-    """The libraries and scripts that the linker looks for in folders that are not the platform's."""
+    """The libraries and scripts that the linker looks for in folders other than the platform's own."""
     line = "\0".join(piece for option in options for piece in re.split("^-Wl,|,", option) if piece)
-    installed = (str(command.cli.data), str(command.workspace.build))
+    platforms = command.workspace.inputs.platforms.trees.values()
+    covered = (str(command.workspace.build), *(str(tree.folder) for tree in platforms))
     folders = [os.path.join(command.cwd, name) for name in re.findall(r"(?:^|\0)-L\0?([^\0]+)", line)]
-    folders = [folder for folder in folders if not folder.startswith(installed)]
+    folders = [folder for folder in folders if not folder.startswith(covered)]
     for name in re.findall(r"\0-l([^\0]+)", line):
-        for file in (name[1:],) if name.startswith(":") else (f"lib{name}.a", f"lib{name}.so"):
-            yield from (gcc.slashed(os.path.join(folder, file)) for folder in folders)
+        files = [name[1:]] if name.startswith(":") else [f"lib{name}.a", f"lib{name}.so"]
+        for path in (os.path.join(folder, file) for folder in folders for file in files):
+            # ESP32 links a hundred libraries from its installed SDK, where none appears unasked.
+            if not path.startswith(str(command.cli.data)) or os.path.exists(path):
+                yield gcc.slashed(path)
     scripts = re.findall(r"\0(?:-T|--(?:default-)?script=?)\0?([^\0]+)", line)
     seen: set[str] = set()
     while scripts:

@@ -72,7 +72,7 @@ class FirmwareStore:
             seconds=seconds,
         )
         if settled.is_disturbed:
-            log.warning("%s: its files changed during two compiles in a row, so it is not cached", inputs.cell.id)
+            log.warning("%s: its files changed during every compile, so it is not cached", inputs.cell.id)
         elif described.unknown:
             log.debug("%s is not cached, because %s", inputs.cell.id, abridged(described.unknown))
         else:

@@ -83,11 +83,14 @@ def make(inputs: Inputs, compiled: Compiled, root: Path) -> Manifest:
     not_ours = tuple(f"{home.as_posix()}/" for home in (compiled.command.cli.data, compiled.command.workspace.folder))
     outside = set(map(inputs.paths.local, dependencies.files))
 
+    on_path = {Path(entry).absolute().as_posix() for entry in os.get_exec_path()} - {folder.as_posix()}
+
     hashes = _declared_hashes(inputs, scripts.mention if scripts.groups else None)
     elsewhere: dict[str, str] = {}
     for path in {*reads.files, *outside}:
         is_the_projects = path.startswith(homes)
-        # The rest are installed, or are programs that a recipe names.
+        if path not in reads.files and os.path.dirname(path) in on_path:
+            continue  # Such as the Python of the project's virtual environment, which a recipe names.
         if not path.startswith(not_ours) and (is_the_projects or (path in outside and path in reads.files)):
             digest = _text_hash(path, inputs.snapshot)
             (hashes if is_the_projects and digest else elsewhere)[relative_name(path, folder)] = digest
@@ -120,7 +123,6 @@ def differences(manifest: Manifest, inputs: Inputs, scripts: Callable[[], Script
     found = [f"the profile's `{key}` changed" for key in board if getattr(manifest, key) != board[key]]
     if manifest.disturbed:
         found.append("its sources changed while it was compiled")
-    found += (f"it may be, since {reason}" for reason in manifest.unknown)
 
     is_mentioned = (lambda name: scripts().mention(name)) if manifest.has_scripts else None
     found += (f"{name} {change}" for name, change in _changed_sources(manifest, inputs, is_mentioned).items())

@@ -7,7 +7,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -171,6 +171,10 @@ class Tracer:
         recipe = unit.recipe
         source = gcc.slashed(unit.source)
         reads = Reads(files={path: snapshot.file(path) for path in _absolute(files, recipe.cwd)})
+        if self._has_own_system_headers(recipe, reads.files):
+            # gcc names a system header by its real path, which would hide a symlink or a `..` that led there.
+            as_spelled = self._run_with_list(unit, os.devnull, "-E", "-fno-canonical-system-headers")[1]
+            reads.files |= {path: snapshot.file(path) for path in _absolute(as_spelled, recipe.cwd)}
         if not files:
             reads.unknown.append(f"the compiler did not list the files that {os.path.basename(source)} reads")
         texts = {path: source_text(path, digest) for path, digest in reads.files.items()}
@@ -194,6 +198,15 @@ class Tracer:
         self._check_undisturbed(reads, snapshot, started)
         _add_probes(source, every_text, reads, snapshot)
         return reads
+
+    def _has_own_system_headers(self, recipe: Recipe, files: Mapping[str, str]) -> bool:
+        """Whether anything that is not installed may be taken for a system header."""
+        installed = (*self._system_prefixes, gcc.slashed(self.workspace.inputs.paths.folders["data"]) + "/")
+        for option, folder in recipe.options.folders:
+            if option not in gcc.USER_FOLDER_OPTIONS and not f"{folder}/".startswith(installed):
+                return True
+        own = (source_text(path, digest) for path, digest in files.items() if not path.startswith(installed))
+        return any(text.lines_with(b"system_header") for text in own)
 
     def is_the_compilers(self, path: str) -> bool:
         return path.startswith(self._system_prefixes)

@@ -12,9 +12,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 PATH_MACROS = (b"__FILE__", b"__BASE_FILE__")
 TIME_MACROS = (b"__DATE__", b"__TIME__", b"__TIMESTAMP__")
 
-_STRING = rb""""(?:(?<=R")([^\s()\\"]{0,16})\((?s:.*?)\)\1"|(?:[^"\\\n]++|\\.)*+")"""
+_STRING = rb""""(?:(?<=R")([^\s()\\"]{0,16})\((?s:.*?)\)\1"|[^"\\\n]*(?:\\.[^"\\\n]*)*")"""
 _CHARACTER = rb"'(?:[^'\\\n]|\\.\w{0,8})'"  # One character only, since 1'000 and "don't" begin no literal.
-_COMMENT = rb"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/"
+_COMMENT = rb"//[^\n]*|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/"
 _COMMENT_OR_LITERAL = re.compile(b"|".join((_COMMENT, _STRING, _CHARACTER)))
 _WORD = re.compile(rb"\w+")
 _DEFINE = re.compile(rb"\s*#\s*define\s+(\w+)(?:\(([^)]*)\))?(.*)")
@@ -23,6 +23,8 @@ _HEADER_NAME = re.compile(rb'\s*(?:"([^"\n]+)"|<([^>\n]+)>)\s*')
 _OPERAND = re.compile(rb'\s*\(("[^"\n]*"|[^()]*)\)')
 _DIRECTIVE = re.compile(rb"^[ \t\f\v]*(#(?!line\b).*)", re.MULTILINE)
 _BEYOND_DIRECTIVES = re.compile(rb'_Pragma|__COUNTER__|__LINE__|R"|%:|\?\?[=/]|\r(?!\n)|\\[ \t]+\r?\n')
+# Not a member of that name, as in `filter.include(3)`. In inline assembly, an escape such as `\n` may precede it.
+_ASSEMBLER_INCLUDE = re.compile(rb"incbin|(?:(?<![\w)\]])|(?<=\\[nt]))\.include\b")
 _JOINT = re.compile(rb'"\s*"|\s*##\s*')
 
 
@@ -47,7 +49,7 @@ class SourceText:
         text = self.raw.lower()
         if b"incbin" not in text and b".inc" not in text and b'"inc' not in text:
             return False
-        return re.search(rb"incbin|\.include\b", _JOINT.sub(b"", self.code.lower())) is not None
+        return _ASSEMBLER_INCLUDE.search(_JOINT.sub(b"", self.code.lower())) is not None
 
     def directives(self) -> bytes | None:
         """The preprocessor's lines, which alone decide what is included. None if the other lines might too."""
@@ -57,16 +59,16 @@ class SourceText:
 
     def lines_with(self, word: bytes) -> list[bytes]:
         if word not in self._lines:
-            self._lines[word] = []
-            pattern = _whole_word(word)
-            if word in self.raw and pattern.search(
-                self.raw
-            ):  # Most files lack it, and are spared the removal of their comments.
-                for match in pattern.finditer(self.code):
-                    start = self.code.rfind(b"\n", 0, match.start()) + 1
-                    end = self.code.find(b"\n", match.end())
-                    self._lines[word].append(self.code[start:end] if end >= 0 else self.code[start:])
+            self._lines[word] = list(dict.fromkeys(self._find_lines(word)))
         return self._lines[word]
+
+    def _find_lines(self, word: bytes) -> Iterator[bytes]:
+        pattern = _whole_word(word)
+        if word in self.raw and pattern.search(self.raw):  # Most files lack it, and keep their comments.
+            for match in pattern.finditer(self.code):
+                start = self.code.rfind(b"\n", 0, match.start()) + 1
+                end = self.code.find(b"\n", match.end())
+                yield self.code[start:end] if end >= 0 else self.code[start:]
 
     def expands(self, macros: Iterable[bytes]) -> bool:
         """Whether the text uses one of these macros other than to define another."""

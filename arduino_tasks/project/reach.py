@@ -19,6 +19,7 @@ _INCLUDE = re.compile(
 )
 # A path that leaves its folder: in a string, bare in a macro, or in an option of `build_opt.h`.
 _LEAVING = re.compile(rb"""(?<![\w./+-])(?:-[A-Za-z]+|@)?((?:[\w.+-]+/)*\.\.(?!\.)|/\w)([^\s"'<>(),\\]*)""")
+_NAMES_A_FILE = re.compile(rb"(?<![\w-])(?:-include|-imacros|-T|-l|@(?!create-file))")
 _OPTION_FILES = ("build_opt.h", ".globals.h", ".opt", ".ld", "library.properties", build_config.FILE_NAME)
 _LARGEST_TEXT = 16 * 1024 * 1024
 
@@ -60,7 +61,10 @@ class Reach:
         if file.stat().st_size > _LARGEST_TEXT:
             self.is_unbounded |= sources.is_code(file.name)
             return
-        text = SourceText(file.read_bytes())
+        data = file.read_bytes()
+        if file.name == "library.properties":  # The rest is prose.
+            data = b"\n".join(re.findall(rb"^\s*ldflags\s*=(.*)", data, re.MULTILINE))
+        text = SourceText(data)
         self._texts.append(text)
         # The assembler takes any kind of file, by a name that its own macros or a define may put together.
         self.is_unbounded |= text.may_include_in_assembler
@@ -71,7 +75,7 @@ class Reach:
                 self.names.add(name.lower())
             yield from self._note(file, name)
         is_options = file.name.endswith(_OPTION_FILES)
-        self.has_computed_name |= is_options and re.search(rb"-i(?:nclude|macros)|(?<!\S)@|-T|-l", text.raw) is not None
+        self.has_computed_name |= is_options and _NAMES_A_FILE.search(text.raw) is not None
         for start, rest in _LEAVING.findall(text.raw if is_options else text.code):  # ESP8266's are in a comment.
             name = os.fsdecode(start + rest)
             if is_options:

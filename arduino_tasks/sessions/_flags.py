@@ -82,7 +82,7 @@ FLAGS = (
     Flag("--plan FILE", ("build", "hw", "ci_plan"), "the plan for CI: ci_plan writes it, and its jobs read it"),
     Flag("--job NAME", ("build", "hw"), "do this job of the plan"),
     Flag("--service NAME", ("ci_plan",), "github or gitlab", choices=("github", "gitlab"), default="github"),
-    Flag("--shards N", ("ci_plan",), "so many build jobs (default: one for each 50 cells)", type=_count),
+    Flag("--shards N", ("ci_plan",), "so many build jobs (default: up to one for each 50 cells)", type=_count),
     Flag("--strict-boards", ("ci_plan",), "fail if a kind of runner is missing", shared=True),
     Flag("--merge DIR", ("ci_plan",), "merge the jobs' reports in DIR, and fail if one is missing or failed"),
     Flag("--boards FILE", ("boards", "ci_plan", "doctor"), "the list of boards (default: boards.toml)", shared=True),

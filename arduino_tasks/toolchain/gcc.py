@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 from arduino_tasks import system
 
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+USER_FOLDER_OPTIONS = ("-I", "-iquote", "-iwithprefixbefore", "CPATH")  # The others name system folders.
 
 _GCC_LIKE = re.compile(r"(?:.*-)?(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-[\d.]+)?(?:\.exe)?", re.IGNORECASE)
 _LAUNCHER = re.compile(r"s?ccache(?:\.exe)?|distcc|env")
@@ -87,7 +87,7 @@ def find_compiler(command: Sequence[str]) -> str | None:
     for word in command:
         name = os.path.basename(word)
         if _GCC_LIKE.fullmatch(name):
-            return shutil.which(word)
+            return system.find_program(word)
         if not _LAUNCHER.fullmatch(name):
             break
     return None

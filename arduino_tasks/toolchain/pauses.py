@@ -86,9 +86,10 @@ class Pauses:
                         for action in self._actions[key]:
                             action()
                 except Exception as error:  # noqa: BLE001 - `serving` raises it again.
-                    self._error = error
-                is_acting.clear()
-                if not self._error:
+                    if not self._is_over:  # Otherwise arduino-cli has died, and its own answer says more.
+                        self._error = error
+                else:
+                    is_acting.clear()
                     connection.sendall(b".")
 
 

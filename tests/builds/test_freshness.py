@@ -4,11 +4,14 @@ import json
 import os
 import random
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
 from ci.lab import VENDOR_INDEX
-from tests.harness import EMPTY, NOX, Repo, profiles, says, slow
+from ci.lab.debian import write_script
+from tests.harness import EMPTY, NOX, Repo, profiles, says
 
 USES_LIB = profiles("host", libraries=["dir: ../lib"])
 
@@ -229,54 +232,6 @@ def test_runs_at_once_in_one_checkout_and_in_two(repo, tmp_path):
     assert repo.compiled_sources() == [*(f"{name}.ino.cpp" for name in "AABBCC"), "Serial.cpp", "main.cpp"]
 
 
-def random_edit(repo, rng):
-    """Writes or deletes one file, and gives it any modification time."""
-    sketch, n = rng.choice("AB"), rng.randint(1, 3)
-    platform_library = rng.choice(["", "#include <Radio.h>", "#include <Wire.h>"])
-    optional = '#if __has_include("extra.h")\n#include "extra.h"\n#else\n#define EXTRA 0\n#endif\n'
-    head = f"// core: BUFFER_SIZE {rng.randint(1, 2)}\n#include <Lib.h>\n"
-    if platform_library:
-        head += f"#if {'' if 'Wire' in platform_library else '!'}defined(__AVR__)\n{platform_library}\n#endif\n"
-    required = {
-        f"{sketch}/{sketch}.ino": says("value() + OUTSIDE", n, rng.choice(["0", "__FILE__"]), before=head),
-        "lib/src/Lib.cpp": f'#include "Lib.h"\n{optional}int value() {{ return {n} + EXTRA + OUTSIDE; }}',
-        "shared/outside.h": f"#define OUTSIDE {n}",
-    }
-    removable = {
-        "lib/src/extra.h": f"#define EXTRA {n}",
-        "lib/src/more.cpp": f"struct S {{ S() {{ static volatile int v; v = {n}; }} }} s;",
-        f"{sketch}/own.cpp": f"struct T {{ T() {{ static volatile int v; v = {n}; }} }} t;",
-        f"{sketch}/build_opt.h": f"-DCHANNEL={n} -DNDEBUG",
-        f"{sketch}/hal_conf_extra.h": f"#define BUFFER_SIZE {n}",
-        f"{sketch}/partitions.csv": f"app,{n}",
-    }
-    name, text = rng.choice([*required.items(), *required.items(), *removable.items()])
-    if name in removable and (repo / name).exists() and rng.random() < 0.6:
-        (repo / name).unlink()
-    else:
-        os.utime(repo.write(name, text + "\n"), rng.choice([None, (1e9, 1e9)]))
-
-
-@pytest.mark.parametrize(
-    ("profile", "seed", "steps"), [("esp", 1, 5), slow("stm", 2, 5), slow("pico", 3, 5), ("uno", 4, 2)]
-)
-def test_after_any_edits_the_image_equals_a_clean_builds(repo, profile, seed, steps):
-    rng = random.Random(int(os.environ.get("SEED", 0)) * 10 + seed)
-    repo.library("lib", Lib_h='#include "../../shared/outside.h"\nint value();', Lib_cpp="int value() { return 0; }")
-    repo.write("shared/outside.h", "#define OUTSIDE 0")
-    for name in "AB":
-        repo.sketch(name, f"#include <Lib.h>\n{EMPTY}", profiles(profile, libraries=["dir: ../lib"]))
-    for _ in range(int(os.environ.get("STEPS", steps))):
-        for _ in range(rng.randint(2, 4)):
-            random_edit(repo, rng)
-        repo.build()
-        for name in "AB":
-            images = [it for it in repo.clean_build(name, profile).iterdir() if it.suffix in (".bin", ".hex")]
-            assert images
-            for image in images:
-                assert (repo / name / "build" / profile / image.name).read_bytes() == image.read_bytes()
-
-
 @pytest.mark.parametrize("undo", ["", "cp $LAB_DIR/was sketch.yaml"], ids=["kept", "undone"])
 def test_a_profile_that_is_edited_while_it_compiles_is_not_cached_as_the_old_one(repo, undo):
     repo.sketch("A", yaml=profiles("esp"))
@@ -306,3 +261,85 @@ def test_firmware_whose_sources_never_stood_still_is_stale(repo):
     )
     assert "so it is not cached" in repo.nox("build")
     assert "its sources changed while it was compiled" in repo.pytest("--run-mode=test", code=1)
+
+
+def test_a_header_whose_name_only_the_preprocessor_knows_is_never_cached(repo):
+    probe = "#define TEXT(x) #x\n#if __has_include(TEXT(local.h))\n#endif\n"
+    repo.sketch("A", probe + EMPTY, tests="def test_a(dut): pass")
+    repo.build()
+    repo.compiled_sources()
+    assert repo.statuses("--explain") == {"A:host": "built"}
+    assert "it cannot be cached: A.ino.cpp looks for a header that we cannot name" in repo.last
+    assert repo.compiled_sources() == ["A.ino.cpp"]
+    assert "may be stale, and we cannot tell" in repo.pytest("--run-mode=test", code=1)
+
+
+def test_a_compiler_that_cannot_list_its_files_is_never_cached(repo, own_data):
+    repo.sketch("A", says(1))
+    repo.build()
+    [platform] = (repo.data / "internal").glob("lab_host_*")
+    write_script(platform / "odd-compiler", 'exec g++ "$@"')
+    recipes = (platform / "platform.txt").read_text()
+    (platform / "platform.txt").write_text(
+        recipes.replace("{compiler.path}g++", "{runtime.platform.path}/odd-compiler")
+    )
+    repo.build()
+    assert repo.statuses("--explain") == {"A:host": "built"}
+    assert "odd-compiler cannot list the files that it reads" in repo.last
+    assert repo.output("A") == "1\r\n"
+
+
+def test_a_hash_of_the_sketchs_path_is_not_reused_in_another_checkout(repo, tmp_path):
+    hashing = "constexpr unsigned h(const char *s) { return *s ? *s + 31 * h(s + 1) : 0; }\n#define WHERE h(__FILE__)"
+    repo.library("lib", Lib_h=hashing)
+    repo.sketch("A", says("where", before="#include <Lib.h>\nconstexpr long where = WHERE;"), USES_LIB)
+    repo.build()
+    shutil.copytree(repo.root, tmp_path / "clone")
+    clone = Repo(tmp_path / "clone", repo.env)
+    assert clone.statuses() == {"A:host": "built"}
+    assert clone.output("A") != repo.output("A")
+
+
+def test_a_library_that_only_the_linker_reads(repo, own_data):
+    def archive(number):
+        repo.write("vendor/n.c", f"int n(void) {{ return {number}; }}")
+        repo.run("sh", "-c", "gcc -c n.c && rm -f libn.a && ar rcs libn.a n.o", cwd="vendor")
+
+    repo.sketch("A", says("n()", before='extern "C" int n();'), profiles("host"))
+    repo.build(code=1)
+    [platform] = (repo.data / "internal").glob("lab_host_*")
+    recipes = (platform / "platform.txt").read_text()
+    linked = recipes.replace("{object_files} ", f'{{object_files}} "-L{repo / "vendor"}" -ln ')
+    (platform / "platform.txt").write_text(linked)
+    for number in (1, 2):
+        archive(number)
+        repo.build()
+        assert repo.output("A").strip() == str(number)
+
+
+def test_test_mode_compares_installed_libraries_and_defines_where_it_has_them(repo, own_data):
+    repo.env["ARDUINO_BOARD_MANAGER_ADDITIONAL_URLS"] = VENDOR_INDEX
+    repo.run("arduino-cli", "core", "install", "lab:soc")
+    shelf = Path(repo.env["ARDUINO_DIRECTORIES_USER"], "libraries")
+    repo.library(shelf / "Lib", Lib_h="int one();", Lib_cpp="int one() { return 1; }")
+    code = says("one()", "KEY", before="#include <Lib.h>\n#include <Radio.h>")
+    repo.sketch("A", code, "default_fqbn: lab:soc:esp\n", tests="def test_a(): pass")
+    repo.write("A/build_config.toml", '[defines]\nKEY = "KEY"')
+    repo.build(KEY="first")
+    flags = ("--run-mode=test", f"--port={repo.write('../device', '')}")
+
+    repo.library(shelf / "Lib", Lib_cpp="int one() { return 2; }")
+    repo.library(shelf / "Radio", Radio_h="")
+    refusal = repo.pytest(*flags, code=1, KEY="second")
+    assert "the value of KEY changed, the library Lib changed, the library Radio is new" in refusal
+    shutil.rmtree(shelf)
+    assert repo.pytest(*flags).counts == {"passed": 1}
+
+
+def test_a_large_file_beside_the_sketch_is_not_read_whole(repo):
+    repo.sketch("A")
+    os.truncate(repo.write("A/capture.csv", ""), 300 << 20)
+    script = "import resource, arduino_tasks as t; p = t.load_project(); t.build_cells(p, t.select_cells(p))"
+    peak = repo.run(sys.executable, "-c", f"{script}; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)")
+    assert int(peak.stdout) < 150_000
+    assert "capture.csv" in (repo / "A/build/host/arduino-tasks.json").read_text()

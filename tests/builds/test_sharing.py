@@ -1,7 +1,11 @@
 """Each core and library is compiled once, and never shared between sketches that would compile it differently."""
 
+import json
+import shutil
+
 import pytest
 
+from arduino_tasks.files import disk_usage
 from tests.harness import EMPTY, profiles, says
 
 CORE = ["Serial.cpp", "main.cpp", "variant.c"]
@@ -71,14 +75,17 @@ def test_a_library_that_looks_for_another_is_compiled_for_each_set(repo):
     assert [repo.output(name, "esp").split()[-1] for name in "ABC"] == ["1", "0", "1"]
 
 
-def test_firmware_never_names_our_view_of_the_data_folder(repo, own_data):
-    """The host core does not spell `__FILE__`, so its compiles start out with the view."""
-    repo.sketch("A", says("where", before="#include <where.h>"))
-    repo.build(code=1)
-    [platform] = (repo.data / "internal").glob("lab_host_*")
-    (platform / "cores/lab/where.h").write_text("#define JOIN(a, b) a##b\nconst char *where = JOIN(__FI, LE__);\n")
-    repo.build()
-    assert repo.output("A").strip() == str(platform / "cores/lab/where.h")
+def test_a_core_that_names_its_files_is_compiled_with_the_empty_library_index_and_its_real_paths(repo):
+    repo.sketch(
+        "A", says("labGreeting()", before="#include <LabGreeter.h>"), profiles("esp", libraries=["LabGreeter (1.0.0)"])
+    )
+    repo.wrap_cli(
+        'case "$*" in *--jobs*) cat "$ARDUINO_DIRECTORIES_DATA/library_index.json" >>$LAB_DIR/index.log ;; esac'
+    )
+    repo.build("--verbose")
+    assert repo.take_log("index.log") == ['{"libraries": []}']
+    assert repo.output("A", "esp").startswith(f"{repo.data}/internal/lab_soc_")
+    assert "itself" not in repo.last
 
 
 @pytest.mark.slow
@@ -91,3 +98,138 @@ def test_the_longest_cell_starts_first(repo):
         repo.sketch(name, says(1))
     repo.build("--jobs=1")
     assert "[1/3] C:host built" in repo.last
+
+
+def test_one_edit_compiles_one_file_where_a_hook_pulls_in_a_platform_library(repo):
+    for name in "AB":
+        repo.sketch(name, says("radioChannel()", before="#include <Radio.h>"), profiles("hal"))
+    repo.write("A/bus.cpp", "#include <Radio.h>\n")
+    repo.build("--jobs=2")
+    own = ["A.ino.cpp", "B.ino.cpp", "bus.cpp", "requiredLibraries.cpp", "requiredLibraries.cpp"]
+    assert repo.compiled_sources() == sorted([*own, *CORE, "Radio.cpp", "clock.c", "gpio.c", "uart.c"])
+    repo.compiles()
+
+    repo.write("A/A.ino", says("radioChannel() + 1", before="#include <Radio.h>"))
+    repo.build()
+    steps = [line.partition(" ")[0] for line in (repo.scratch / "compiler.log").read_text().splitlines()]
+    assert steps == ["scan", "compile", "link"]  # That scan is arduino-cli's own, for the sketch's prototypes.
+    assert repo.compiled_sources() == ["A.ino.cpp"]
+    assert repo.compiles() == 1
+    assert repo.output("A", "hal").split()[-1] == "2"
+
+
+def test_a_library_that_a_sketch_stops_including_is_not_linked(repo):
+    repo.library("lib", Lib_h="", Lib_cpp='#include <stdio.h>\nint loaded = puts("loaded");')
+    for include, is_linked in (("#include <Lib.h>", True), ("", False)):
+        repo.sketch("A", says(1, before=include), profiles("hal", libraries=["dir: ../lib"]))
+        repo.build()
+        assert ("loaded" in repo.output("A", "hal")) == is_linked
+
+
+@pytest.mark.parametrize("profile", ["stm", "named", "host"])
+def test_headers_and_defines_that_the_core_never_reads_cost_no_second_core(repo, profile):
+    for name in "ABC":
+        repo.sketch(name, says("OWN", before='#include "config.h"'), profiles(profile))
+        repo.write(f"{name}/config.h", f"#define OWN (FLAG_OF_{name} + {ord(name)})")
+        repo.write(f"{name}/build_config.toml", f"[flags]\nFLAG_OF_{name} = true\n[defines]\nKEY = 'KEY_OF_{name}'")
+    repo.build("--jobs=3")
+    core = CORE[:2] if profile == "host" else CORE
+    assert repo.compiled_sources() == sorted(["A.ino.cpp", "B.ino.cpp", "C.ino.cpp", *core])
+
+
+def test_a_define_that_the_core_reads_costs_only_the_files_that_read_it(repo):
+    for name, size in (("A", None), ("B", 5), ("C", 5), ("D", 6)):
+        repo.sketch(name, yaml=profiles("esp"))
+        repo.write(f"{name}/build_config.toml", f'[flags]\n"BUFFER_SIZE={size}" = true' if size else "")
+    repo.build()
+    assert [name for name in repo.compiled_sources() if ".ino" not in name] == sorted([*CORE, "main.cpp", "main.cpp"])
+    assert [repo.output(name, "esp").split()[-1] for name in "ABCD"] == ["64", "5", "5", "6"]
+
+
+def test_a_define_whose_name_is_pasted_together_is_read_and_one_that_only_could_be_is_not(repo):
+    pasting = (
+        "#define JOIN(a, b) a##b\n#if JOIN(MY_, FLAG)\nint n() { return 1; }\n#else\nint n() { return 0; }\n#endif\n"
+    )
+    repo.library("lib", Lib_h="int n();", Lib_cpp=pasting)
+    outputs = []
+    for name, flags in (("A", ""), ("B", "FLAGMY_ = true"), ("C", "MY_FLAG = true")):
+        repo.sketch(name, says("n()", before="#include <Lib.h>"), profiles("host", libraries=["dir: ../lib"]))
+        repo.write(f"{name}/build_config.toml", f"[flags]\n{flags}")
+        repo.build(name)
+        outputs.append((repo.output(name).strip(), "Lib.cpp" in repo.compiled_sources()))
+    assert outputs == [("0", True), ("0", False), ("1", True)]
+
+
+def test_each_sketch_gets_its_own_file_that_a_library_embeds(repo):
+    blob = '.section .rodata\n.global blob\nblob: .incbin "asset.txt"\n.byte 0\n.section .note.GNU-stack,""\n'
+    code = f"asm({json.dumps(blob + '.text')});"
+    repo.library("lib", Lib_h='extern "C" const char blob[];', Lib_cpp=code)
+    for name, asset in (("A", "one"), ("B", "two"), ("C", "one")):
+        repo.sketch(name, says("blob", before="#include <Lib.h>"), profiles("host", libraries=["dir: ../lib"]))
+        repo.write(f"{name}/asset.txt", asset)
+    repo.build("--jobs=1")
+    assert [repo.output(name).strip() for name in "ABC"] == ["one", "two", "one"]
+    assert repo.compiled_sources().count("Lib.cpp") == 2
+
+
+def test_a_flat_library_with_a_utility_folder_is_shared(repo):
+    repo.write("Flat/Flat.h", "int flat();")
+    repo.write("Flat/Flat.cpp", "#include <helper.h>\nint flat() { return helper(); }")
+    repo.write("Flat/utility/helper.h", 'extern "C" int helper();')
+    repo.write("Flat/utility/helper.c", "int helper(void) { return 4; }")
+    for name in "AB":
+        repo.sketch(name, says("flat()", before="#include <Flat.h>"), profiles("host", libraries=["dir: ../Flat"]))
+    repo.build("--verbose")
+    assert repo.compiled_sources() == ["A.ino.cpp", "B.ino.cpp", "Flat.cpp", "Serial.cpp", "helper.c", "main.cpp"]
+    assert "itself" not in repo.last
+    assert repo.output("B").strip() == "4"
+
+
+def test_a_thousand_padded_images_fit_into_two_gigabytes(repo):
+    repo.sketch("A", yaml=profiles("padded"))
+    repo.build()
+    before = disk_usage(repo.cache)
+    repo.sketch("B", yaml=profiles("padded"))
+    repo.build()
+    assert (repo / "B/build/padded/B.ino.merged.bin").stat().st_size == 4 << 20
+    assert (disk_usage(repo.cache) - before) * 1000 < 2e9 / 10
+    shutil.rmtree(repo / "B/build")
+    assert repo.statuses() == {"A:padded": "fresh", "B:padded": "fresh"}
+    assert (repo / "B/build/padded/B.ino.merged.bin").stat().st_size == 4 << 20
+
+
+@pytest.mark.parametrize("fault", ["another command", "no hook"])
+def test_sharing_gives_way_where_arduino_cli_does_not_play_along(repo, fault):
+    repo.sketch("A", says("N", before="#ifndef N\n#define N 1\n#endif"))
+    scripts = {
+        "another command": 'case "$*" in *--jobs*) set -- "$@" --build-property compiler.cpp.extra_flags=-DN=2 ;; esac',
+        "no hook": "unset ARDUINO_TASKS_PAUSE",
+    }
+    repo.wrap_cli(scripts[fault])
+    repo.build("--verbose")
+    assert "compiling again with no shared objects" in repo.last
+    assert repo.output("A").strip() == ("2" if fault == "another command" else "1")
+    assert repo.statuses() == {"A:host": "fresh"}
+
+
+NEWER = """[ "$1" != version ] || { echo '{"VersionString": "1.9.0"}'; exit; }\n"""
+
+
+def test_an_untested_arduino_cli_is_checked_once_and_then_shares(repo):
+    for name in "ABC":
+        repo.sketch(name)
+    repo.wrap_cli(NEWER)
+    repo.build()
+    assert sum("--clean" in line for line in repo.take_log("calls.log")) == 1
+    assert repo.compiled_sources().count("main.cpp") == 2
+
+
+def test_an_untested_arduino_cli_with_which_sharing_gives_another_image_shares_nothing(repo):
+    for name in "AB":
+        repo.sketch(name, says(1))
+    spoil = 'real "$@"; for f in "$XDG_CACHE_HOME"/*/builds/work/*/build/*.out; do cp /bin/true "$f"; done; exit'
+    repo.wrap_cli(f'{NEWER}case "$*" in *pause_hook*) {spoil} ;; esac')
+    repo.build("--jobs=1")
+    assert "shared objects give another image" in repo.last
+    assert sum("pause_hook" in line for line in repo.take_log("calls.log")) == 1
+    assert [repo.output(name) for name in "AB"] == ["1\r\n"] * 2

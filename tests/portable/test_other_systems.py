@@ -8,6 +8,7 @@ import pytest
 from arduino_tasks import system
 from arduino_tasks.boards import ports
 from arduino_tasks.files import is_usable_name, remove, safe_name, write_text
+from arduino_tasks.toolchain import gcc
 
 
 @pytest.fixture
@@ -46,6 +47,11 @@ def test_folders_and_commands(windows, monkeypatch):
     assert system.default_lock_folder() == Path("L/pytest-embedded-arduino-cli/locks")
     assert system.default_arduino_data() == Path("L/Arduino15")
     assert system.shell_line(["nox", "a b:uno"]) == 'nox "a b:uno"'
+
+
+def test_a_recipes_compiler_is_found_without_its_suffix(windows, monkeypatch):
+    monkeypatch.setattr(system.shutil, "which", lambda name: name if name.endswith(".exe") else None)
+    assert gcc.find_compiler(["C:/tools/bin/avr-g++", "-c"]) == "C:/tools/bin/avr-g++.exe"
 
 
 def test_paths_in_the_ansi_code_page(windows, monkeypatch):

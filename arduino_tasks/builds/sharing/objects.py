@@ -42,6 +42,8 @@ _NEVER_THE_SAME = re.compile(r"--coverage|-fprofile-.*|-ftest-coverage|-fsanitiz
 _RECORDS_MACROS = re.compile(r"-g(?:gdb)?3|-[fg]record-(?:gcc-switches|command-line)")
 # Which sketch and build folder these name makes no difference that the checks above would miss.
 _NAMES_ANY_PLACE = re.compile(r"-include|-imacros|-L|-f(?:debug|macro|file)-prefix-map=")
+_MOST_BATCHES = 100
+_MOST_BATCHES_OF_A_SKETCH = 12
 _BESIDE = "beside"  # In place of an option, for the folder of a file that may hold an `#include "..."`.
 
 
@@ -150,8 +152,10 @@ class Objects:
             return {}
         dependencies = batch.dependencies
         changed = dependencies.changed_files(snapshot, self._local)
-        moved = differing_keys(dependencies.found, self._find(dependencies, recipe, snapshot))
         changed_mask = _mask(changed, dependencies.files)
+        moved: set[str] = set()
+        if any(not int(unit.files, 16) & changed_mask for unit in stored.values()):  # The search is the slow part.
+            moved = differing_keys(dependencies.found, self._find(dependencies, recipe, snapshot))
         moved_mask = _mask(moved, dependencies.headers)
         valid = {}
         for source, unit in stored.items():
@@ -268,7 +272,10 @@ class Objects:
             next(iter(complete.values())).reads.disturbed = True
             return
         objects = {} if recipe.is_scan else {_member(self._portable(unit.source)): unit.target for unit in complete}
-        self._cache.put(key, batch, objects, variant=digest_of(msgspec.to_builtins(batch))[:12])
+        variant = digest_of(msgspec.to_builtins(batch))[:12]
+        # Every edit of a file adds a batch, and every miss reads them all.
+        most = _MOST_BATCHES if folder.is_shared else _MOST_BATCHES_OF_A_SKETCH + 2 * len(folder.units)
+        self._cache.put(key, batch, objects, variant=variant, most_variants=most)
         if self._since:
             self._cache.drop_older(key, self._since)
 

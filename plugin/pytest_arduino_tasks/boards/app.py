@@ -182,6 +182,11 @@ class App:
             for name, digest in recorded.firmware.items()
             if file_digest(self.flash_copy / name) != digest
         ]
+        if recorded.unknown and not self._run.config.option.allow_stale:
+            raise FirmwareError(
+                f"The firmware of {self.cell.id} may be stale, and we cannot tell: {recorded.unknown[0]}. "
+                "Leave out --run-mode=test, or pass --allow-stale."
+            )
         builder = self._run.builder
         inputs = builder.scanner().inputs(self.cell)
         return swapped + manifest.differences(

@@ -10,6 +10,9 @@
 #if __has_include("generated.h")
 #include "generated.h"
 #endif
+#ifdef NEEDS_SIGNING_HEADER
+#include "signing.h"
+#endif
 #ifndef BUFFER_SIZE
 #define BUFFER_SIZE 64
 #endif

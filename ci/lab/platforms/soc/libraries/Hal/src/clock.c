@@ -1,0 +1,3 @@
+#include "Hal.h"
+
+int hal_clock(void) { return 0; }

@@ -1,0 +1,3 @@
+#include "Hal.h"
+
+int hal_gpio(void) { return 0; }

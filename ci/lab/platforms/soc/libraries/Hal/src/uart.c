@@ -1,0 +1,3 @@
+#include "Hal.h"
+
+int hal_uart(void) { return 0; }
