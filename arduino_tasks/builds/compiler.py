@@ -111,7 +111,7 @@ class Compiler:
             upcoming_macros=frozenset(self.upcoming_macros),
             cancelled=family.is_cancelled,
         )
-        steps = Steps(command, objects, self.cache, self.since)
+        steps = Steps(command, objects, run_compiler, self.cache, self.since)
         pauses = Pauses(command.properties)
         if share:
             watch.surround(command.scripts.groups, pauses)
@@ -133,8 +133,6 @@ class Compiler:
         image = Image(outputs.values())
         if workspace.data != self.cli.data and image.mentions(workspace.data):
             raise _ShadowError("the image names our data folder")
-        if not reads.disturbed:
-            steps.store_archives()
         built = answer.fields.get("builder_result") or {}
         expanded = properties.parse(built.get("build_properties", []))
         sizes = {

@@ -14,7 +14,7 @@ from arduino_tasks.project.model import Cell
 Status = Literal["built", "fresh", "failed", "skipped"]
 Verification = Literal["equal", "unverifiable"]
 
-OUTPUT_NOTE = "\nThe whole output is in "  # How the message of a failed compile ends, before the file's path.
+_OUTPUT_NOTE = "\nThe whole output is in "  # How the message of a failed compile ends, before the file's path.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Diagnostic:
 
 class CompileError(TasksError):
     def __init__(self, cause: str, found: tuple[Diagnostic, ...], output_file: Path) -> None:
-        super().__init__(f"{cause}{OUTPUT_NOTE}{output_file}")
+        super().__init__(f"{cause}{_OUTPUT_NOTE}{output_file}")
         self.diagnostics = found
 
 
@@ -64,6 +64,11 @@ class CellResult:
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
         return tuple(it for it in self.diagnostics if it.severity == "warning")
+
+
+def cause_of(message: str) -> str:
+    """A failure's message without the file of its output, which differs from cell to cell."""
+    return message.partition(_OUTPUT_NOTE)[0]
 
 
 def own_first(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:

@@ -22,8 +22,9 @@ from arduino_tasks.toolchain import depfile, gcc, recipes
 
 RunCommand = Callable[[Sequence[str], str], subprocess.CompletedProcess[str]]  # Is given the working folder too.
 
-# How arduino-cli finds the missing header in the compiler's message.
+# How arduino-cli finds the missing header in the compiler's message. Old compilers show no line of source.
 _INCLUDE_IN_ERROR = re.compile(r'^\s*[0-9 |]*\s*#[ \t]*include\s*[<"](\S+)[">]', re.MULTILINE)
+_NAME_IN_ERROR = re.compile(r"fatal error[^:\n]*:\s*([^:\n]*[^:\s])")
 
 
 @dataclass(eq=False)
@@ -142,7 +143,9 @@ class Tracer:
         """arduino-cli picks libraries by what `-MMD` lists. `-H` names the rest, even if a header is missing."""
         listing = self._scratch_file()
         done = self.run([*unit.command, "-MMD", "-MF", listing, "-H"], unit.recipe.cwd)
-        missing = _INCLUDE_IN_ERROR.search(done.stderr) if done.returncode else None
+        missing = None
+        if done.returncode:
+            missing = _INCLUDE_IN_ERROR.search(done.stderr) or _NAME_IN_ERROR.search(done.stderr)
         if done.returncode and not missing:
             return Traced(False, "")
         listed = _absolute(_read_list(listing), unit.recipe.cwd)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from arduino_tasks.builds.results import cause_of
 from arduino_tasks.reports.text import printable, used
 
 MOST_ROWS = 2000  # GitHub drops a summary of more than 1 MiB.
@@ -36,7 +37,8 @@ def build(document: Mapping[str, Any]) -> str:
     rows = [
         (it["id"], it["status"], used(it["flash"], it["flash_limit"]), used(it["ram"], it["ram_limit"])) for it in cells
     ]
-    failures = [it["message"] for it in (*document["problems"], *(it for it in cells if it["status"] == "failed"))]
+    failures = [problem["message"] for problem in document["problems"]]
+    failures += (cause_of(cell["message"]) for cell in cells if cell["status"] == "failed")
     notes = list(dict.fromkeys([*document.get("missing", ()), *failures]))[:MOST_FAILURES]
     parts = [f"### Build: {tally or 'no cell'}", *map(code, notes)]
     return "\n\n".join([*parts, table([("Cell", "Status", "Flash", "RAM"), *rows], right=(2, 3))]) + "\n"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
-from arduino_tasks.builds.results import Diagnostic, own_first
+from arduino_tasks.builds.results import Diagnostic, cause_of, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.reports.sizes import first_comparison
 from arduino_tasks.reports.text import counted, printable
@@ -171,7 +171,7 @@ def _diagnostics(cells: Sequence[Row]) -> Iterator[Element]:
     failures, warnings = defaultdict(list), defaultdict(list)
     for cell in cells:
         if cell["status"] == "failed":
-            failures[cell["message"]].append(cell["id"])
+            failures[cause_of(cell["message"])].append(cell["id"])
         for fields in (it for it in cell["diagnostics"] if it["severity"] == "warning"):
             warnings[Diagnostic(**fields)].append(cell["id"])
     for message, ids in failures.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from arduino_tasks.builds.results import OUTPUT_NOTE, CellResult, own_first
+from arduino_tasks.builds.results import CellResult, cause_of, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.reports import console
@@ -56,7 +56,7 @@ def show_build(matrix: Matrix, results: Sequence[CellResult], seconds: float, re
         if len(warnings) > MOST_WARNINGS:
             say(f"... and {len(warnings) - MOST_WARNINGS} more warnings. --report FILE lists them all.")
     failed = {result.cell.id: result for result in results if result.status == "failed"}
-    for ids in _grouped((result.message.partition(OUTPUT_NOTE)[0], name) for name, result in failed.items()).values():
+    for ids in _grouped((cause_of(result.message), name) for name, result in failed.items()).values():
         first = failed[ids[0]]
         say("", f"FAILED {abridged(ids, 4)}", style=console.RED)
         say(first.message, f"Rebuild it alone: {rebuild(first.cell)}")

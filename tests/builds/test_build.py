@@ -17,7 +17,8 @@ HANG = 'case "$*" in compile*--jobs*) setsid sleep 600 & touch "$LAB_DIR/hanging
 
 def test_firmware_equals_a_clean_build_from_an_empty_data_folder(repo, own_data):
     sketches = examples.write(repo.root, 3)[::2]
-    cells = repo.build(*(it.name for it in sketches), "--profile=uno", "--profile=leonardo")
+    cells = repo.build(*(it.name for it in sketches), "--profile=uno", "--profile=leonardo", "--verbose")
+    assert "itself" not in repo.last  # arduino-cli was left neither library discovery nor any file.
     assert len(cells) == 4
     for cell in cells.values():
         name = f"{cell['sketch'].rpartition('/')[2]}.ino"

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from arduino_tasks.files import disk_usage
+from ci.lab.debian import write_script
 from tests.harness import EMPTY, profiles, says
 
 CORE = ["Serial.cpp", "main.cpp", "variant.c"]
@@ -233,3 +234,11 @@ def test_an_untested_arduino_cli_with_which_sharing_gives_another_image_shares_n
     assert "shared objects give another image" in repo.last
     assert sum("pause_hook" in line for line in repo.take_log("calls.log")) == 1
     assert [repo.output(name) for name in "AB"] == ["1\r\n"] * 2
+
+
+def test_a_core_is_archived_in_one_go_and_once(repo, tmp_path):
+    write_script(tmp_path / "bin/ar", 'echo "$*" >>"$LAB_DIR/ar.log"; exec /usr/bin/ar "$@"')
+    for name in "AB":
+        repo.sketch(name)
+    repo.build("--jobs=1", PATH=f"{tmp_path / 'bin'}:{repo.env['PATH']}")
+    assert [line.count(".cpp.o") for line in repo.take_log("ar.log")] == [2]

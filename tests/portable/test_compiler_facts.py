@@ -10,6 +10,7 @@ from arduino_tasks.builds import digests
 from arduino_tasks.builds.dependencies import Dependencies, find_headers
 from arduino_tasks.builds.digests import DigestCache, Snapshot
 from arduino_tasks.builds.scheduler import in_threads, run_jobs
+from arduino_tasks.builds.sharing import archives
 from arduino_tasks.project import c_text, sources
 from arduino_tasks.project.c_text import SourceText
 from arduino_tasks.project.dotenv_files import DotenvFiles
@@ -187,3 +188,7 @@ def test_an_error_in_a_job_aborts_the_rest_and_is_raised():
     with pytest.raises(ZeroDivisionError):
         run_jobs(jobs, 1, lambda: events.append("abort"))
     assert events == ["first", "abort"]
+
+
+def test_objects_of_one_name_are_archived_in_separate_commands():
+    assert list(archives.groups_of(["a/x.o", "a/y.o", "b/x.o", "b/z.o"])) == [["a/x.o", "a/y.o"], ["b/x.o", "b/z.o"]]

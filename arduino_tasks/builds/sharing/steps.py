@@ -13,32 +13,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from arduino_tasks.builds.cache import Cache, cache_key
+from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.dependencies import Reads
-from arduino_tasks.builds.digests import file_digest
-from arduino_tasks.builds.sharing import discovery, sketch_copy
+from arduino_tasks.builds.sharing import archives, discovery, sketch_copy
 from arduino_tasks.builds.sharing.libraries import Library, source_files
 from arduino_tasks.builds.sharing.objects import Folder, Objects, Obtained
-from arduino_tasks.builds.tracer import Recipe, Traced, Unit
+from arduino_tasks.builds.tracer import Recipe, RunCommand, Traced, Unit
 from arduino_tasks.log import log
 from arduino_tasks.toolchain.pauses import Pauses
 
-_THIN_ARCHIVE = b"!<thin>"  # It holds the paths of its objects.
-
 
 class Steps:
-    def __init__(self, command: CompileCommand, objects: Objects, cache: Cache, since: float) -> None:
+    def __init__(self, command: CompileCommand, objects: Objects, run: RunCommand, cache: Cache, since: float) -> None:
         self._command = command
         self._workspace = command.workspace
         self._build = command.workspace.build
         self._objects = objects
+        self._run = run
         self._cache = cache
         self._since = since
         self._recipes: dict[tuple[str, ...], Recipe] = {}
         self._facts: list[dict[str, object]] = []
         self._has_failed = False
-        self._archives: dict[Path, str] = {}  # Those that arduino-cli is about to make, with the key for each.
         self._supplied: dict[str, tuple[Unit, int]] = {}  # By source, with the object's modification time.
         self.reads = Reads()
         self.compiler_output: list[str] = []
@@ -62,14 +59,6 @@ class Steps:
         """The unit that we compiled for this source, if arduino-cli kept its object."""
         unit, stamp = self._supplied.get(source, (None, 0))
         return unit if unit and os.path.exists(unit.target) and os.stat(unit.target).st_mtime_ns == stamp else None
-
-    def store_archives(self) -> None:
-        """arduino-cli starts the archiver once for each object, which takes longer than compiling a small sketch."""
-        for archive, key in self._archives.items():
-            if archive.is_file() and not self._command.scripts.mention(archive.name):
-                with archive.open("rb") as file:
-                    if file.read(len(_THIN_ARCHIVE)) != _THIN_ARCHIVE:
-                        self._cache.put(key, None, {"archive": archive})
 
     def _discover(self) -> None:
         main_file = self._workspace.sketch / self._workspace.inputs.cell.sketch.main_file.name
@@ -104,7 +93,9 @@ class Steps:
             else:
                 self._has_failed = True
         for folder in folders if not self._has_failed else ():
-            self._supply_archive(folder)
+            if folder.archive:
+                targets = [unit.target for unit in folder.units]
+                archives.supply(folder.archive, targets, self._command, self._run, self._cache, self._since)
 
     def _note(self, obtained: Obtained, folders: Iterable[Folder]) -> Obtained:
         self.reads.add(obtained.reads)
@@ -122,18 +113,6 @@ class Steps:
             for path in (unit.target, listing):
                 os.utime(path, ns=(stamp, stamp))
         self._supplied[unit.source] = unit, stamp
-
-    def _supply_archive(self, folder: Folder) -> None:
-        if not folder.archive:
-            return
-        members = sorted((os.path.basename(unit.target), file_digest(unit.target)) for unit in folder.units)
-        key = cache_key("archive", self._command.properties.get("recipe.ar.pattern"), folder.path, members)
-        entry = next(self._cache.find(key, type(None), self._since), None)
-        if entry and entry.extract({"archive": folder.archive}):
-            entry.mark_used()
-        else:
-            folder.archive.unlink(missing_ok=True)
-            self._archives[folder.archive] = key
 
     def _sketch_folders(self) -> list[Folder]:
         include_path = self._include_path()
