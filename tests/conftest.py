@@ -12,7 +12,7 @@ from ci.lab import session
 from tests.harness import Repo, profiles, wait_until
 
 # The tests in these folders start with an empty cache. For the others, compiling cores would only take time.
-COLD = ("builds", "faults", "project")
+COLD = ("builds", "faults", "portable", "project")
 
 
 @pytest.fixture(scope="session")
