@@ -12,11 +12,13 @@ if TYPE_CHECKING:
         Cell,
         CellResult,
         Diagnostic,
+        OpenBoard,
         Project,
         TasksError,
         build_cells,
         hold_boards,
         load_project,
+        open_board,
         select_cells,
     )
 
@@ -25,11 +27,13 @@ __all__ = [
     "Cell",
     "CellResult",
     "Diagnostic",
+    "OpenBoard",
     "Project",
     "TasksError",
     "build_cells",
     "hold_boards",
     "load_project",
+    "open_board",
     "select_cells",
 ]
 

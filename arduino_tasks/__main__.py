@@ -7,8 +7,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from arduino_tasks import completion
 from arduino_tasks.errors import TasksError, describe
-from arduino_tasks.project import completion
 from arduino_tasks.project.repository import Project
 from arduino_tasks.sessions._flags import FLAGS
 

@@ -9,7 +9,11 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from arduino_tasks.boards import flashed, locks
+from arduino_tasks.boards import locks, opening
+from arduino_tasks.boards.holding import LockPolicy, lent_to_user
+from arduino_tasks.boards.location import FixedLocation
+from arduino_tasks.boards.opening import OpenBoard
+from arduino_tasks.boards.ports import identities
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult, Diagnostic
 from arduino_tasks.errors import TasksError
@@ -17,7 +21,7 @@ from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection, select
 
-__all__ = ["Cell", "CellResult", "Diagnostic", "Project", "TasksError"]
+__all__ = ["Cell", "CellResult", "Diagnostic", "OpenBoard", "Project", "TasksError"]
 
 
 def load_project(root: str | os.PathLike[str] = ".") -> Project:
@@ -53,11 +57,29 @@ def hold_boards(
     *ports: str, timeout: float = locks.DEFAULT_TIMEOUT, lock_dir: str | os.PathLike[str] | None = None
 ) -> Iterator[None]:
     """Keep other runs off these boards, taking all or none. Raises `TasksError` after `timeout` seconds."""
-
-    def claims() -> list[locks.Claim]:
-        return [claim for port in ports for claim in locks.claims_for(port, f"held as {port}")]
-
-    folder = locks.folder_for(lock_dir)
-    with locks.hold(claims, folder, timeout, lambda news: print(news, file=sys.stderr)):
-        flashed.forget(folder, claims())
+    locations = [FixedLocation(port, f"held as {port}", keys_of=identities) for port in ports]
+    with lent_to_user(locations, _lock_policy(timeout, lock_dir)):
         yield
+
+
+@contextlib.contextmanager
+def open_board(
+    port: str,
+    cell: Cell | None = None,
+    *,
+    project: Project | None = None,
+    baud: int | None = None,
+    timeout: float = locks.DEFAULT_TIMEOUT,
+    lock_dir: str | os.PathLike[str] | None = None,
+) -> Iterator[OpenBoard]:
+    """Lock a board, to flash it with `cell`, reset it and talk to it. The cell is built before the board is taken."""
+    with contextlib.ExitStack() as stack:
+        app = None
+        if cell:
+            builder = Builder(project or load_project(), BuildOptions())
+            app = stack.enter_context(opening.built(cell, builder))
+        yield stack.enter_context(opening.opened(port, app, baud, _lock_policy(timeout, lock_dir)))
+
+
+def _lock_policy(timeout: float, lock_dir: str | os.PathLike[str] | None) -> LockPolicy:
+    return LockPolicy(locks.folder_for(lock_dir), timeout, lambda message: print(message, file=sys.stderr))

@@ -6,10 +6,10 @@ import time
 
 from pytest_embedded.app import App
 
+from arduino_tasks.boards.connection import Connection
+from arduino_tasks.boards.kinds.base import Transport
+from arduino_tasks.boards.serial_log import SerialLog
 from pytest_arduino_tasks.dut import Dut
-from pytest_arduino_tasks.output.stream import Stream
-from pytest_arduino_tasks.transports.base import Transport
-from pytest_arduino_tasks.transports.wire import Wire
 
 
 class Script(Transport):
@@ -39,8 +39,8 @@ class Script(Transport):
 @contextlib.contextmanager
 def saying(said, log, seed=0, longest=9):
     with (
-        contextlib.closing(Stream(log)) as stream,
-        contextlib.closing(Wire(Script(said, seed, longest), 0, stream)) as wire,
+        contextlib.closing(SerialLog(log)) as serial_log,
+        contextlib.closing(Connection(Script(said, seed, longest), 0, serial_log)) as connection,
     ):
-        wire.open()
-        yield Dut(wire, "dut", App(), None)
+        connection.open()
+        yield Dut(connection, "dut", App(), None)

@@ -1,7 +1,8 @@
-"""A failure that is the board's, not the test's."""
+"""Failures that are the board's, the build's or the upload's, and not the test's."""
 
 from __future__ import annotations
 
+import subprocess
 from typing import Literal
 
 from arduino_tasks.errors import TasksError
@@ -13,3 +14,25 @@ class BoardError(TasksError):
     def __init__(self, condition: Condition, detail: str) -> None:
         super().__init__(f"Board fault ({condition}): {detail}")
         self.condition = condition
+
+
+class _CommandError(TasksError, subprocess.CalledProcessError):
+    """Conftests that call `compile` or `upload` themselves catch it as a failed process."""
+
+    def __init__(self, message: str) -> None:
+        subprocess.CalledProcessError.__init__(self, 1, "arduino-cli", "", message)
+
+    def __str__(self) -> str:
+        return str(self.stderr)
+
+
+class BuildError(_CommandError):
+    pass
+
+
+class UploadError(_CommandError):
+    pass
+
+
+class FirmwareError(TasksError):
+    """The firmware that was built earlier is missing or stale."""

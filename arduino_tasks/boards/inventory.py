@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from arduino_tasks import system
-from arduino_tasks.boards import locks, ports, simulator
+from arduino_tasks.boards import kinds, locks, ports
 from arduino_tasks.errors import TasksError, did_you_mean, refuse_unknown_keys
 from arduino_tasks.files import read_toml
 from arduino_tasks.project.sketch_yaml import FQBN
@@ -43,7 +43,7 @@ class ListedBoard:
 
     @property
     def is_simulated(self) -> bool:
-        return isinstance(self.address, str) and ports.scheme(self.address) == simulator.SCHEME
+        return isinstance(self.address, str) and kinds.kind_of(self.address).is_simulated
 
     @property
     def keys(self) -> list[str]:

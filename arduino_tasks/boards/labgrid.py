@@ -24,13 +24,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from arduino_tasks import locking, system
+from arduino_tasks import locking, processes, system
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.inventory import Place
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.files import read_record, write_json
-from arduino_tasks.toolchain import processes
-from arduino_tasks.toolchain.processes import Family, TimeLimitError
+from arduino_tasks.processes import ProcessGroup, TimeLimitError
 
 CLIENT_VARIABLE = "ARDUINO_TASKS_LABGRID_CLIENT"
 ANSWER_SECONDS = 30.0
@@ -66,7 +65,7 @@ class Client:
         return others | {"LG_HOSTNAME": self.host, "LG_USERNAME": self.user}
 
     def ask(self, *arguments: str, timeout: float = ANSWER_SECONDS) -> str:
-        done = Family().run([*self.command, *arguments], timeout=timeout, env=self.env)
+        done = ProcessGroup().run([*self.command, *arguments], timeout=timeout, env=self.env)
         if done.returncode:
             raise self.failure(done.stderr)
         return done.stdout
@@ -148,9 +147,9 @@ def _acquired(client: Client, token: str) -> Iterator[str]:
         target = {"resources": {"RemotePlace": {"name": name}}, "drivers": {"SerialDriver": {}}}
         config.write_text(json.dumps({"targets": {"main": target}}), encoding="ascii")
         command = [*client.command, f"--config={config}", "export", "--format=json", str(answer)]
-        family, quiet, deadline = Family(), subprocess.DEVNULL, time.monotonic() + ANSWER_SECONDS
+        group, quiet, deadline = ProcessGroup(), subprocess.DEVNULL, time.monotonic() + ANSWER_SECONDS
         # It goes on running, to keep open the SSH tunnel that an isolated exporter needs.
-        with family.start(command, env=client.env, stdin=quiet, stdout=quiet, stderr=quiet) as export:
+        with group.start(command, env=client.env, stdin=quiet, stdout=quiet, stderr=quiet) as export:
             try:
                 while not (fields := {key.rpartition("_")[2]: it for key, it in read_record(answer).items()}):
                     if export.poll() is not None or time.monotonic() > deadline:
@@ -159,7 +158,7 @@ def _acquired(client: Client, token: str) -> Iterator[str]:
                 address = f"{fields['HOST']}:{fields['PORT']}"
                 yield f"socket://{address}" if fields["PROTOCOL"] == "raw" else f"rfc2217://{address}?ign_set_control"
             finally:
-                family.stop()
+                group.stop()
 
 
 @contextlib.contextmanager

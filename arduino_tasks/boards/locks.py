@@ -17,7 +17,6 @@ from typing import Any, TypeVar
 import filelock
 
 from arduino_tasks import system
-from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.waiting import Ticket
 from arduino_tasks.errors import TasksError
@@ -43,10 +42,6 @@ class Claim:
     role: str
     profile: str | None = None
     sketch_dir: str | None = None
-
-
-def claims_for(port: str, role: str, profile: str | None = None, sketch_dir: str | None = None) -> list[Claim]:
-    return [Claim(key, port, role, profile, sketch_dir) for key in ports.identities(port)]
 
 
 def folder_for(given: str | os.PathLike[str] | None) -> Path:

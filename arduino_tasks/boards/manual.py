@@ -10,7 +10,7 @@ from pathlib import Path
 
 from arduino_tasks.boards import ports
 from arduino_tasks.errors import TasksError
-from arduino_tasks.toolchain.processes import run_in_foreground
+from arduino_tasks.processes import run_in_foreground
 
 _LAST_WORDS_SECONDS = 0.5
 

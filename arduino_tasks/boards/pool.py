@@ -13,7 +13,7 @@ from arduino_tasks.boards import locks
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.inventory import Inventory, ListedBoard, Place
 from arduino_tasks.files import read_record, safe_name, write_json
-from arduino_tasks.toolchain.processes import Family, last_words
+from arduino_tasks.processes import ProcessGroup, last_words
 
 STRIKES = 2  # Failures in a row for which a board is set aside.
 
@@ -102,7 +102,7 @@ class Pool:
         """The caller holds the board. A command that fails is only reported: the board may work all the same."""
         if board.power_cycle:
             self.tell(f"Power-cycling {board.name}")
-            done = Family().run(board.power_cycle, timeout=_POWER_SECONDS, cwd=board.file.parent)
+            done = ProcessGroup().run(board.power_cycle, timeout=_POWER_SECONDS, cwd=board.file.parent)
             if done.returncode:
                 self.tell(f"The `power-cycle` command of {board.name} failed.\n{last_words(done.stdout, done.stderr)}")
 

@@ -12,8 +12,8 @@ import tomli_w
 from arduino_tasks.boards import inventory, ports
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import replacing
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.toolchain.cli import Cli, reply
-from arduino_tasks.toolchain.processes import Family
 
 
 def add_attached(file: Path, cli: Cli) -> Iterator[str]:
@@ -54,7 +54,7 @@ def add_attached(file: Path, cli: Cli) -> Iterator[str]:
 
 def _detected(cli: Cli) -> Iterator[tuple[str, list[str]]]:
     """Each USB serial port, with the boards that it may be."""
-    answer = reply(cli.run(["board", "list", "--json"], Family(), cli.answer_limit))
+    answer = reply(cli.run(["board", "list", "--json"], ProcessGroup(), cli.answer_limit))
     if not answer.ok:
         raise TasksError(f"`arduino-cli board list` failed: {answer.cause}")
     for found in answer.fields.get("detected_ports") or ():

@@ -12,7 +12,7 @@ from pathlib import Path
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import replacing
-from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.toolchain.properties import Properties
 
 SCHEME = "sim"
@@ -54,12 +54,12 @@ def program() -> Path:
     for tool in ("cc", "pkg-config"):
         if not shutil.which(tool):
             raise TasksError(f"{SCHEME}://uno needs simavr, and `{tool}` to build against it. {_INSTALL}")
-    flags = Family().run(["pkg-config", "--cflags", "--libs", "simavr"], timeout=_BUILD_SECONDS)
+    flags = ProcessGroup().run(["pkg-config", "--cflags", "--libs", "simavr"], timeout=_BUILD_SECONDS)
     if flags.returncode:
         raise TasksError(f"{SCHEME}://uno needs simavr, which is not installed. {_INSTALL}")
     with replacing(target) as draft:
         command = ["cc", "-O2", "-o", str(draft), str(_SOURCE), *flags.stdout.split(), "-lelf", "-lutil"]
-        if (done := Family().run(command, timeout=_BUILD_SECONDS)).returncode:
+        if (done := ProcessGroup().run(command, timeout=_BUILD_SECONDS)).returncode:
             raise TasksError(f"Cannot build the simulator: {done.stderr.strip().splitlines()[0]}\n{_INSTALL}")
         (target.parent / f"{_digest(draft)}.whole").touch()
     return target
@@ -73,7 +73,9 @@ def _digest(path: Path) -> str:
 def running(bootloader: Path, events: Path | None = None) -> Iterator[str]:
     """Run a board and yield its port. `events` gets a line for each `open`, `close` and `collision`."""
     command = [str(program()), str(bootloader), *([str(events)] if events else [])]
-    with Family().start(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as board:
+    with ProcessGroup().start(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as board:
         try:
             assert board.stdout
             if not (port := board.stdout.readline().decode().strip()):

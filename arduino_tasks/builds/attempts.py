@@ -17,9 +17,9 @@ from arduino_tasks.builds.setups import ProfileInstaller
 from arduino_tasks.builds.verify import FlashedFiles
 from arduino_tasks.errors import abridged
 from arduino_tasks.log import log
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Cell
-from arduino_tasks.toolchain.processes import Family
 
 _ATTEMPTS = 2
 _ATTEMPTS_WITH_SCRIPTS = 4  # It takes that many to be sure of a script's files while other cells write them too.
@@ -39,16 +39,16 @@ class Attempts:
     cache: Cache
     read_again: Callable[[Cell], Inputs]
 
-    def compile(self, inputs: Inputs, family: Family) -> Settled:
+    def compile(self, inputs: Inputs, group: ProcessGroup) -> Settled:
         outputs = ScriptOutputs(self.cache, self.compiler.cli.data)
-        has_scripts = bool(self.installer.get(inputs, family).scripts.groups)
+        has_scripts = bool(self.installer.get(inputs, group).scripts.groups)
         for attempt in itertools.count(1):
             watched = outputs.to_watch(inputs) if has_scripts else set()
-            with self._taking_turns(watched, inputs, family):
+            with self._taking_turns(watched, inputs, group):
                 watch = Watch(watched)
                 if watched or attempt > 1:
                     inputs = self._current(inputs.cell)
-                compiled = self._compile_once(inputs, family, watch)
+                compiled = self._compile_once(inputs, group, watch)
                 written = _written_meanwhile(inputs, compiled)
                 watch.look()
                 if has_scripts:
@@ -61,43 +61,43 @@ class Attempts:
         return Settled(compiled, inputs, True)
 
     @contextlib.contextmanager
-    def _taking_turns(self, watched: set[str], inputs: Inputs, family: Family) -> Iterator[None]:
+    def _taking_turns(self, watched: set[str], inputs: Inputs, group: ProcessGroup) -> Iterator[None]:
         """Cells whose scripts write the same files would disturb each other."""
         with contextlib.ExitStack() as stack:
             for folder in sorted({str(folder_of(path, inputs)) for path in watched}):
                 activity = f"building with scripts that write into {folder}"
-                stack.enter_context(self.cache.lock(digest_of(["scripts", folder]), activity, family.is_cancelled))
+                stack.enter_context(self.cache.lock(digest_of(["scripts", folder]), activity, group.is_cancelled))
             yield
 
     def _current(self, cell: Cell) -> Inputs:
         in_place = cell.in_place and sketch_yaml.still_holds(cell.profile_file, cell.profile)
         return self.read_again(replace(cell, in_place=in_place))
 
-    def _compile_once(self, inputs: Inputs, family: Family, watch: Watch) -> Compiled:
+    def _compile_once(self, inputs: Inputs, group: ProcessGroup, watch: Watch) -> Compiled:
         """We write into arduino-cli's private files, which a version that we have not tested may read otherwise."""
-        setup = self.installer.get(inputs, family)
+        setup = self.installer.get(inputs, group)
         cli = self.compiler.cli
         if cli.is_tested:
-            return self.compiler.compile(inputs, setup, family, watch)
+            return self.compiler.compile(inputs, setup, group, watch)
         key = cache_key("sharing works", cli.version, inputs.cell.profile.platforms, inputs.cell.profile.fqbn)
-        with self.cache.lock(key, f"trying shared objects with arduino-cli {cli.version}", family.is_cancelled):
+        with self.cache.lock(key, f"trying shared objects with arduino-cli {cli.version}", group.is_cancelled):
             works = self.cache.get(key, bool)
             if works is None:
-                return self._try_sharing(inputs, family, watch, key)
+                return self._try_sharing(inputs, group, watch, key)
         if not works:
             log.debug("%s: nothing is shared, because that failed with arduino-cli %s", inputs.cell.id, cli.version)
-        return self.compiler.compile(inputs, setup, family, watch, share=works)
+        return self.compiler.compile(inputs, setup, group, watch, share=works)
 
-    def _try_sharing(self, inputs: Inputs, family: Family, watch: Watch, key: str) -> Compiled:
-        setup = self.installer.get(inputs, family)
-        plain = FlashedFiles(self.compiler.compile_plainly(inputs, setup, family))
+    def _try_sharing(self, inputs: Inputs, group: ProcessGroup, watch: Watch, key: str) -> Compiled:
+        setup = self.installer.get(inputs, group)
+        plain = FlashedFiles(self.compiler.compile_plainly(inputs, setup, group))
         # Any failure is sharing's own, such as a private file that now has another format: the plain compile passed.
         with contextlib.suppress(CompileError, FileNotFoundError, LookupError, TypeError, ValueError):
-            compiled = self.compiler.compile(inputs, setup, family, watch)
+            compiled = self.compiler.compile(inputs, setup, group, watch)
             if not FlashedFiles(compiled.outputs).differing(plain, ignore_time=True):
                 self.cache.put(key, True)
                 return compiled
-        compiled = self.compiler.compile(inputs, setup, family, watch, share=False)
+        compiled = self.compiler.compile(inputs, setup, group, watch, share=False)
         # If two plain compiles differ as well, the time or an edit is the cause, and the next cell must tell.
         if not FlashedFiles(compiled.outputs).differing(plain, ignore_time=True):
             version = self.compiler.cli.version

@@ -27,10 +27,10 @@ from arduino_tasks.builds.setups import ProfileInstaller, Setup
 from arduino_tasks.errors import CancelledError, TasksError, abridged, describe
 from arduino_tasks.files import relative_name, remove
 from arduino_tasks.log import log
-from arduino_tasks.project import memory
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Cell, Sketch
 from arduino_tasks.project.repository import Project
-from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.state import project_state
 
 if TYPE_CHECKING:
     from arduino_tasks.builds.compiler import Compiler
@@ -64,7 +64,7 @@ class Observer:
 class _Run:
     """One call of `build` or `warm`."""
 
-    family: Family
+    group: ProcessGroup
     publish: bool
     scanner: InputScanner  # Renewed whenever it is found to be out of date.
     private_copy: Path | None = None
@@ -76,7 +76,7 @@ class _Run:
 
 class Builder:
     def __init__(self, project: Project, options: BuildOptions, observer: Observer | None = None) -> None:
-        self._project = project
+        self.project = project
         self._options = options
         self._observer = observer or Observer()
         self._reporting = threading.Lock()
@@ -90,7 +90,7 @@ class Builder:
         self.cache = Cache()
         self.cli = self.cache.cli(project.settings, ask_again=bool(options.clean_since), offline=options.offline)
         if not project.root.is_relative_to(self.cache.folder):
-            memory.note_project(project.root)
+            project_state.note_project(project.root)
         self._digests = DigestCache(self.cache.folder / "digests", project.root, self.cli.data)
         self._installer = ProfileInstaller(self.cli, self.cache, project.settings.install_timeout, self._tell)
         self._store = FirmwareStore(self.cache, project.root, options.clean_since)
@@ -99,21 +99,21 @@ class Builder:
     def compiler(self) -> Compiler:
         from arduino_tasks.builds.compiler import Compiler  # A build with nothing to do need not load it.
 
-        limit = self._project.settings.compile_timeout
+        limit = self.project.settings.compile_timeout
         since = self._options.clean_since
-        return Compiler(self.cli, self.cache, self._project.root, self._warnings, limit, since, self._slots)
+        return Compiler(self.cli, self.cache, self.project.root, self._warnings, limit, since, self._slots)
 
     def build(self, cells: Sequence[Cell]) -> list[CellResult]:
         """Bring each cell's firmware folder up to date. The results are in the order of `cells`."""
-        return self._build(cells, _Run(Family(), True, self.scanner()))
+        return self._build(cells, _Run(ProcessGroup(), True, self.scanner()))
 
     def build_with_copy(self, cell: Cell, folder: Path) -> CellResult:
         """Build one cell, and put its firmware into `folder` too, where no other run can replace it."""
-        return self._build([cell], _Run(Family(), True, self.scanner(), folder))[0]
+        return self._build([cell], _Run(ProcessGroup(), True, self.scanner(), folder))[0]
 
-    def warm(self, cells: Sequence[Cell], family: Family) -> None:
-        """Compile into the cache alone, in the order given, until `family` is cancelled."""
-        self._build(cells, _Run(family, False, self.scanner()))
+    def warm(self, cells: Sequence[Cell], group: ProcessGroup) -> None:
+        """Compile into the cache alone, in the order given, until `group` is cancelled."""
+        self._build(cells, _Run(group, False, self.scanner()))
 
     def forget_failures(self) -> None:
         """Their cause may be gone, such as a header that was missing. This covers compiles that are still running."""
@@ -123,15 +123,15 @@ class Builder:
         """One that sees the files and variables as they are now."""
         snapshot = Snapshot(self._digests, read_originals(self.cache))
         variables = functools.partial(self._variables, dict(os.environ))
-        return InputScanner(self.cli, self._project.root, snapshot, self._warnings, variables)
+        return InputScanner(self.cli, self.project.root, snapshot, self._warnings, variables)
 
     def setup(self, cell: Cell) -> Setup:
         """Install what a cell needs, without compiling it."""
-        self._installer.install(cell.profile, Family())
-        return self._installer.get(self.scanner().inputs(cell), Family())
+        self._installer.install(cell.profile, ProcessGroup())
+        return self._installer.get(self.scanner().inputs(cell), ProcessGroup())
 
     def _variables(self, environment: Mapping[str, str], sketch: Sketch) -> dict[str, str]:
-        root = (self._options.dotenv_of or self._project).root
+        root = (self._options.dotenv_of or self.project).root
         return self._dotenv.variables_for(Path(os.path.normpath(root / sketch.id))) | dict(environment)
 
     def _build(self, cells: Sequence[Cell], run: _Run) -> list[CellResult]:
@@ -146,8 +146,8 @@ class Builder:
                 self._note_macros(pending, run)
                 if run.publish:
                     pending.sort(key=self._expected_seconds, reverse=True)
-                run_jobs(self._jobs(pending, run), min(self._slots.count, len(pending)), run.family.cancel)
-                self.cache.prune(self._project.settings.cache_size)
+                run_jobs(self._jobs(pending, run), min(self._slots.count, len(pending)), run.group.cancel)
+                self.cache.prune(self.project.settings.cache_size)
             self._digests.save()
         return [run.results[cell.id] for cell in cells]
 
@@ -187,7 +187,7 @@ class Builder:
         for cell in cells:
             try:
                 self._check_library_folders(cell)
-                if self._installer.install(cell.profile, run.family):
+                if self._installer.install(cell.profile, run.group):
                     run.scanner = self.scanner()
                 yield functools.partial(self._work, cell, run)
             except (TasksError, OSError) as error:
@@ -195,7 +195,7 @@ class Builder:
 
     def _check_library_folders(self, cell: Cell) -> None:
         """arduino-cli only warns of a missing one."""
-        root = self._project.root
+        root = self.project.root
         for folder in cell.profile.library_folders:
             if not folder.is_dir():
                 file = relative_name(cell.profile_file, root)
@@ -204,10 +204,10 @@ class Builder:
     def _work(self, cell: Cell, run: _Run) -> None:
         started = time.monotonic()
         try:
-            with self.cache.cell_lock(cell, run.family.is_cancelled):
+            with self.cache.cell_lock(cell, run.group.is_cancelled):
                 if run.publish:
                     self._taken.add(cell.id)
-                if run.family.is_cancelled() or (cell.id in self._taken and not run.publish):
+                if run.group.is_cancelled() or (cell.id in self._taken and not run.publish):
                     raise CancelledError
                 try:
                     result = self._update(run.scanner.inputs(cell), run)
@@ -233,7 +233,7 @@ class Builder:
             raise self._failures[inputs.key]
         reasons: tuple[str, ...] = ("--clean was given",)
         if not self._options.clean_since:
-            reasons = self._store.history(cell).reasons(inputs, self._project.root)
+            reasons = self._store.history(cell).reasons(inputs, self.project.root)
         log.debug("%s is not fresh, because %s", cell.id, abridged(reasons, 6))
         with self._reporting:
             self._observer.started(cell, reasons)
@@ -251,7 +251,7 @@ class Builder:
         started = time.monotonic()
         self._withdraw(cell, run)  # Not even a kill may leave the old firmware to pass for the new.
         try:
-            settled = Attempts(self.compiler, self._installer, self.cache, read_again).compile(inputs, run.family)
+            settled = Attempts(self.compiler, self._installer, self.cache, read_again).compile(inputs, run.group)
         except CompileError as error:
             self._store.history(cell).note(LastBuild(time.monotonic() - started, inputs.parts, None))
             if not run.publish:
@@ -262,8 +262,8 @@ class Builder:
     def _verified(self, result: CellResult, inputs: Inputs, record: FirmwareRecord, run: _Run) -> CellResult:
         from arduino_tasks.builds import verify
 
-        setup = self._installer.get(inputs, run.family)
-        plain = self.compiler.compile_plainly(inputs, setup, run.family)
+        setup = self._installer.get(inputs, run.group)
+        plain = self.compiler.compile_plainly(inputs, setup, run.group)
         try:
             return verify.judge(result, record, plain, setup.properties)
         except TasksError:
@@ -276,7 +276,7 @@ class Builder:
         with contextlib.suppress(OSError):  # In a read-only checkout, the first error says it all.
             self._withdraw(cell, run)
         if self._options.fail_fast:
-            run.family.cancel()
+            run.group.cancel()
         found = error.diagnostics if isinstance(error, CompileError) else ()
         return CellResult(cell, "failed", diagnostics=found, message=describe(error))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from arduino_tasks.builds import defines
 from arduino_tasks.builds.setups import Setup
 from arduino_tasks.builds.workspace import Workspace
-from arduino_tasks.toolchain import recipes, stand_ins
+from arduino_tasks.toolchain import recipes, stub_sketch
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.properties import Properties
 from arduino_tasks.toolchain.scripts import Scripts
@@ -39,7 +39,7 @@ class CompileCommand:
 
     def arguments(self, more_properties: Mapping[str, str] | None = None) -> list[str]:
         cell = self.workspace.inputs.cell
-        arguments = ["compile", *stand_ins.board_arguments(cell.profile), "--build-path", str(self.workspace.build)]
+        arguments = ["compile", *stub_sketch.board_arguments(cell.profile), "--build-path", str(self.workspace.build)]
         arguments += ["--warnings", self.warnings]
         if cell.in_place and (cell.profile.port or cell.profile.protocol):
             # Otherwise arduino-cli looks for that port for a second, and with a protocol fails if it is not there.

@@ -27,11 +27,11 @@ from arduino_tasks.builds.tracer import Recipe, Tracer, Unit
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.files import write_text
 from arduino_tasks.log import log
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import properties, recipes
 from arduino_tasks.toolchain.cli import Cli, Reply, advising, reply
 from arduino_tasks.toolchain.pauses import Pauses, could_not_pause
-from arduino_tasks.toolchain.processes import Family
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,15 @@ class Compiler:
         workspace = Workspace(self.cache.workspace_folder(inputs.cell), inputs, setup.data)
         return CompileCommand(self.cli, workspace, setup, self.warnings)
 
-    def compile(self, inputs: Inputs, setup: Setup, family: Family, watch: Watch, *, share: bool = True) -> Compiled:
+    def compile(
+        self, inputs: Inputs, setup: Setup, group: ProcessGroup, watch: Watch, *, share: bool = True
+    ) -> Compiled:
         """Try with every shortcut, and again without one that turns out not to be safe here."""
         while True:
             if not share:  # Then arduino-cli compiles the libraries, and must know them by their real paths.
                 setup = replace(setup, data=self.cli.data)
             try:
-                return self._attempt(self.command(inputs, setup), Family(family), watch, share=share)
+                return self._attempt(self.command(inputs, setup), ProcessGroup(group), watch, share=share)
             except _SharingError as error:
                 log.debug("%s: compiling again with no shared objects, because %s", inputs.cell.id, error)
                 share = False
@@ -87,21 +89,21 @@ class Compiler:
                 log.debug("%s: compiling again with the real library index, because %s", inputs.cell.id, error)
                 setup = replace(setup, data=self.cli.data)
 
-    def compile_plainly(self, inputs: Inputs, setup: Setup, family: Family) -> dict[str, Path]:
+    def compile_plainly(self, inputs: Inputs, setup: Setup, group: ProcessGroup) -> dict[str, Path]:
         """The outputs of `arduino-cli compile --clean` with the same profile and flags, and none of our shortcuts."""
         command = self.command(inputs, replace(setup, data=self.cli.data))
         command.workspace.lay_out()
-        answer = self._run_cli(command, ["--clean"], family, {}, {})
+        answer = self._run_cli(command, ["--clean"], group, {}, {})
         if not answer.ok:
             raise self._failure(command, answer)
         return command.workspace.outputs(setup.properties.upload_recipes)
 
-    def _attempt(self, command: CompileCommand, family: Family, watch: Watch, *, share: bool) -> Compiled:
+    def _attempt(self, command: CompileCommand, group: ProcessGroup, watch: Watch, *, share: bool) -> Compiled:
         workspace = command.workspace
         started = time.time_ns()
         workspace.lay_out()
         environment = self.cli.environment() | workspace.temporary_variables
-        run_compiler = functools.partial(self._run_compiler, family, environment)
+        run_compiler = functools.partial(self._run_compiler, group, environment)
         tracer = Tracer(workspace, command.setup.system_folders, run_compiler)
         objects = Objects(
             self.cache,
@@ -109,15 +111,15 @@ class Compiler:
             workers=self.slots.count,
             since=self.since,
             upcoming_macros=frozenset(self.upcoming_macros),
-            cancelled=family.is_cancelled,
+            cancelled=group.is_cancelled,
         )
         steps = Steps(command, objects, run_compiler, self.cache, self.since)
         pauses = Pauses(command.properties)
         if share:
             watch.surround(command.scripts.groups, pauses)
             steps.begin(pauses)
-        with pauses.serving(around=self.slots.given_back, stop=family.cancel) as variables:
-            answer = self._run_cli(command, ["--jobs", str(self.slots.count)], family, pauses.overrides, variables)
+        with pauses.serving(around=self.slots.given_back, stop=group.cancel) as variables:
+            answer = self._run_cli(command, ["--jobs", str(self.slots.count)], group, pauses.overrides, variables)
         if not answer.ok:
             if share and could_not_pause(f"{answer.cause}\n{answer.fields.get('compiler_err')}"):
                 raise _SharingError("arduino-cli could not run our hook")
@@ -166,7 +168,7 @@ class Compiler:
         self,
         command: CompileCommand,
         flags: Sequence[str],
-        family: Family,
+        group: ProcessGroup,
         hooks: Mapping[str, str],
         variables: Mapping[str, str],
     ) -> Reply:
@@ -176,13 +178,13 @@ class Compiler:
         # It lives for a moment and allocates little, so Go's garbage collection is wasted on it.
         environment = {"GOGC": "off", "GOMEMLIMIT": "200MiB"} | environment
         with self.slots.taken():
-            return reply(self.cli.run(arguments, family, self.limit, cwd=Path(command.cwd), env=environment))
+            return reply(self.cli.run(arguments, group, self.limit, cwd=Path(command.cwd), env=environment))
 
     def _run_compiler(
-        self, family: Family, environment: Mapping[str, str], words: Sequence[str], cwd: str
+        self, group: ProcessGroup, environment: Mapping[str, str], words: Sequence[str], cwd: str
     ) -> subprocess.CompletedProcess[str]:
         with self.slots.taken(), advising(self.limit):
-            return family.run(words, timeout=self.limit.seconds, cwd=cwd, env=environment, is_compiler=True)
+            return group.run(words, timeout=self.limit.seconds, cwd=cwd, env=environment, is_compiler=True)
 
     def _failure(self, command: CompileCommand, answer: Reply, earlier_output: Sequence[str] = ()) -> CompileError:
         workspace = command.workspace

@@ -16,12 +16,12 @@ from arduino_tasks.builds.digests import Snapshot, digest_of
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.log import log
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project import sources
 from arduino_tasks.project.model import Profile
 from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import gcc, indexes, installs, recipes, shadow_data
 from arduino_tasks.toolchain.cli import Cli
-from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
 from arduino_tasks.toolchain.scripts import Scripts
 
@@ -50,32 +50,32 @@ class ProfileInstaller:
         self._known: dict[str, Setup] = {}
         self._failures: dict[object, str] = {}
 
-    def install(self, profile: Profile, family: Family) -> bool:
+    def install(self, profile: Profile, group: ProcessGroup) -> bool:
         """Install what the profile pins. True if anything was missing."""
         if not installs.missing(self._cli, profile):
             return False
-        with self._changing(family, (profile.platforms, profile.index_libraries)):
+        with self._changing(group, (profile.platforms, profile.index_libraries)):
             try:
-                installs.install(self._cli, profile, family, self._limit, self._tell)
+                installs.install(self._cli, profile, group, self._limit, self._tell)
             except installs.MissingLibraryError as error:
-                self._update_library_index(error, family)
-                installs.install(self._cli, profile, family, self._limit, self._tell)
+                self._update_library_index(error, group)
+                installs.install(self._cli, profile, group, self._limit, self._tell)
         return True
 
-    def _update_library_index(self, error: TasksError, family: Family) -> None:
+    def _update_library_index(self, error: TasksError, group: ProcessGroup) -> None:
         """Once in a run. Platforms need none of this: arduino-cli fetches their indexes for each install."""
         if self._has_updated:
             raise error
         self._has_updated = True
         self._tell("A pinned library is not in the library index. Updating it")
         try:
-            indexes.refresh(self._cli, indexes.library_index(self._cli), family, self._limit)
+            indexes.refresh(self._cli, indexes.library_index(self._cli), group, self._limit)
         except CancelledError:
             raise
         except TasksError as failure:
             raise TasksError(f"{error}\nThe index could not be updated: {failure}") from None
 
-    def get(self, inputs: Inputs, family: Family) -> Setup:
+    def get(self, inputs: Inputs, group: ProcessGroup) -> Setup:
         """The setup of an installed profile. arduino-cli is asked once for each board and platform."""
         cli = self._cli
         profile = inputs.cell.profile
@@ -85,15 +85,15 @@ class ProfileInstaller:
         probe_key = cache_key("setup", cli.version, cli.data, index, board)
         key = digest_of([probe_key, inputs.libraries.digest if profile.declared else None])
         if not self._is_ready(key, profile):
-            with self._changing(family, key):
+            with self._changing(group, key):
                 if not self._is_ready(key, profile):
-                    self._known[key] = self._prepare(probe_key, inputs, family)
+                    self._known[key] = self._prepare(probe_key, inputs, group)
         return self._known[key]
 
     def _is_ready(self, key: str, profile: Profile) -> bool:
         return key in self._known and shadow_data.serves(self._cli, profile, self._known[key].data)
 
-    def _prepare(self, key: str, inputs: Inputs, family: Family) -> Setup:
+    def _prepare(self, key: str, inputs: Inputs, group: ProcessGroup) -> Setup:
         cli = self._cli
         profile = inputs.cell.profile
         data = cli.data
@@ -104,29 +104,29 @@ class ProfileInstaller:
             shadow_data.prepare(cli, profile, data, lambda *folders: _are_equal(inputs.snapshot.renewed(), *folders))
         probed = self._cache.get(key, _Probed)
         if not probed:
-            values = installs.read_properties(cli, profile, family, self._limit, data)
-            probed = _Probed(values, self._system_folders(Properties(values), family))
+            values = installs.read_properties(cli, profile, group, self._limit, data)
+            probed = _Probed(values, self._system_folders(Properties(values), group))
             self._cache.put(key, probed)
         properties = Properties(probed.properties)
         return Setup(properties, Scripts(properties), probed.system_folders, data)
 
-    def _system_folders(self, properties: Properties, family: Family) -> list[str]:
+    def _system_folders(self, properties: Properties, group: ProcessGroup) -> list[str]:
         compiler = gcc.find_compiler(recipes.compile_command(properties, {}, ".cpp", []))
         if not compiler:
             return []
         environment = {name: value for name, value in os.environ.items() if name not in gcc.INCLUDE_VARIABLES}
         command = [compiler, "-x", "c++", "-E", "-v", os.devnull]
         timeout = self._cli.answer_limit.seconds
-        return gcc.listed_folders(family.run(command, timeout=timeout, env=environment, is_compiler=True).stderr)
+        return gcc.listed_folders(group.run(command, timeout=timeout, env=environment, is_compiler=True).stderr)
 
     @contextlib.contextmanager
-    def _changing(self, family: Family, attempt: object) -> Iterator[None]:
+    def _changing(self, group: ProcessGroup, attempt: object) -> Iterator[None]:
         """Hold the install lock. What failed once in this run fails again at once, with the same words."""
         with self._turn:
             if attempt in self._failures:
                 raise TasksError(self._failures[attempt])
             try:
-                with installs.lock(self._cli, family):
+                with installs.lock(self._cli, group):
                     yield
             except CancelledError:
                 raise

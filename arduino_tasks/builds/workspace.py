@@ -13,7 +13,7 @@ from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.files import remove
 from arduino_tasks.project import sources
 from arduino_tasks.project.discovery import MAIN_SUFFIXES
-from arduino_tasks.toolchain import stand_ins
+from arduino_tasks.toolchain import stub_sketch
 
 # These four hold the values of defines. Objects and archives are of no use once the firmware is linked.
 _NOT_FIRMWARE = re.compile(r"build\.options\.json|compile_commands\.json|(?:includes|libraries)\.cache|\..*|.*\.[oad]")
@@ -59,7 +59,7 @@ class Workspace:
             for name in (*tabs, *(name for name, _ in sources.copied_files(cell.sketch.folder))):
                 (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(cell.sketch.folder / name, self.sketch / name)
-            stand_ins.write_profile(self.sketch, cell.profile)
+            stub_sketch.write_profile(self.sketch, cell.profile)
 
     def outputs(self, upload_recipes: str) -> dict[str, Path]:
         """All that arduino-cli exports, and all that an upload may need."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 
 RED, GREEN, YELLOW, BOLD = "31", "32", "33", "1"
 

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from arduino_tasks.builds.results import Diagnostic
 from arduino_tasks.files import write_output
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 
 
 def element(tag: str, text: str = "", **attributes: object) -> Element:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from arduino_tasks.builds.results import cause_of
-from arduino_tasks.reports.text import printable, used
+from arduino_tasks.text import printable, used
 
 MOST_ROWS = 2000  # GitHub drops a summary of more than 1 MiB.
 MOST_FAILURES = 50

@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record
-from arduino_tasks.project.ci_plan import CiPlan
 from arduino_tasks.reports import documents, junit
+from arduino_tasks.state.ci_plan import CiPlan
 
 
 @dataclass(frozen=True)

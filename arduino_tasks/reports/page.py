@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element, tostring
 from arduino_tasks.builds.results import Diagnostic, cause_of, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.reports.sizes import first_comparison
-from arduino_tasks.reports.text import counted, printable
+from arduino_tasks.text import counted, printable
 
 Row = Mapping[str, Any]
 

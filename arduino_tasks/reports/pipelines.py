@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from typing import Any
 
-from arduino_tasks.project.ci_plan import CiJob, CiPlan
+from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
 HOSTED_RUNNER = "ubuntu-latest"
 

@@ -11,7 +11,7 @@ from arduino_tasks.builds.results import CellResult
 from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell
 from arduino_tasks.reports import console
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from arduino_tasks import text
 from arduino_tasks.builds.results import CellResult
 from arduino_tasks.project.model import Matrix
 from arduino_tasks.project.settings import Budget
-from arduino_tasks.reports import documents, markdown, text
+from arduino_tasks.reports import documents, markdown
 from arduino_tasks.upkeep import sizes
 from arduino_tasks.upkeep.sizes import Reference
 

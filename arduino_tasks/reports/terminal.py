@@ -10,7 +10,7 @@ from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
-from arduino_tasks.reports.text import counted, table, used
+from arduino_tasks.text import counted, table, used
 
 MOST_WARNINGS = 50
 WIDEST_GRID = 200

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from arduino_tasks.files import replacing, write_json, write_text
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 
 SCHEMA_VERSION = 1
 TABLES = {

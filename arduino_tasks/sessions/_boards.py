@@ -7,13 +7,15 @@ import json
 from pathlib import Path
 from typing import Any
 
-from arduino_tasks.boards import flashed, inventory, locks, manual, pool, ports, scan, simulator
+from arduino_tasks.boards import inventory, locks, manual, pool, ports, scan, simulator
+from arduino_tasks.boards.holding import LockPolicy, lent_to_user
 from arduino_tasks.boards.inventory import ListedBoard, Place, Want
+from arduino_tasks.boards.location import ListedLocation
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.errors import TasksError
 from arduino_tasks.reports.console import say
-from arduino_tasks.reports.text import table
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.text import table
 
 
 def run(call: Invocation) -> bool:
@@ -74,8 +76,8 @@ def _state(board: ListedBoard, lock_folder: Path) -> dict[str, Any]:
 def _hold(call: Invocation, board: ListedBoard, lock_folder: Path) -> None:
     timeout = call.flags.device_lock_timeout
     with contextlib.ExitStack() as stack:
-        stack.enter_context(locks.hold(lambda: board.claims("manual work"), lock_folder, timeout, say))
-        flashed.forget(lock_folder, board.claims("manual work"))
+        policy = LockPolicy(lock_folder, timeout, say)
+        stack.enter_context(lent_to_user([ListedLocation(board, "manual work")], policy))
         [port] = stack.enter_context(pool.reached([board], timeout, say))
         if board.is_simulated:
             port = stack.enter_context(simulator.running(_bootloader(call, board)))

@@ -14,15 +14,15 @@ import yaml
 from arduino_tasks.boards import inventory
 from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.files import read_record, relative_name
-from arduino_tasks.project import ci_plan
-from arduino_tasks.project.ci_plan import CiPlan, PlannedTest
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, github, merging, pipelines
 from arduino_tasks.reports.console import say
-from arduino_tasks.reports.text import counted
 from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
-from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.state import ci_plan
+from arduino_tasks.state.ci_plan import CiPlan, PlannedTest
+from arduino_tasks.text import counted
 
 _COLLECT_SECONDS = 1800.0
 
@@ -67,7 +67,7 @@ def _tests(call: Invocation) -> Iterator[PlannedTest]:
             needs = Path(scratch, "needs.json")
             asking = replace(run, request=replace(run.request, every_profile=True, needs_file=str(needs)))
             with _pytest.command(call, asking, "--collect-only", "-qq") as command:
-                done = Family().run(command, timeout=_COLLECT_SECONDS, cwd=call.start)
+                done = ProcessGroup().run(command, timeout=_COLLECT_SECONDS, cwd=call.start)
             if done.returncode not in (0, _pytest.NO_TESTS_COLLECTED):
                 raise TasksError(f"pytest cannot collect the tests.\n{(done.stdout + done.stderr).strip()[-3000:]}")
             yield from (PlannedTest(run.root, **test) for test in read_record(needs)["tests"])

@@ -13,13 +13,13 @@ from pathlib import Path
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import disk_usage
-from arduino_tasks.project import memory
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.reports.console import say
-from arduino_tasks.reports.text import size, table
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.state import project_state
+from arduino_tasks.text import size, table
 from arduino_tasks.toolchain import installs
 from arduino_tasks.toolchain.cli import Cli
-from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.upkeep import cleaning, unused
 
 _MOST_LISTED = 200
@@ -48,7 +48,7 @@ def run(call: Invocation) -> bool:
         if not flags.dry_run:
             stack.enter_context(cache.in_use(alone=True))
             if cli and needs_cli:
-                stack.enter_context(installs.lock(cli, Family()))
+                stack.enter_context(installs.lock(cli, ProcessGroup()))
         for scope in _scopes(call, cache, cli, confirmed, results=results):
             sizes = {path: disk_usage(path) for path in scope.paths}
             going = _old_enough(call, sizes, by_folder=scope.keeps_folders_whole) if scope.is_chosen else []
@@ -85,12 +85,12 @@ def _old_enough(call: Invocation, paths: Iterable[Path], *, by_folder: bool = Fa
 
 
 def _unused(call: Invocation, cli: Cli) -> list[Path]:
-    return _old_enough(call, unused.unpinned_installs(cli, memory.known_projects(call.project.root)))
+    return _old_enough(call, unused.unpinned_installs(cli, project_state.known_projects(call.project.root)))
 
 
 def _confirmed_unused(call: Invocation, cli: Cli) -> list[Path]:
     paths = _unused(call, cli)
-    say("Projects whose pins are kept:", *(f"  {root}" for root in memory.known_projects(call.project.root)))
+    say("Projects whose pins are kept:", *(f"  {root}" for root in project_state.known_projects(call.project.root)))
     if not paths:
         return []
     say("Pinned by none of them:", *table([(" ", size(disk_usage(path)), path.name) for path in paths], right=(1,)))

@@ -13,8 +13,8 @@ from arduino_tasks import system
 from arduino_tasks.boards import inventory, locks, ports, simulator
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.reports import console
-from arduino_tasks.reports.text import counted, size
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.text import counted, size
 from arduino_tasks.toolchain import indexes
 from arduino_tasks.toolchain.catalogue import Catalogue
 from arduino_tasks.upkeep import pins

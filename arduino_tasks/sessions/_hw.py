@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from arduino_tasks.files import read_record
+from arduino_tasks.processes import run_in_foreground
 from arduino_tasks.reports import console, github
 from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED, PytestRun
-from arduino_tasks.toolchain.processes import run_in_foreground
 
 
 def run(call: Invocation) -> bool:

@@ -15,11 +15,11 @@ from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection
 from arduino_tasks.reports import console
 from arduino_tasks.sessions import _flags
-from arduino_tasks.sessions._registration import LOADED_AT, SUMMARIES
+from arduino_tasks.sessions._catalogue import LOADED_AT, SUMMARIES
 
 if TYPE_CHECKING:
     from arduino_tasks.builds.builder import BuildOptions
-    from arduino_tasks.project.ci_plan import CiJob
+    from arduino_tasks.state.ci_plan import CiJob
     from arduino_tasks.toolchain.catalogue import Catalogue
     from arduino_tasks.toolchain.cli import Cli
 
@@ -53,7 +53,7 @@ class Invocation:
             return None
         if not flags.job or not flags.plan or any(vars(self.selection).values()):
             raise TasksError("--plan and --job go together, and with no other selection.")
-        from arduino_tasks.project.ci_plan import CiPlan
+        from arduino_tasks.state.ci_plan import CiPlan
 
         return CiPlan.read(self.start / flags.plan).job(flags.job)
 

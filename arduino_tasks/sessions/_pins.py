@@ -14,8 +14,8 @@ from arduino_tasks.project.sketch_yaml import VERSION
 from arduino_tasks.project.versions import platforms_of
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
-from arduino_tasks.reports.text import counted, table
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.text import counted, table
 from arduino_tasks.toolchain.catalogue import order
 from arduino_tasks.upkeep import pins, repinning
 from arduino_tasks.upkeep.pins import Pin

@@ -13,13 +13,14 @@ from pathlib import Path
 
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import relative_name
-from arduino_tasks.project import test_names, versions
-from arduino_tasks.project.ci_plan import CiJob
+from arduino_tasks.project import versions
 from arduino_tasks.project.repository import pytest_config
-from arduino_tasks.project.request import Request
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.sessions._flags import FLAGS
 from arduino_tasks.sessions._invocation import Invocation
+from arduino_tasks.state import test_names
+from arduino_tasks.state.ci_plan import CiJob
+from arduino_tasks.state.hw_request import Request
 
 NO_TESTS_COLLECTED = 5
 

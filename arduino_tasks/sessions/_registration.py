@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-import time
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +12,8 @@ import nox
 
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project import settings
-
-SUMMARIES = {
-    "boards": "Show the listed boards, add those that are plugged in, or hold one.",
-    "build": "Compile every sketch with every profile, in parallel.",
-    "cell": "Compile one sketch with one profile.",
-    "ci_plan": "Print the jobs for GitHub Actions or GitLab, or merge their reports.",
-    "clean_caches": "Remove build output and, on request, test results and caches.",
-    "doctor": "Check the toolchain, the pins, the ports and the disk, and say how to fix what is wrong.",
-    "hw": "Build, then test on boards. Other arguments go to pytest.",
-    "init": "Write the files that a repository needs to start. It overwrites nothing.",
-    "matrix": "List the cells: each sketch with each of its profiles.",
-    "pins": "List, check or change the versions of platforms and libraries.",
-    "sizes": "Show flash, RAM and warnings, compare them with other versions, and check budgets.",
-    "update_index": "Refresh arduino-cli's package and library indexes.",
-}
-LOADED_AT = time.time()  # `--clean` counts from here, so that `build` and `hw` in one run compile once.
+from arduino_tasks.sessions import _nox_private
+from arduino_tasks.sessions._catalogue import SUMMARIES
 
 _registered: dict[str, str] = {}  # Our names, by the names that nox knows.
 
@@ -86,9 +71,8 @@ def _prefix(root: Path) -> str:
 
 
 def _selected(session: nox.Session) -> set[str]:
-    """Which of our sessions this run of nox includes. nox has no public way to ask."""
-    if getattr(session._runner.global_config, "parallel_worker", False):
-        return set(_registered.values())  # Under -j each session has a process, which knows nothing of the others.
-    manifest = session._runner.manifest
-    runners = (*manifest._consumed, *manifest._queue)
-    return {_registered[runner.name] for runner in runners if runner.name in _registered}
+    """Our sessions that this run of nox includes. If nox cannot tell us, the flags of them all are accepted."""
+    names = _nox_private.selected_sessions(session)
+    if names is None:
+        return set(_registered.values())
+    return {_registered[name] for name in names if name in _registered}

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from arduino_tasks.errors import TasksError
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.toolchain import indexes, installs
-from arduino_tasks.toolchain.processes import Family
 
 
 def run(call: Invocation) -> bool:
-    flags, matrix, family = call.flags, call.project.matrix(), Family()
+    flags, matrix, group = call.flags, call.project.matrix(), ProcessGroup()
     cli = call.cli()
     limit = call.project.settings.install_timeout
     for message in matrix.messages:
         say(f"Not searched for indexes: {message}", style=console.YELLOW)
     failed = []
-    with installs.lock(cli, family):
+    with installs.lock(cli, group):
         # The ages are read first, since refreshing one index also refreshes Arduino's package index.
         ages = {it: it.age for it in indexes.needed_by(cli, matrix.cells) if flags.only in (None, it.kind)}
         for index, age in ages.items():
@@ -25,7 +25,7 @@ def run(call: Invocation) -> bool:
                 say(f"fresh    {index}")
                 continue
             try:
-                indexes.refresh(cli, index, family, limit)
+                indexes.refresh(cli, index, group, limit)
                 say(f"updated  {index}")
             except TasksError as error:
                 failed.append(index)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.files import read_record
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Library, Platform
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.toolchain import indexes, installs
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.indexes import Index
-from arduino_tasks.toolchain.processes import Family
 
 Offers = dict[str, dict[str, list[str]]]  # By name and version, the libraries that a release depends on.
 
@@ -71,8 +71,8 @@ class Catalogue:
     def _fetch(self, index: Index) -> None:
         self._tell(f"Fetching {index}")
         try:
-            with installs.lock(self._cli, family := Family()):
-                indexes.refresh(self._cli, index, family, self._limit)
+            with installs.lock(self._cli, group := ProcessGroup()):
+                indexes.refresh(self._cli, index, group, self._limit)
         except CancelledError:
             raise
         except TasksError as error:

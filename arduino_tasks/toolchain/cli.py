@@ -19,8 +19,8 @@ from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, write_json
 from arduino_tasks.log import without_credentials
+from arduino_tasks.processes import ProcessGroup, TimeLimitError
 from arduino_tasks.project.settings import Limit, Settings
-from arduino_tasks.toolchain.processes import Family, TimeLimitError
 
 OLDEST_VERSION = (1, 5)  # Older ones panic on a profile with no `platforms`.
 TESTED_VERSIONS = ("1.5.",)
@@ -114,14 +114,14 @@ class Cli:
     def run(
         self,
         arguments: Sequence[str],
-        family: Family,
+        group: ProcessGroup,
         limit: Limit,
         *,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[str]:
         with advising(limit):
-            return family.run(
+            return group.run(
                 [self.executable, *arguments], timeout=limit.seconds, cwd=cwd, env=env or self.environment()
             )
 
@@ -164,7 +164,7 @@ def _circumstances(executable: str, config_file: Path) -> str:
 
 def _answer(executable: str, limit: Limit, *question: str) -> Any:
     with advising(limit):
-        done = Family().run([executable, *question, "--json"], timeout=limit.seconds)
+        done = ProcessGroup().run([executable, *question, "--json"], timeout=limit.seconds)
     try:
         done.check_returncode()
         return json.loads(done.stdout)

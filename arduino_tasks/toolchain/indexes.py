@@ -11,10 +11,10 @@ from pathlib import Path
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.log import without_credentials
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain.cli import Cli
-from arduino_tasks.toolchain.processes import Family
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,14 @@ def needed_by(cli: Cli, cells: Iterable[Cell]) -> list[Index]:
     return [*(package_index(cli, url) for url in urls), library_index(cli)]
 
 
-def refresh(cli: Cli, index: Index, family: Family, limit: Limit) -> None:
+def refresh(cli: Cli, index: Index, group: ProcessGroup, limit: Limit) -> None:
     """The caller holds the install lock."""
     before = _stamp(index.file)
     if index.kind == "library":
         arguments = ["lib", "update-index"]
     else:  # The value is read as CSV.
         arguments = ["core", "update-index", "--additional-urls", f'"{index.url}"' if index.url else ""]
-    done = cli.run([*arguments, "--no-color"], family, limit, env=cli.environment(index.file.parent))
+    done = cli.run([*arguments, "--no-color"], group, limit, env=cli.environment(index.file.parent))
     # The command always fetches Arduino's package index too, so its failure may not be this index's.
     if done.returncode == 0 or (index.url and _stamp(index.file) not in (before, None)):
         return

@@ -18,12 +18,12 @@ from urllib.parse import quote
 from arduino_tasks import locking
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, remove
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Library, Platform, Profile
 from arduino_tasks.project.settings import Limit
-from arduino_tasks.toolchain import properties, stand_ins
+from arduino_tasks.toolchain import properties, stub_sketch
 from arduino_tasks.toolchain.cli import Cli, Reply, reply
-from arduino_tasks.toolchain.processes import Family
 
 RECEIPT = "installed.json"  # arduino-cli writes it last.
 
@@ -93,15 +93,15 @@ def missing(cli: Cli, profile: Profile) -> dict[Path, str]:
     return {folder: name for folder, name in folders(cli, profile).items() if not whole(folder, name)}
 
 
-def lock(cli: Cli, family: Family) -> contextlib.AbstractContextManager[None]:
+def lock(cli: Cli, group: ProcessGroup) -> contextlib.AbstractContextManager[None]:
     """The right to change arduino-cli's data folder. It lives there, so runs with different caches share it."""
     cli.data.mkdir(parents=True, exist_ok=True)
     if not os.access(cli.data, os.W_OK):  # Baked into an image: nobody can install, so nobody can clash.
         return contextlib.nullcontext()
-    return locking.exclusive(cli.data / "arduino-tasks.lock", f"changing {cli.data}", cancelled=family.is_cancelled)
+    return locking.exclusive(cli.data / "arduino-tasks.lock", f"changing {cli.data}", cancelled=group.is_cancelled)
 
 
-def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Callable[[str], None]) -> None:
+def install(cli: Cli, profile: Profile, group: ProcessGroup, limit: Limit, tell: Callable[[str], None]) -> None:
     """Install or repair what the profile pins. The caller holds the `lock`."""
     if cli.offline and (lacking := missing(cli, profile)):
         raise TasksError(f"Not installed, and --offline is given: {', '.join(lacking.values())}.")
@@ -114,7 +114,7 @@ def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Call
         tell(f"Installing {', '.join(lacking.values())}")
         for folder in lacking:
             remove(folder)
-        answer = _show_properties(cli, replace(profile, libraries=profile.index_libraries), family, limit)
+        answer = _show_properties(cli, replace(profile, libraries=profile.index_libraries), group, limit)
     if lacking := missing(cli, profile):
         # With only a library missing, arduino-cli exits 0.
         cause = answer.cause if answer else ""
@@ -126,9 +126,9 @@ def install(cli: Cli, profile: Profile, family: Family, limit: Limit, tell: Call
         raise kind("\n".join(filter(None, (f"Cannot install the {first}.", cause, advice))))
 
 
-def read_properties(cli: Cli, profile: Profile, family: Family, limit: Limit, data: Path) -> dict[str, str]:
+def read_properties(cli: Cli, profile: Profile, group: ProcessGroup, limit: Limit, data: Path) -> dict[str, str]:
     """A board's unexpanded properties. The caller holds the `lock`: arduino-cli may install its own helpers."""
-    answer = _show_properties(cli, replace(profile, libraries=()), family, limit, data)
+    answer = _show_properties(cli, replace(profile, libraries=()), group, limit, data)
     if not answer.ok:
         name = ":".join(profile.fqbn.split(":")[:2])
         absent = not profile.pinned and name in answer.cause and not answer.fields.get("builder_result")
@@ -138,9 +138,9 @@ def read_properties(cli: Cli, profile: Profile, family: Family, limit: Limit, da
     return {key: value.replace(str(data), str(cli.data)) for key, value in values.items()}
 
 
-def _show_properties(cli: Cli, profile: Profile, family: Family, limit: Limit, data: Path | None = None) -> Reply:
+def _show_properties(cli: Cli, profile: Profile, group: ProcessGroup, limit: Limit, data: Path | None = None) -> Reply:
     """Loading a profile installs it, and showing properties compiles nothing."""
-    with stand_ins.empty_sketch(profile) as sketch:
-        arguments = ["compile", "--json", "--show-properties=unexpanded", *stand_ins.board_arguments(profile)]
+    with stub_sketch.empty_sketch(profile) as sketch:
+        arguments = ["compile", "--json", "--show-properties=unexpanded", *stub_sketch.board_arguments(profile)]
         arguments += ["--build-path", str(sketch / "build"), str(sketch)]
-        return reply(cli.run(arguments, family, limit, env=cli.environment(data)))
+        return reply(cli.run(arguments, group, limit, env=cli.environment(data)))

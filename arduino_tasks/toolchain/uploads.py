@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks.files import remove, temporary_beside
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Profile
 from arduino_tasks.project.settings import Limit
-from arduino_tasks.toolchain import stand_ins
+from arduino_tasks.toolchain import stub_sketch
 from arduino_tasks.toolchain.cli import Cli
-from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
 
 
@@ -29,7 +29,7 @@ class BoardCommands:
         command = [
             self.cli.executable,
             "upload",
-            *stand_ins.board_arguments(self.profile),
+            *stub_sketch.board_arguments(self.profile),
             "--input-dir",
             str(firmware),
         ]
@@ -41,10 +41,10 @@ class BoardCommands:
         return [*command, str(self.sketch)]
 
     def run_upload(
-        self, command: list[str], family: Family, limit: Limit, cwd: Path, data: Path
+        self, command: list[str], group: ProcessGroup, limit: Limit, cwd: Path, data: Path
     ) -> subprocess.CompletedProcess[str]:
         """Return when the uploader has succeeded. arduino-cli then spends another second looking for a new port."""
-        run = functools.partial(self.cli.run, family=family, limit=limit, cwd=cwd, env=self.cli.environment(data))
+        run = functools.partial(self.cli.run, group=group, limit=limit, cwd=cwd, env=self.cli.environment(data))
         if "true" in map(self.properties.get, ("upload.wait_for_upload_port", "upload.use_1200bps_touch")):
             return run(command[1:])  # Here that wait lets the bootloader's port give way to the sketch's.
         # Not in the module's folder, which may be deleted while arduino-cli still has the log open.
@@ -59,7 +59,7 @@ class BoardCommands:
                 if b'msg="Upload successful"' in log.read_bytes():
                     return subprocess.CompletedProcess(command, 0, "", "")
         except BaseException:
-            family.stop()
+            group.stop()
             raise
         finally:
             running.add_done_callback(lambda _: remove(log))

@@ -13,9 +13,10 @@ from arduino_tasks.builds import firmware, manifest
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.errors import CancelledError
 from arduino_tasks.files import remove, temporary_beside
-from arduino_tasks.project import git, memory
+from arduino_tasks.project import git
 from arduino_tasks.project.discovery import entries, find_sketches
 from arduino_tasks.project.repository import Project
+from arduino_tasks.state import project_state
 from arduino_tasks.toolchain.cli import Cli
 
 _LEDGER = "test-results"
@@ -64,7 +65,7 @@ def profile_installs(cli: Cli) -> list[Path]:
 
 def note_test_result(root: Path, path: Path) -> None:
     """Remember a log folder, a state file or an artifact as this project's, wherever its flags put it."""
-    ledger = memory.file_for(_LEDGER, root)
+    ledger = project_state.file_for(_LEDGER, root)
     ledger.parent.mkdir(parents=True, exist_ok=True)
     with ledger.open("a", encoding="ascii") as file:
         file.write(json.dumps(str(path)) + "\n")
@@ -72,7 +73,7 @@ def note_test_result(root: Path, path: Path) -> None:
 
 def results_in_use(root: Path) -> contextlib.AbstractContextManager[None]:
     """Test runs share this lock, since a board's log is also the buffer that `expect` reads."""
-    return locking.shared(memory.file_for(_IN_USE, root), alone=False, awaited="`clean_caches`")
+    return locking.shared(project_state.file_for(_IN_USE, root), alone=False, awaited="`clean_caches`")
 
 
 @contextlib.contextmanager
@@ -80,7 +81,7 @@ def results_if_unused(root: Path) -> Iterator[bool]:
     """Keep test runs out, unless one has begun. It may last for hours, so it is not waited for."""
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(locking.shared(memory.file_for(_IN_USE, root), alone=True, awaited=None))
+            stack.enter_context(locking.shared(project_state.file_for(_IN_USE, root), alone=True, awaited=None))
         except CancelledError:
             is_unused = False
         else:
@@ -89,7 +90,7 @@ def results_if_unused(root: Path) -> Iterator[bool]:
 
 
 def test_results(project: Project) -> Iterator[Path]:
-    ledger = memory.file_for(_LEDGER, project.root)
+    ledger = project_state.file_for(_LEDGER, project.root)
     noted = [root / ".pytest-results" / "state.json" for root in project.test_roots]
     for line in ledger.read_bytes().splitlines() if ledger.exists() else ():
         with contextlib.suppress(ValueError, TypeError):
@@ -101,7 +102,7 @@ def test_results(project: Project) -> Iterator[Path]:
 
 
 def forget_test_results(project: Project) -> None:
-    memory.file_for(_LEDGER, project.root).unlink(missing_ok=True)
+    project_state.file_for(_LEDGER, project.root).unlink(missing_ok=True)
 
 
 def last_touched(path: Path) -> float:

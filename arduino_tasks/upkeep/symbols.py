@@ -7,8 +7,8 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Cell
-from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.toolchain.properties import Properties
 
 MOST = 5
@@ -43,5 +43,5 @@ def _sizes(cell: Cell) -> Counter[str]:
 def _demangled(names: list[str], properties: Properties) -> list[str]:
     own = properties.get("compiler.path") + re.sub(r"g?cc$", "c++filt", properties.get("compiler.c.cmd"))
     program = (own.endswith("c++filt") and shutil.which(own)) or shutil.which("c++filt")
-    lines = Family().run([program, "--", *names], timeout=30).stdout.splitlines() if program and names else []
+    lines = ProcessGroup().run([program, "--", *names], timeout=30).stdout.splitlines() if program and names else []
     return lines if len(lines) == len(names) else names

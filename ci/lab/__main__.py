@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.processes import ProcessGroup
 from ci.lab import KEPT_STATE, examples, session
 
 
@@ -19,7 +19,7 @@ def run(options: argparse.Namespace) -> int:
         env = stack.enter_context(session.environment(state, delay=options.delay))
         for number in range(options.boards):
             env[f"LAB_PORT{number}"] = str(stack.enter_context(session.board(state / f"uno{number}")))
-        command = stack.enter_context(Family().start(options.command, env=env, detached=False))
+        command = stack.enter_context(ProcessGroup().start(options.command, env=env, detached=False))
         # The command gets the same Ctrl-C, and needs the lab until it ends.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         return command.wait()

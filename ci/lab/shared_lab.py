@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from arduino_tasks.toolchain.processes import Family
+from arduino_tasks.processes import ProcessGroup
 from ci.lab.debian import write_script
 from ci.lab.extras import LABGRID
 
@@ -57,14 +57,14 @@ class SharedLab:
         self._servers.close()
 
     def _serve(self, name: str, ready: str, *arguments: str) -> None:
-        log, family = self._folder / f"{name}.log", Family()
+        log, group = self._folder / f"{name}.log", ProcessGroup()
         env = os.environ | {"PATH": f"{self._folder / 'bin'}:{os.environ['PATH']}", "PYTHONUNBUFFERED": "1"}
         with log.open("wb") as out:
             command = [str(LABGRID / f"labgrid-{name}"), *arguments]
             server = self._servers.enter_context(
-                family.start(command, env=env, cwd=self._folder, stdout=out, stderr=out)
+                group.start(command, env=env, cwd=self._folder, stdout=out, stderr=out)
             )
-        self._servers.callback(family.stop)
+        self._servers.callback(group.stop)
         deadline = time.monotonic() + 60
         while ready not in log.read_text():
             if server.poll() is not None or time.monotonic() > deadline:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from pytest_arduino_tasks.checks import Checks
     from pytest_arduino_tasks.dut import Dut
-    from pytest_arduino_tasks.helpers.checks import Checks
-    from pytest_arduino_tasks.helpers.timeline import TimelineLog
     from pytest_arduino_tasks.protocols.ardutest import ArduTest
     from pytest_arduino_tasks.protocols.menu import UnityMenu
+    from pytest_arduino_tasks.timeline_log import TimelineLog
 
 
 @dataclass

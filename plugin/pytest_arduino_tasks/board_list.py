@@ -12,7 +12,7 @@ from arduino_tasks.boards.inventory import Inventory
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.repository import Project
-from arduino_tasks.project.request import Request
+from arduino_tasks.state.hw_request import Request
 
 
 def find_inventory(config: pytest.Config, request: Request) -> Inventory | None:

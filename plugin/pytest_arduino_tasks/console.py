@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 
 
 class Console:

@@ -9,17 +9,17 @@ from pathlib import Path
 import pytest
 
 from arduino_tasks.files import read_record, write_json
-from arduino_tasks.project import memory
+from arduino_tasks.state import project_state
 
 UNKNOWN_SECONDS = 30.0
 
 
 def recall(rootdir: Path) -> dict[str, float]:
-    return read_record(memory.file_for("durations", rootdir))
+    return read_record(project_state.file_for("durations", rootdir))
 
 
 def remember(rootdir: Path, seconds: Mapping[str, float]) -> None:
-    write_json(memory.file_for("durations", rootdir), recall(rootdir) | dict(seconds))
+    write_json(project_state.file_for("durations", rootdir), recall(rootdir) | dict(seconds))
 
 
 def sort(items: list[pytest.Item], seconds: Mapping[str, float], unit_of: Callable[[pytest.Item], Hashable]) -> None:

@@ -15,38 +15,40 @@ from pytest_embedded.unity import TestCase
 from pytest_embedded.utils import Meta
 from pytest_embedded_serial.dut import SerialDut
 
-from arduino_tasks.boards import ports
+from arduino_tasks.boards import matcher, ports
+from arduino_tasks.boards.connection import Connection
+from arduino_tasks.boards.matcher import Matcher
 from pytest_arduino_tasks.faults import blaming
-from pytest_arduino_tasks.output import matcher, unity
+from pytest_arduino_tasks.output import unity
 from pytest_arduino_tasks.output.cases import Case
-from pytest_arduino_tasks.output.matcher import Matcher
-from pytest_arduino_tasks.transports.wire import Wire
 
 
 class Dut(SerialDut):
     serial: Any
     pexpect_proc: Any
 
-    def __init__(self, wire: Wire, label: str, app: App, reset: Callable[[Callable[[], None]], None]) -> None:
+    def __init__(
+        self, connection: Connection, label: str, app: App, reset: Callable[[Callable[[], None]], None]
+    ) -> None:
         """`reset` restarts the board, and calls its argument when nothing more can arrive from before."""
         self.label = label
-        self.stream = wire.stream
+        self.serial_log = connection.serial_log
         self.cases: list[Case] = []  # What the firmware reported, for JUnit.
         self.quarantine: Callable[[str], str | None] = lambda name: None  # Gives the reason for a case's name.
-        self._wire = wire
+        self._connection = connection
         self._reset = reset
-        self._matcher = Matcher(self.stream, wire.fault, label, wire.baud)
-        self._unity_read_to = self.stream.start
-        log = self.stream.path
+        self._matcher = Matcher(self.serial_log, connection.fault, label, connection.baud)
+        self._unity_read_to = self.serial_log.start
+        log = self.serial_log.path
         meta = Meta(str(log.parent), {}, {}, log.suffix)
-        parts: dict[str, Any] = {"serial": wire, "pexpect_proc": self._matcher, "msg_queue": None, "meta": meta}
+        parts: dict[str, Any] = {"serial": connection, "pexpect_proc": self._matcher, "msg_queue": None, "meta": meta}
         super().__init__(app=app, pexpect_logfile=str(log), test_case_name=log.parent.name, **parts)
 
     def write(self, data: str | bytes) -> None:
         """Text is sent as UTF-8 with a newline after it. Bytes are sent as they are."""
         __tracebackhide__ = True
         with blaming(self.label):
-            self._wire.write(f"{data}\n".encode() if isinstance(data, str) else data)
+            self._connection.write(f"{data}\n".encode() if isinstance(data, str) else data)
 
     def expect(self, pattern: Any, **options: Any) -> Any:
         """Wait for a regular expression, or one of a list, and return the match, which holds bytes."""
@@ -120,11 +122,11 @@ class Dut(SerialDut):
 
     def _forget(self) -> None:
         """Drop all that has arrived and has not been matched."""
-        self._matcher.position = self._unity_read_to = self.stream.end
+        self._matcher.position = self._unity_read_to = self.serial_log.end
 
     def allow_disconnect(self, seconds: float = ports.RETURN_SECONDS) -> None:
         """Wait for the port if it now vanishes, as it does when firmware restarts a board with native USB."""
-        self._wire.excuse_absence(seconds)
+        self._connection.excuse_absence(seconds)
 
     def expect_unity_test_output(
         self, remove_asci_escape_code: bool = True, timeout: float = 60, extra_before: str | bytes | None = None
@@ -136,7 +138,7 @@ class Dut(SerialDut):
         __tracebackhide__ = True
         unread = self._matcher.position
         summary = unity.Summary.of(self.expect(unity.SUMMARY, timeout=timeout))
-        seen = list(unity.cases(self.stream, self._unity_read_to, self._matcher.before_span[1]))
+        seen = list(unity.cases(self.serial_log, self._unity_read_to, self._matcher.before_span[1]))
         self._unity_read_to = self._matcher.position
         count = max(summary.tests, sum(end > unread for end, _ in seen))
         cases = [case for _, case in seen[-count:]] if count else []
@@ -157,4 +159,4 @@ class Dut(SerialDut):
             self.testsuite.attrs["skipped"] += case.result == "IGNORE"
 
     def close(self) -> None:
-        self._wire.close()
+        self._connection.close()

@@ -3,43 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import subprocess
 from collections.abc import Iterator
 
-import pexpect
-
-from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.faults import BoardError, BuildError, FirmwareError, UploadError
+from arduino_tasks.boards.misses import Disconnected, Silent
 from arduino_tasks.errors import TasksError
-
-
-class _CommandError(TasksError, subprocess.CalledProcessError):
-    """Conftests that call `compile` or `upload` themselves catch it as a failed process."""
-
-    def __init__(self, message: str) -> None:
-        subprocess.CalledProcessError.__init__(self, 1, "arduino-cli", "", message)
-
-    def __str__(self) -> str:
-        return str(self.stderr)
-
-
-class BuildError(_CommandError):
-    pass
-
-
-class UploadError(_CommandError):
-    pass
-
-
-class FirmwareError(TasksError):
-    """The firmware that was built earlier is missing or stale."""
-
-
-class Disconnected(pexpect.EOF):
-    """The board went away."""
-
-
-class Silent(pexpect.TIMEOUT):
-    """The board has not sent a single byte in this test."""
 
 
 class MissingBoard(Exception):  # noqa: N818 - it is a skip, unless --strict-boards makes it an error.

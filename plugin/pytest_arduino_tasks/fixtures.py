@@ -5,21 +5,24 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 from pytest_embedded.app import App as EmbeddedApp
 
-from arduino_tasks import system
-from arduino_tasks.boards import locks
+from arduino_tasks.boards import kinds
+from arduino_tasks.boards.app import App
+from arduino_tasks.boards.board import Board, baud_rate
+from arduino_tasks.boards.flasher import Flasher
+from arduino_tasks.boards.holding import HeldBoards
+from arduino_tasks.boards.location import FixedLocation
+from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.attempt import attempt_of
-from pytest_arduino_tasks.boards.app import App
-from pytest_arduino_tasks.boards.board import Board, baud_rate, lock_keys, plain_transport
-from pytest_arduino_tasks.boards.flasher import Flasher
 from pytest_arduino_tasks.boards.rig import Rig, upcoming_cells
+from pytest_arduino_tasks.boards.role_board import RoleBoard
 from pytest_arduino_tasks.choosing import needs
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import Plan
@@ -28,12 +31,10 @@ from pytest_arduino_tasks.choosing.sketches import has_sketch
 from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.faults import NoListedBoard, blaming
 from pytest_arduino_tasks.output.echo import Echo
-from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.protocols.ardutest import ArduTest
 from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.run import RUN
-from pytest_arduino_tasks.transports.wire import Wire
 
 RIG = pytest.StashKey[Rig]()  # On a module, while its tests run.
 _UNITS = pytest.StashKey[dict[tuple[Path, Plan | None], list[pytest.Item]]]()
@@ -83,7 +84,7 @@ def arduino_cli_resolved_port(request: pytest.FixtureRequest, _arduino_rig: Rig 
                     _arduino_rig.check_ports()
             if config.stash[RUN].mode != "test":  # While the option still says what the user gave.
                 config.stash[RUN].plan_ahead(lambda: upcoming_cells(config.stash[RUN], request.session.items))
-            patch.setattr(config.option, "port", _arduino_rig.primary.find_port())
+            patch.setattr(config.option, "port", _arduino_rig.primary.location.find_port())
         yield
 
 
@@ -103,8 +104,8 @@ def arduino_cli_device_locks(
     """Holds all the module's boards."""
     if _arduino_rig and request.config.stash[RUN].mode != "build":
         _arduino_rig.lock()
-        if _arduino_rig.primary.listed:
-            request.config.option.port = _arduino_rig.primary.port  # `arduino_cli_resolved_port` puts it back.
+        if _arduino_rig.primary.location.listed:
+            request.config.option.port = _arduino_rig.primary.location.port  # `arduino_cli_resolved_port` puts it back.
     yield
     if _arduino_rig:
         _arduino_rig.release()
@@ -144,13 +145,13 @@ def arduino_cli_build_properties(request: pytest.FixtureRequest, arduino_cli_app
 
 
 @contextlib.contextmanager
-def _stream(request: pytest.FixtureRequest, name: str) -> Iterator[Stream]:
+def _serial_log(request: pytest.FixtureRequest, name: str) -> Iterator[SerialLog]:
     folder, suffix = map(request.getfixturevalue, ("test_case_tempdir", "logfile_extension"))
     timestamps = request.config.getoption("with_timestamp") not in ("n", "no", "false")
     echo = Echo("" if name == "dut" else f"[{name}] ", timestamps=timestamps)
     is_shown = request.config.getoption("capture", "no") in ("no", "tee-sys")
-    with contextlib.closing(Stream(Path(folder, f"{name}{suffix}"), echo if is_shown else None)) as stream:
-        yield stream
+    with contextlib.closing(SerialLog(Path(folder, f"{name}{suffix}"), echo if is_shown else None)) as serial_log:
+        yield serial_log
     echo.flush()
 
 
@@ -160,45 +161,36 @@ def _enlist(request: pytest.FixtureRequest, dut: Dut) -> None:
 
 
 @contextlib.contextmanager
-def _connected(request: pytest.FixtureRequest, board: Board, baud: int) -> Iterator[Dut]:
-    with _stream(request, board.label) as stream:
+def _connected(request: pytest.FixtureRequest, board: RoleBoard, baud: int) -> Iterator[Dut]:
+    with _serial_log(request, board.label) as serial_log:
         app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
         with blaming(board.label):
-            dut = Dut(board.connect(stream, baud), board.label, app, board.reset)
+            dut = Dut(board.connect(serial_log, baud), board.label, app, board.reset)
         _enlist(request, dut)
         try:
             yield dut
         finally:
             if request.config.option.reset == "test":
-                board.disconnect(drain=True)
+                board.device.disconnect(drain=True)
 
 
 @contextlib.contextmanager
 def _connected_without_sketch(request: pytest.FixtureRequest, port: str | None, baud: int) -> Iterator[Dut]:
     """A board that the test takes as it finds it. pytest-embedded's own stand-in would echo, and so pass."""
-    run, option = request.config.stash[RUN], request.config.option
-    if not (port := port or os.environ.get("TEST_SERIAL_PORT")):
+    run = request.config.stash[RUN]
+    port = port or os.environ.get("TEST_SERIAL_PORT")
+    if not port:
         raise TasksError("`dut` has no port. Pass --port, or set TEST_SERIAL_PORT.")
-    keys = [system.canonical_port(option.device_lock_key)] if option.device_lock_key else lock_keys(port)
-    claims = [locks.Claim(key, port, "primary") for key in keys if option.device_lock != "off"]
-    with (
-        locks.hold(lambda: claims, run.options.lock_folder, option.device_lock_timeout, run.console.say),
-        _stream(request, "dut") as stream,
-    ):
-        wire = Wire(plain_transport(port, run.uploads), baud, stream)
-
-        def reopen(forget: Callable[[], None]) -> None:
-            wire.close()
-            forget()
-            wire.open()
-
-        wire.open()
-        dut = Dut(wire, "dut", EmbeddedApp(str(request.path.parent)), reopen)
+    kinds.kind_of(port).check(port, run.options.lock_folder)
+    location = FixedLocation(port, "primary", lock_key=request.config.option.device_lock_key)
+    with contextlib.ExitStack() as stack:
+        held = stack.enter_context(contextlib.closing(HeldBoards()))
+        held.take([location], run.lock_policy)
+        serial_log = stack.enter_context(_serial_log(request, "dut"))
+        board = stack.enter_context(contextlib.closing(Board(location, run.board_resources)))
+        dut = Dut(board.connect(serial_log, baud), "dut", EmbeddedApp(str(request.path.parent)), board.reset)
         _enlist(request, dut)
-        try:
-            yield dut
-        finally:
-            wire.close(drain=True)
+        yield dut
 
 
 def _is_ours_to_serve(request: pytest.FixtureRequest) -> bool:
@@ -212,12 +204,13 @@ def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, bau
     """The primary board, connected for this test."""
     if _arduino_rig:
         board = _arduino_rig.primary
-        if board.listed and (lacking := needs.lacking(needs.of_test(request.node), board.listed.tags)):
+        location = board.location
+        if location.listed and (lacking := needs.lacking(needs.of_test(request.node), location.listed.tags)):
             with skipping(request.config):  # A marker on one parameter is not known when the boards are chosen.
-                raise NoListedBoard(f"{board.name} lacks {', '.join(lacking)}")
-        if port and port not in (board.port, board.transport.port):
-            raise TasksError(f"The test asks for {port}, but its module locked and flashed {board.port}.")
-        with _connected(request, board, baud_rate(baud or board.baud, "the test")) as connected:
+                raise NoListedBoard(f"{location.name} lacks {', '.join(lacking)}")
+        if port and port not in (location.port, board.device.transport.port):
+            raise TasksError(f"The test asks for {port}, but its module locked and flashed {location.port}.")
+        with _connected(request, board, baud_rate(baud or board.baud(), "the test")) as connected:
             yield connected
     elif _is_ours_to_serve(request) and not isinstance(port, tuple):
         with _connected_without_sketch(request, port, baud_rate(baud, "the test")) as connected:
@@ -232,7 +225,7 @@ def peers(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[
     with skipping(request.config):
         boards = _arduino_rig.ready_peers() if _arduino_rig else {}
     with contextlib.ExitStack() as stack:
-        yield {name: stack.enter_context(_connected(request, board, board.baud)) for name, board in boards.items()}
+        yield {name: stack.enter_context(_connected(request, board, board.baud())) for name, board in boards.items()}
 
 
 @pytest.fixture
@@ -257,14 +250,14 @@ def unity_menu(request: pytest.FixtureRequest, _arduino_rig: Rig | None, dut: Du
         clients = []
         for name, board in (rig.ready_peers() if rig else {}).items():
             known = next((it for it in attempt.duts if it.label == f"peer-{name}"), None)
-            peer = known or stack.enter_context(_connected(request, board, board.baud))
+            peer = known or stack.enter_context(_connected(request, board, board.baud()))
             clients.append(MenuClient(peer, board.flasher.upload))
         return clients
 
     context = MenuContext(
         selectors=request.config.option.cases,
         tag_rules=dict(run.project.settings.tags),
-        described=rig.primary.app.described_cases() if rig and rig.primary.is_uploaded else [],
+        described=rig.primary.described_cases() if rig and rig.primary.is_uploaded else [],
         peers=peer_clients,
         lacks=lambda wanted: needs.lacking(wanted, rig.primary_tags if rig else run.options.board_tags),
         strict=request.config.option.strict_boards,

@@ -10,14 +10,14 @@ import pexpect
 import pytest
 from pytest_embedded.app import App as EmbeddedApp
 
+from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
-from arduino_tasks.reports.text import counted, printable
+from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks.boards.rig import Rig
 from pytest_arduino_tasks.choosing.collection import plan_of
 from pytest_arduino_tasks.choosing.suite_options import Suite
 from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.faults import MissingBoard, NotForThisSketch
-from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.protocols import menu_listing
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.protocols.menu_listing import MenuCase, MenuError
@@ -87,12 +87,15 @@ class Listings:
     def _cases_of(self, rig: Rig) -> list[MenuCase]:
         """From the firmware if it uses our library, and otherwise from the board."""
         board = rig.primary
-        board.app.obtain()
-        if described := board.app.described_cases():
+        if not board.app.given and self._run.mode != "test":
+            board.app.compile()
+        if described := board.described_cases():
             return described
         rig.check_ports()
         rig.lock()
         board.upload()
-        with contextlib.closing(Stream(board.app.flash_copy.with_name("menu.log"))) as stream:
-            dut = Dut(board.connect(stream, board.baud), "dut", EmbeddedApp(str(board.app.sketch_dir)), board.reset)
+        with contextlib.closing(SerialLog(board.app.flash_copy.with_name("menu.log"))) as serial_log:
+            dut = Dut(
+                board.connect(serial_log, board.baud()), "dut", EmbeddedApp(str(board.app.sketch_dir)), board.reset
+            )
             return MenuClient(dut, None).listing(60) or []

@@ -15,7 +15,7 @@ import pytest
 
 from arduino_tasks.boards import locks
 from arduino_tasks.errors import TasksError
-from arduino_tasks.project.request import Request
+from arduino_tasks.state.hw_request import Request
 
 
 def _checked(name: str, convert: Callable[[str], Any], holds: Callable[[Any], bool]) -> Callable[[str], Any]:

@@ -14,7 +14,7 @@ import pytest
 from arduino_tasks.errors import TasksError, describe, did_you_mean
 from arduino_tasks.files import relative_name
 from arduino_tasks.project.discovery import find_sketches
-from arduino_tasks.project.request import Request
+from arduino_tasks.state.hw_request import Request
 from pytest_arduino_tasks import embedded, fixtures, hooks, listings, options
 from pytest_arduino_tasks.board_list import workers_for
 from pytest_arduino_tasks.choosing import requirements, sketch_tests

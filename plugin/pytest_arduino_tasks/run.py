@@ -16,16 +16,17 @@ from typing import Any
 
 import pytest
 
-from arduino_tasks.boards import simulator
+from arduino_tasks.boards.holding import LockPolicy
 from arduino_tasks.boards.pool import Health, Pool
+from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
 from arduino_tasks.errors import TasksError
 from arduino_tasks.log import logging_to
+from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project import versions
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
-from arduino_tasks.toolchain.processes import Family
 from arduino_tasks.upkeep import cleaning
 from pytest_arduino_tasks import durations
 from pytest_arduino_tasks.board_list import find_inventory
@@ -48,9 +49,7 @@ class Run(Observer):
         self.has_sketches = False  # Known after collection.
         self.resources = contextlib.ExitStack()
         self.resources.enter_context(logging_to(self.console.say, verbose=self.options.request.verbose))
-        self.uploads = Family()  # arduino-cli stays a moment after each, and a host core's sketch for longer.
-        self.flashed: dict[object, str] = {}  # What each of our simulated boards holds.
-        self._simulators: dict[object, str] = {}
+        self.board_resources = BoardResources(self.options.lock_folder)
         self._upcoming: list[Cell] | None = None
         self._holds_results = False
         logs = Path(config.getoption("root_logdir") or tempfile.gettempdir()).resolve() / "pytest-embedded"
@@ -78,6 +77,11 @@ class Run(Observer):
     def log_folder(self) -> Path:
         return Path(self.shared["log_folder"])
 
+    @property
+    def lock_policy(self) -> LockPolicy:
+        option = self.config.option
+        return LockPolicy(self.options.lock_folder, option.device_lock_timeout, self.console.say, option.device_lock)
+
     @functools.cached_property
     def project(self) -> Project:
         return find_project(self.options.request.root, self.config.rootpath)
@@ -95,8 +99,7 @@ class Run(Observer):
 
     def close(self) -> None:
         self.resources.close()
-        if self.has_sketches:
-            self.uploads.stop()
+        self.board_resources.close()
 
     def told(self, news: str) -> None:
         self.console.say(news)
@@ -119,22 +122,16 @@ class Run(Observer):
         """Fill the cache for them. Each looks again in its turn, since a conftest may change its inputs."""
         if not self._upcoming:
             return
-        builder, family, upcoming, self._upcoming = self.builder, Family(), self._upcoming, []
+        builder, group, upcoming, self._upcoming = self.builder, ProcessGroup(), self._upcoming, []
 
         def warm() -> None:
             with contextlib.suppress(TasksError, OSError):  # The module that it concerns meets and reports it.
-                builder.warm(upcoming, family)
+                builder.warm(upcoming, group)
 
         thread = threading.Thread(target=warm, name="arduino-tasks build ahead", daemon=True)
         self.resources.callback(thread.join)
-        self.resources.callback(family.cancel)
+        self.resources.callback(group.cancel)
         thread.start()
-
-    def simulated_port(self, identity: object, bootloader: Path) -> str:
-        """A simulated board lasts for the run, so that its EEPROM outlives an upload as a real one's does."""
-        if identity not in self._simulators:
-            self._simulators[identity] = self.resources.enter_context(simulator.running(bootloader))
-        return self._simulators[identity]
 
     def quarantine(self, *names: str) -> str | None:
         """Why the settings quarantine a test or a case that has these names, if they do."""

@@ -4,9 +4,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from arduino_tasks.boards.matcher import Matcher
+from arduino_tasks.boards.serial_log import SerialLog
 from pytest_arduino_tasks.output import unity
-from pytest_arduino_tasks.output.matcher import Matcher
-from pytest_arduino_tasks.output.stream import Stream
 from tests.harness import says
 
 RUNS = "def test_cases(dut): dut.expect_unity_test_output(timeout=5)"
@@ -78,14 +78,14 @@ OUTPUT = (
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_format_split_at_any_byte(tmp_path, seed):
-    rng, stream = random.Random(seed), Stream(tmp_path / "log")
+    rng, serial_log = random.Random(seed), SerialLog(tmp_path / "log")
     cuts = sorted(rng.sample(range(len(OUTPUT)), 30))
     for start, end in zip([0, *cuts], [*cuts, None], strict=True):
-        stream.append(OUTPUT[start:end])
-    stream.close()
-    matcher = Matcher(stream, lambda: None, "dut", 0)
+        serial_log.append(OUTPUT[start:end])
+    serial_log.close()
+    matcher = Matcher(serial_log, lambda: None, "dut", 0)
     matcher.expect(unity.SUMMARY, 0)
-    cases = [case for _, case in unity.cases(stream, *matcher.before_span)]
+    cases = [case for _, case in unity.cases(serial_log, *matcher.before_span)]
     assert [(it.file, it.line, it.name, it.result, it.message) for it in cases] == [
         ("C:\\w\\t.c", 10, "a::b", "PASS", ""),
         ("/x y/t.c", 11, "c", "FAIL", "1:2:PASS"),

@@ -8,7 +8,7 @@ import pytest
 
 from arduino_tasks import TasksError, hold_boards
 from arduino_tasks.files import remove
-from arduino_tasks.toolchain.processes import Family, TimeLimitError
+from arduino_tasks.processes import ProcessGroup, TimeLimitError
 from tests.harness import wait_until
 
 # It starts a grandchild in a session of its own and with no mark, as `sudo` would.
@@ -30,16 +30,16 @@ def has_ended(pid):
 
 def test_a_time_limit_ends_the_whole_tree(tmp_path):
     with pytest.raises(TimeLimitError):
-        Family().run([sys.executable, "-c", PARENT, str(tmp_path / "pid")], timeout=4)
+        ProcessGroup().run([sys.executable, "-c", PARENT, str(tmp_path / "pid")], timeout=4)
     assert has_ended(int((tmp_path / "pid").read_text()))
 
 
 def test_a_killed_owner_leaves_no_child_and_no_lock(repo, tmp_path):
     owner = f"""
         import sys, arduino_tasks
-        from arduino_tasks.toolchain.processes import Family
+        from arduino_tasks.processes import ProcessGroup
         with arduino_tasks.hold_boards("COM10", lock_dir="locks"):
-            Family().run([sys.executable, "-c", {PARENT!r}, "pid"], timeout=99)
+            ProcessGroup().run([sys.executable, "-c", {PARENT!r}, "pid"], timeout=99)
     """
     run = repo.start(sys.executable, repo.write("owner.py", owner))
     wait_until(lambda: (repo / "pid").exists() and (repo / "pid").read_text())

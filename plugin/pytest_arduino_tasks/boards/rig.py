@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pytest
 
-from arduino_tasks.boards import locks, ports, simulator
-from arduino_tasks.boards.inventory import ListedBoard
+from arduino_tasks.boards.app import keeping, new_work_folder
+from arduino_tasks.boards.holding import HeldBoards
+from arduino_tasks.boards.kinds import lock_keys
 from arduino_tasks.boards.pool import Names, Pool
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import remove
 from arduino_tasks.project.model import Cell
-from pytest_arduino_tasks.boards.board import Board, lock_keys
+from pytest_arduino_tasks.boards.role_board import RoleBoard
 from pytest_arduino_tasks.choosing import ports as port_names
 from pytest_arduino_tasks.choosing.collection import CHOICES, asks_for_peers, plan_of
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, Plan, Seating
@@ -32,13 +30,12 @@ class Rig:
         """This only reads files. `wishes` are tags that only some of the tests need."""
         self._seating = plan.seating if plan else None
         self._wishes = set(wishes)
-        self._held: set[tuple[str, str]] = set()  # Each key that is locked, with its role.
         self._run = run
         self._plan = plan
         self._wants_peers = wants_peers
-        self._folder = run.builder.cache.folder / "work" / f"test-{os.urandom(4).hex()}"
-        self._locks = contextlib.ExitStack()
-        self._locked: set[Board] | None = None  # None until the module has asked for its locks.
+        self._folder = new_work_folder(run.builder)
+        self._held = HeldBoards()
+        self._locked: set[RoleBoard] | None = None  # None until the module has asked for its locks.
         self._peer_failure: TasksError | None = None
         role = Role(run, folder)
         port_names.check_variables([role, *role.peers()])
@@ -48,7 +45,7 @@ class Rig:
             raise NotForThisSketch(str(reason)) from None
         if excluded := self.primary.app.cell.excluded:
             raise NotForThisSketch(f"{self.primary.app.cell.id} is excluded: {excluded}")
-        self.peers: dict[str, Board] = {}
+        self.peers: dict[str, RoleBoard] = {}
         self._unresolved: list[str] = []
         for peer in role.peers() if not plan or plan.combination.peers else ():
             try:
@@ -56,7 +53,7 @@ class Rig:
             except MissingBoard as reason:
                 self._unresolved.append(str(reason))
 
-    def _board(self, role: Role) -> Board:
+    def _board(self, role: Role) -> RoleBoard:
         plan = self._plan
         if plan:
             profile = plan.combination.peers.get(role.peer) if role.peer else plan.combination.primary
@@ -67,48 +64,53 @@ class Rig:
             raise MissingBoard(f"{role}: {cell.id} is excluded: {cell.excluded}")
         folder = self._folder / (f"peer-{role.peer}" if role.peer else "primary")
         is_pooled = bool(self._seating and str(role) in self._seating.roles)
-        return Board(role, cell, folder, one_of_several=bool(plan and str(role) in plan.varied), is_pooled=is_pooled)
+        return RoleBoard(
+            role, cell, folder, one_of_several=bool(plan and str(role) in plan.varied), is_pooled=is_pooled
+        )
 
     @contextlib.contextmanager
     def open(self) -> Iterator[None]:
-        with self._run.builder.cache.lock(self._folder.name, "cleaning the cache"):
+        with keeping(self._folder, self._run.builder):
             try:
                 yield
             finally:
                 self.release()
-                remove(self._folder)
 
     @property
-    def boards(self) -> list[Board]:
+    def boards(self) -> list[RoleBoard]:
         return [self.primary, *self.peers.values()]
 
     def _missing_peers(self) -> list[str]:
-        return self._unresolved + [it.lacks_port for it in self.peers.values() if not (it.is_pooled or it.find_port())]
+        messages = list(self._unresolved)
+        for peer in self.peers.values():
+            if not peer.location.is_pooled and not peer.location.find_port():
+                messages.append(peer.location.missing_port_message)
+        return messages
 
     @property
-    def _in_use(self) -> list[Board]:
+    def _in_use(self) -> list[RoleBoard]:
         return self.boards if self._wants_peers and not self._missing_peers() else [self.primary]
 
     def check_ports(self) -> None:
-        primary = self.primary
-        if (
-            self._seating
-            and self._run.pool
-            and (lack := self._seating.lack or self._run.pool.absence(self._seating.sets))
-        ):
-            raise NoListedBoard(lack)
+        if self._seating and self._run.pool:
+            lack = self._seating.lack or self._run.pool.absence(self._seating.sets)
+            if lack:
+                raise NoListedBoard(lack)
+        primary = self.primary.location
         if not (primary.is_pooled or primary.find_port() or primary.flash_port):
             request = self._run.options.request
             if not self._plan or request.profiles:  # `hw` runs all that it was named.
-                raise TasksError(primary.lacks_port)
-            raise (NoListedBoard if request.root else MissingBoard)(primary.lacks_port)
+                raise TasksError(primary.missing_port_message)
+            raise (NoListedBoard if request.root else MissingBoard)(primary.missing_port_message)
         if self._plan:
             if missing := self._missing_peers():
                 raise MissingBoard("; ".join(missing))
-            devices = [key for it in self.boards for key in {*lock_keys(it.find_port()), *lock_keys(it.flash_port)}]
+            devices: list[str] = []
+            for board in self.boards:
+                devices += {*lock_keys(board.location.find_port()), *lock_keys(board.location.flash_port)}
             if len(set(devices)) < len(devices):
                 raise MissingBoard(f"{self._plan.combination.id} needs one device in two roles.")
-        primary.check_ports()
+        self.primary.check_ports()
         for board in self._in_use[1:]:
             try:
                 board.check_ports()
@@ -120,8 +122,8 @@ class Rig:
         self._run.builder.forget_failures()
         for board in self.boards:
             board.app.read_profile_again()
-        if self._run.mode == "all" and self.primary.port:
-            _ = self.primary.transport  # It knows more of what a port may be than `check_ports` could.
+        if self._run.mode == "all" and self.primary.location.port:
+            _ = self.primary.device.transport  # It knows more of what a port may be than `check_ports` could.
         self._run.build_ahead()
         for board in self.boards:
             if not board.app.given:
@@ -136,63 +138,40 @@ class Rig:
         if self._seating and self._run.pool:
             self._take_from_pool(boards, self._seating, self._run.pool)
         else:
-            self._lock(boards, self._run.config.option.device_lock_timeout)
+            self._held.take([board.location for board in boards], self._run.lock_policy)
+            self._locked.update(boards)
 
-    def _take_from_pool(self, boards: list[Board], seating: Seating, pool: Pool) -> None:
-        pooled = [board for board in self.boards if board.is_pooled]
-
-        def claims(listed: Sequence[ListedBoard]) -> list[locks.Claim]:
-            seats = dict(zip(pooled, listed, strict=True))
-            return [claim for board in dict.fromkeys(pooled + boards) for claim in board.claims(seats.get(board))]
-
-        taken = self._locks.enter_context(pool.take(self._best_sets(seating, pool), claims))
-        for board, (listed, port) in zip(pooled, taken, strict=True):
-            board.seat(listed, port)
-        self._note_locked(list(dict.fromkeys(pooled + boards)), claims([listed for listed, _ in taken]))
+    def _take_from_pool(self, boards: list[RoleBoard], seating: Seating, pool: Pool) -> None:
+        pooled = [board for board in self.boards if board.location.is_pooled]
+        locations = [board.location for board in pooled]
+        others = [board.location for board in boards if board not in pooled]
+        sets = self._best_sets(seating, pool)
+        taken = self._held.take_from_pool(pool, sets, locations, others, self._run.lock_policy)
+        for location, (listed, port) in zip(locations, taken, strict=True):
+            location.assign(listed, port)
+        self._locked = {*pooled, *boards}
 
     def _best_sets(self, seating: Seating, pool: Pool) -> Sequence[Names]:
         """Those whose primary can run the most: a menu's cases have needs of their own."""
-        if not self.primary.is_pooled:
+        if not self.primary.location.is_pooled:
             return seating.sets
-        cases = self.primary.app.described_cases() if self.primary.app.is_settled else []
+        cases = self.primary.described_cases() if self.primary.app.is_settled else []
         wishes = self._wishes | {tag for case in cases for tag in case.needs}
         met = {names: len(wishes & pool.inventory.boards[names[0]].tags) for names in pool.usable(seating.sets)}
         return [names for names, count in met.items() if count == max(met.values())] or seating.sets
 
-    def _lock(self, boards: list[Board], timeout: float) -> None:
-        run, mode = self._run, self._run.config.option.device_lock
-        for board in boards:
-            # A simulated board is ours alone, which is all that a lock would ensure.
-            if mode == "required" and not board.claims() and ports.scheme(board.port or "") != simulator.SCHEME:
-                raise TasksError(f"--device-lock=required: {board.role} has no port to lock. Pass --device-lock-key.")
-        taken: list[locks.Claim] = []
-
-        def claims() -> list[locks.Claim]:
-            taken[:] = (it for board in boards for it in board.claims() if (it.key, it.role) not in self._held)
-            return taken
-
-        if mode != "off" and claims():
-            self._locks.enter_context(locks.hold(claims, run.options.lock_folder, timeout, run.console.say))
-        self._note_locked(boards, taken)
-
-    def _note_locked(self, boards: list[Board], claims: list[locks.Claim]) -> None:
-        self._held.update((claim.key, claim.role) for claim in claims)
-        if self._locked is not None:
-            self._locked.update(boards)
-        for board in boards:
-            # A board that returns as another device is locked under that name too, for those who know no other.
-            board.on_present = functools.partial(self._lock, [board], self._run.config.option.device_lock_timeout)
-
-    def ready_peers(self) -> dict[str, Board]:
+    def ready_peers(self) -> dict[str, RoleBoard]:
         """The peers, flashed. The first test that asks pays for that."""
         if missing := self._missing_peers():
             raise MissingBoard("; ".join(missing))
         if self._peer_failure:
             raise self._peer_failure
         try:
-            if self._locked is not None and (late := [it for it in self.peers.values() if it not in self._locked]):
-                # Asked for through `getfixturevalue`. To wait now, with a board in hand, could deadlock.
-                self._lock(late, timeout=0)
+            if self._locked is not None:
+                late = [peer for peer in self.peers.values() if peer not in self._locked]
+                # These were asked for through `getfixturevalue`. To wait now, with a board in hand, could deadlock.
+                self._held.take([peer.location for peer in late], self._run.lock_policy, wait=False)
+                self._locked.update(late)
             for board in self.peers.values():
                 if not board.is_uploaded:
                     board.upload()
@@ -203,11 +182,12 @@ class Rig:
 
     @property
     def primary_tags(self) -> frozenset[str] | None:
-        return self.primary.listed.tags if self.primary.listed else self._run.options.board_tags
+        listed = self.primary.location.listed
+        return listed.tags if listed else self._run.options.board_tags
 
     def release(self) -> None:
         """Close every connection, and only then let the boards go."""
-        with self._locks, contextlib.ExitStack() as closing:
+        with contextlib.closing(self._held), contextlib.ExitStack() as closing:
             for board in self.boards:
                 closing.callback(board.close)
 

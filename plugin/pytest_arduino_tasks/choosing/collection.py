@@ -14,8 +14,9 @@ import pytest
 
 from arduino_tasks.errors import TasksError, describe, did_you_mean
 from arduino_tasks.files import is_usable_name
-from arduino_tasks.project import test_names, versions
+from arduino_tasks.project import versions
 from arduino_tasks.project.model import Cell
+from arduino_tasks.state import test_names
 from pytest_arduino_tasks import durations
 from pytest_arduino_tasks.choosing import names, needs, skips, suite_options
 from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination, Choices, Plan

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 
 from arduino_tasks.errors import TasksError, did_you_mean
-from arduino_tasks.project import test_names
+from arduino_tasks.state import test_names
 
 
 def names_of(item: pytest.Item) -> set[str]:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from arduino_tasks.boards import ports
+from arduino_tasks.boards import kinds
 from arduino_tasks.boards.inventory import Inventory, Want
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.choosing import needs
@@ -20,7 +20,7 @@ def wants_of(primary: Role, combination: ArduinoCombination, test_needs: frozens
     run, wants = primary.run, {}
     for role in (primary, *(it for it in primary.peers() if it.peer in combination.peers)):
         cell = role.cell(combination.peers[role.peer] if role.peer else combination.primary)
-        if ports.scheme(cell.profile.port or "") != "socket" and role.peer not in run.options.peer_ports:
+        if not kinds.kind_of(cell.profile.port or "").may_be_host_core and role.peer not in run.options.peer_ports:
             tags = needs.of_cell(cell, run.project.settings) | (set() if role.peer else test_needs)
             wants[str(role)] = Want(cell.profile.fqbn, frozenset(tags))
     return wants

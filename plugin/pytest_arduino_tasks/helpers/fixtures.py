@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from pytest_arduino_tasks.attempt import attempt_of
+from pytest_arduino_tasks.checks import Checks
 from pytest_arduino_tasks.choosing.suite_options import Suite, given_options
-from pytest_arduino_tasks.helpers.checks import Checks
 from pytest_arduino_tasks.helpers.monitor import Monitor, monitor_of
-from pytest_arduino_tasks.helpers.timeline import TimelineLog
+from pytest_arduino_tasks.timeline_log import TimelineLog
 
 
 @pytest.fixture

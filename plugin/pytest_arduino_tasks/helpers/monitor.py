@@ -66,10 +66,10 @@ class Monitor:
         return bool(self._windows)
 
     def read_board(self, dut: Dut, patterns: dict[str, re.Pattern[bytes]]) -> None:
-        stream, to_wall_clock = dut.stream, time.time() - time.monotonic()
+        serial_log, to_wall_clock = dut.serial_log, time.time() - time.monotonic()
         most = len(self.samples) + MOST_SAMPLES
-        for end, line in stream.lines(stream.start, stream.end):
-            when = stream.time_of(end)
+        for end, line in serial_log.lines(serial_log.start, serial_log.end):
+            when = serial_log.time_of(end)
             if len(self.samples) < most and any(start <= when <= stop for start, stop in self._windows):
                 for name, text in _numbers(line, _BUILT_IN | patterns):
                     self._add(when + to_wall_clock, dut.label, name, text)

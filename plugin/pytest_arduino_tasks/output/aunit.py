@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from arduino_tasks.reports.text import printable
+from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.text import printable
 from pytest_arduino_tasks.output.cases import Case, Result, witnessed
-from pytest_arduino_tasks.output.stream import Stream
 from pytest_arduino_tasks.output.unity import Summary
 
 SUMMARY = re.compile(
@@ -25,10 +25,10 @@ def summary_of(match: re.Match[bytes]) -> Summary:
     return Summary(tests, failed + timed_out, skipped, ok=not failed + timed_out, framework="AUnit")
 
 
-def cases(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Case]]:
+def cases(serial_log: SerialLog, start: int, end: int) -> Iterator[tuple[int, Case]]:
     """As `unity.cases`. A failed assertion is printed on a line before its test's verdict."""
     failure, began = ("", 0, ""), start
-    for offset, data in stream.lines(start, end):
+    for offset, data in serial_log.lines(start, end):
         text = printable(data.rstrip(b"\r\n"))
         if "Assertion failed" in text and (place := _PLACE.search(text[:2000])):
             failure = (place[1] or place[3], int(place[2] or place[4]), text.replace(place[0], ""))
@@ -36,5 +36,8 @@ def cases(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Case]]:
             file, line, message = (
                 failure if verdict[2] == "failed" else ("", 0, "timed out" if verdict[2] == "timed out" else "")
             )
-            yield offset, witnessed(Case(verdict[1], _RESULTS[verdict[2]], file, line, message), stream, began, offset)
+            yield (
+                offset,
+                witnessed(Case(verdict[1], _RESULTS[verdict[2]], file, line, message), serial_log, began, offset),
+            )
             failure, began = ("", 0, ""), offset

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.output.stream import Stream
+from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.text import printable
 
 Result = Literal["PASS", "FAIL", "IGNORE"]
 
@@ -30,7 +30,7 @@ class Case:
         return f"{place}{self.name}: {self.message or self.result}"
 
 
-def witnessed(case: Case, stream: Stream, start: int, end: int) -> Case:
+def witnessed(case: Case, serial_log: SerialLog, start: int, end: int) -> Case:
     """The case with the output between two offsets, and the time since the byte before them or else the first."""
-    seconds = stream.time_of(end) - stream.time_of(max(start, stream.start + 1))
-    return replace(case, seconds=seconds, output=printable(stream.read(max(start, end - MOST_OUTPUT), end)))
+    seconds = serial_log.time_of(end) - serial_log.time_of(max(start, serial_log.start + 1))
+    return replace(case, seconds=seconds, output=printable(serial_log.read(max(start, end - MOST_OUTPUT), end)))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.project.settings import Settings
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 from pytest_arduino_tasks.output.echo import without_colour
-from pytest_arduino_tasks.output.stream import Stream
 
 BUILT_IN = (
     b"Guru Meditation Error",
@@ -29,10 +29,10 @@ MOST_LINES = 3
 _ANY_BUILT_IN = re.compile(b"|".join(map(re.escape, BUILT_IN)))
 
 
-def find(stream: Stream, start: int, end: int, settings: Settings) -> list[str]:
+def find(serial_log: SerialLog, start: int, end: int, settings: Settings) -> list[str]:
     found: list[str] = []
     patterns = (_ANY_BUILT_IN, *settings.crash_patterns)
-    for _, data in stream.lines(start, end):
+    for _, data in serial_log.lines(start, end):
         line = without_colour(data).rstrip(b"\r\n")
         if any(it.search(line) for it in patterns) and not any(it.search(line) for it in settings.crash_allow):
             found.append(printable(line[:300]))

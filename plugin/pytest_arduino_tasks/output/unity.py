@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from arduino_tasks.reports.text import printable
+from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.text import printable
 from pytest_arduino_tasks.output.cases import Case, Result, witnessed
 from pytest_arduino_tasks.output.echo import without_colour
-from pytest_arduino_tasks.output.stream import Stream
 
 _COLOUR = rb"(?:\x1b\[[\d;]{0,20}m)?"
 SUMMARY = re.compile(rb"-\s{0,9}(\d{1,9}) Tests (\d{1,9}) Failures (\d{1,9}) Ignored\s{0,9}" + _COLOUR + rb"(OK|FAIL)")
@@ -55,11 +55,11 @@ class Summary:
             )
 
 
-def cases(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Case]]:
-    """The cases in a part of a stream, each with the offset at which it ends."""
+def cases(serial_log: SerialLog, start: int, end: int) -> Iterator[tuple[int, Case]]:
+    """The cases in a part of a serial log, each with the offset at which it ends."""
     running = ("", "")  # The group and name of a fixture's case that has no verdict yet.
     began = start
-    for offset, data in stream.lines(start, end):
+    for offset, data in serial_log.lines(start, end):
         text = printable(without_colour(data).rstrip(b"\r\n"))
         found: tuple[str, str, int, str, str] | None = None
         if fixture := _FIXTURE_START.search(text):
@@ -80,5 +80,5 @@ def cases(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Case]]:
         if found and found[3]:
             result, file, line, name, message = found
             case = Case(name, cast("Result", result), file, line, message.strip(), group=running[0])
-            yield offset, witnessed(case, stream, began, offset)
+            yield offset, witnessed(case, serial_log, began, offset)
             running, began = ("", ""), offset

@@ -1,6 +1,6 @@
 """Decides, after a board's fault, whether a test runs again and where.
 
-A board that cannot be flashed is set aside by `Board.upload`. One that goes silent or vanishes may only be running
+A board that cannot be flashed is set aside by `RoleBoard.upload`. One that goes silent or vanishes may only be running
 bad firmware, so it is set aside only once another board has answered with the same.
 """
 

@@ -11,7 +11,7 @@ import pexpect
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.settings import TagRule
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.output import aunit, unity
 from pytest_arduino_tasks.output.cases import MOST_OUTPUT, Case
@@ -105,7 +105,7 @@ class UnityMenu:
         dut, matcher = self._client.dut, self._client.dut.pexpect_proc
         start = matcher.position
         is_aunit = matcher.expect([unity.SUMMARY, aunit.SUMMARY], 0)
-        results = [it for _, it in (aunit if is_aunit else unity).cases(dut.stream, start, matcher.before_span[1])]
+        results = [it for _, it in (aunit if is_aunit else unity).cases(dut.serial_log, start, matcher.before_span[1])]
         listed = [MenuCase(number, it.name) for number, it in enumerate(results, 1)]
         self.vocabulary = menu_listing.vocabulary(listed)
         self.matched = [it for it in self._context.selectors if menu_listing.matching(it, listed)]
@@ -133,11 +133,11 @@ class UnityMenu:
             if client in self._used:
                 client.restart()
             self._used.add(client)
-        started, offsets = time.monotonic(), {client.dut: client.dut.stream.end for client in roles}
+        started, offsets = time.monotonic(), {client.dut: client.dut.serial_log.end for client in roles}
         result = self._run_roles(roles, seconds) if case.has("multi_device") else self._run_stages(case, seconds)
         outputs = [
             (f"--- {dut.label} ---\n" if len(roles) > 1 else "")
-            + printable(dut.stream.read(max(offset, dut.stream.end - MOST_OUTPUT), dut.stream.end))
+            + printable(dut.serial_log.read(max(offset, dut.serial_log.end - MOST_OUTPUT), dut.serial_log.end))
             for dut, offset in offsets.items()
         ]
         return replace(result, seconds=time.monotonic() - started, output="\n".join(outputs))

@@ -88,11 +88,11 @@ class MenuClient:
     def _probe(self, answer: re.Pattern[bytes], seconds: float) -> re.Match[bytes]:
         """Press ENTER until the answer comes, but not while the board is talking: each press prints a whole menu."""
         __tracebackhide__ = True
-        stream, deadline, heard = self.dut.stream, time.monotonic() + seconds, -1
+        serial_log, deadline, heard = self.dut.serial_log, time.monotonic() + seconds, -1
         while time.monotonic() < deadline:
-            if heard in (-1, stream.end):
+            if heard in (-1, serial_log.end):
                 self.dut.write("")
-            heard = stream.end
+            heard = serial_log.end
             if self.dut.pexpect_proc.expect([answer, _STARTED, pexpect.TIMEOUT], PROBE_SECONDS) == 0:
                 return self.dut.pexpect_proc.match  # type: ignore[no-any-return]
             if self.dut.pexpect_proc.match is not pexpect.TIMEOUT:
@@ -122,7 +122,7 @@ class MenuClient:
             ending = self._follow(time.monotonic() + seconds, signals, role)
         except (pexpect.TIMEOUT, pexpect.EOF) as error:
             return replace(failed, message=str(error).partition("\n")[0])
-        reported = [it for _, it in unity.cases(dut.stream, start, dut.stream.end)]
+        reported = [it for _, it in unity.cases(dut.serial_log, start, dut.serial_log.end)]
         if failure := next((it for it in reported if it.result == "FAIL"), None):
             return replace(failure, name=case.name)
         if isinstance(ending, bytes):

@@ -15,7 +15,7 @@ from arduino_tasks import system
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.reports import timeline
-from arduino_tasks.reports.text import counted, printable
+from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks import durations
 from pytest_arduino_tasks.choosing import suite_options
 from pytest_arduino_tasks.choosing.combinations import Choices

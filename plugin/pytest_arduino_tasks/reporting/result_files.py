@@ -9,7 +9,7 @@ from typing import Any
 
 from arduino_tasks.files import safe_name, write_json, write_text
 from arduino_tasks.project.discovery import entries
-from arduino_tasks.reports.text import printable, table
+from arduino_tasks.text import printable, table
 from pytest_arduino_tasks.reporting.records import STATUSES, Record
 
 _CASE_STATUSES = {"PASS": "PASSED", "FAIL": "FAILED", "IGNORE": "SKIPPED"}

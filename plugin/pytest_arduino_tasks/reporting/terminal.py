@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pytest
 
 from arduino_tasks.errors import abridged
-from arduino_tasks.reports.text import counted, printable
+from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.reporting.records import Record
 

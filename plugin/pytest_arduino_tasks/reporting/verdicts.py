@@ -12,7 +12,7 @@ from dataclasses import asdict
 import pytest
 
 from arduino_tasks.errors import TasksError, describe, is_the_disks
-from arduino_tasks.reports.text import counted, printable
+from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks import faults
 from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
 from pytest_arduino_tasks.choosing.collection import LOG_NAME, asks_for_peers, plan_of
@@ -108,10 +108,10 @@ class Verdicts:
         scanned = attempt_of(item).scanned
         lines: list[str] = []
         for dut in duts:
-            start, end = scanned.get(dut, dut.stream.start), dut.stream.end
-            found = crashes.find(dut.stream, start, end, self._run.project.settings)
+            start, end = scanned.get(dut, dut.serial_log.start), dut.serial_log.end
+            found = crashes.find(dut.serial_log, start, end, self._run.project.settings)
             # An unfinished line is looked at again once the rest has come, unless it has already been reported.
-            unfinished = dut.stream.read(max(start, end - 512), end).rpartition(b"\n")[2]
+            unfinished = dut.serial_log.read(max(start, end - 512), end).rpartition(b"\n")[2]
             scanned[dut] = end if found else end - len(unfinished)
             lines += (f"{dut.label} crashed: {line}" for line in found)
         if lines and policy == "fail":
@@ -170,9 +170,11 @@ class Verdicts:
             facts["sketch"] = rig.primary.app.cell.sketch.id
             facts["uploaded"] = rig.primary.is_uploaded
             facts["profile"] = rig.primary.app.profile
-            facts["boards"] = {board.label: board.name for board in rig.boards if board.name}
-            at_fault = (it for it in rig.boards if it.listed and it.label == getattr(error, "board_label", None))
-            facts["culprit"] = next((board.name for board in at_fault), None) if report.failed else None
+            facts["boards"] = {board.label: board.location.name for board in rig.boards if board.location.name}
+            at_fault = (
+                it for it in rig.boards if it.location.listed and it.label == getattr(error, "board_label", None)
+            )
+            facts["culprit"] = next((board.location.name for board in at_fault), None) if report.failed else None
             if asks_for_peers(item):
                 facts["peers"] |= {name: board.app.profile for name, board in rig.peers.items()}
         plan = plan_of(item)
@@ -185,7 +187,9 @@ class Verdicts:
             facts["only_cases_failed"] = isinstance(error, CasesFailed)
         if report.failed or report.when == "call":
             with contextlib.suppress(OSError):  # A test may delete its logs.
-                facts["serial"] = {it.label: printable(tail) for it in duts if (tail := it.stream.tail(SERIAL_TAIL))}
+                facts["serial"] = {
+                    it.label: printable(tail) for it in duts if (tail := it.serial_log.tail(SERIAL_TAIL))
+                }
             facts["cases"] = [asdict(case) for dut in duts for case in dut.cases]
             if (menu := attempt_of(item).menu) and menu.has_run and report.when == "call":
                 facts["menu"] = {"vocabulary": menu.vocabulary, "matched": menu.matched}

@@ -6,11 +6,11 @@ import re
 import shutil
 from pathlib import Path
 
+from arduino_tasks.boards.faults import FirmwareError
 from arduino_tasks.builds import manifest
 from arduino_tasks.builds.digests import file_digest
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Cell
-from pytest_arduino_tasks.faults import FirmwareError
 
 
 def in_tree(given: Path, cell: Cell) -> Path | None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import relative_name
-from arduino_tasks.project import test_names
 from arduino_tasks.project.repository import Project
+from arduino_tasks.state import test_names
 
 _SCRIPT = """\
 [ -z "${ZSH_VERSION-}" ] || { autoload -U +X bashcompinit && bashcompinit; }

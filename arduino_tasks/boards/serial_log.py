@@ -16,7 +16,7 @@ LONGEST_LINE = 64 * 1024  # A longer one is handed out in pieces.
 _MARK_SECONDS = 0.01
 
 
-class Stream:
+class SerialLog:
     def __init__(self, path: Path, echo: Callable[[bytes], None] | None = None) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path

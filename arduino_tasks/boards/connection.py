@@ -1,4 +1,4 @@
-"""An open connection to a board, with the thread that copies what arrives into the current test's stream."""
+"""An open connection to a board, with the thread that copies what arrives into the current serial log."""
 
 from __future__ import annotations
 
@@ -12,21 +12,21 @@ from serial import SerialTimeoutException
 
 from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
-from pytest_arduino_tasks.output.stream import Stream
-from pytest_arduino_tasks.transports.base import Link, Transport
+from arduino_tasks.boards.kinds.base import Link, Transport
+from arduino_tasks.boards.serial_log import SerialLog
 
 GONE_AFTER_SECONDS = 0.6  # Long enough for native USB to blink, short enough to fail within a second.
 QUIET_SECONDS = 0.03
 DRAIN_SECONDS = 0.5
 
 
-class Wire:
+class Connection:
     """Tests know it as `dut.serial`, hence the names from pytest-embedded."""
 
-    def __init__(self, transport: Transport, baud: int, stream: Stream) -> None:
+    def __init__(self, transport: Transport, baud: int, serial_log: SerialLog) -> None:
         self.transport = transport
         self.baud = baud
-        self.stream = stream
+        self.serial_log = serial_log
         self.link: Link | None = None
         self._reader: threading.Thread | None = None
         self._stopping = threading.Event()
@@ -44,7 +44,7 @@ class Wire:
         return self.link.proc if self.link else None
 
     @property
-    def is_sound(self) -> bool:
+    def is_usable(self) -> bool:
         return self.link is not None and self._loss is None and self._reader is not None
 
     def open(self) -> None:
@@ -54,8 +54,8 @@ class Wire:
     def close(self, *, drain: bool = False) -> None:
         """`drain` first lets the board finish what it is saying, for the log."""
         deadline = time.monotonic() + DRAIN_SECONDS
-        while drain and self.is_sound and time.monotonic() < deadline:
-            drain = self.stream.wait_beyond(self.stream.end, QUIET_SECONDS)
+        while drain and self.is_usable and time.monotonic() < deadline:
+            drain = self.serial_log.wait_beyond(self.serial_log.end, QUIET_SECONDS)
         self.stop_redirect_thread()
         self._drop_link()
 
@@ -134,7 +134,7 @@ class Wire:
                 continue
             if data:
                 self._note_use()
-                self.stream.append(data)
+                self.serial_log.append(data)
 
     def _drop_link(self) -> None:
         with self._writing:

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from arduino_tasks.files import read_record, write_json
-from arduino_tasks.project import memory, sources
+from arduino_tasks.project import sources
 from arduino_tasks.project.repository import Project
+from arduino_tasks.state import project_state
 
 
 def split(values: Iterable[str]) -> list[str]:
@@ -20,7 +21,7 @@ def split(values: Iterable[str]) -> list[str]:
 
 def known(project: Project) -> set[str]:
     """Those in the source, and those of the last collection, which also has the generated ones."""
-    found = set(read_record(memory.file_for("test-names", project.root)).get("names", ()))
+    found = set(read_record(project_state.file_for("test-names", project.root)).get("names", ()))
     for root in project.test_roots:
         for path in sources.test_files(root):
             with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):  # It is being edited.
@@ -29,7 +30,7 @@ def known(project: Project) -> set[str]:
 
 
 def remember(root: Path, names: Iterable[str]) -> None:
-    write_json(memory.file_for("test-names", root), {"names": sorted(set(names))})
+    write_json(project_state.file_for("test-names", root), {"names": sorted(set(names))})
 
 
 def _declared(body: list[ast.stmt], owner: str = "") -> Iterator[str]:

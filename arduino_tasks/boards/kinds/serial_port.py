@@ -1,19 +1,20 @@
-"""A serial port, or any of pyserial's URLs."""
+"""A serial port, named as a device or by `usb://SERIAL`, or any of pyserial's other URLs."""
 
 from __future__ import annotations
 
 import contextlib
 import time
-import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import serial
 
 from arduino_tasks import system
-from arduino_tasks.boards import bridge, ports
+from arduino_tasks.boards import locks, ports
+from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.kinds import monitor
+from arduino_tasks.boards.kinds.base import Link, PortKind, Surroundings, Transport
 from arduino_tasks.errors import TasksError
-from arduino_tasks.toolchain.properties import Properties
-from pytest_arduino_tasks.transports.base import Transport
 
 READ_SECONDS = 0.05
 WRITE_SECONDS = 10.0
@@ -74,6 +75,11 @@ class SerialTransport(Transport):
         if ports.scheme(self.port) in (None, ports.USB):
             ports.wait_for(self.port, seconds)
 
+    def pulse(self, link: Link | None, line: str, while_held: Callable[[], None]) -> None:
+        if not isinstance(link, SerialLink):
+            raise BoardError("gone", f"{self.port} is not open, so it cannot be reset.")
+        link.pulse(line, while_held)
+
     def open(self, baud: int) -> SerialLink:
         if ports.scheme(self.port) == ports.USB:  # It could not be located.
             self.await_port(0)
@@ -86,28 +92,27 @@ class SerialTransport(Transport):
             raise ports.explain(self.port, error) from None
 
 
-class RemoteTransport(SerialTransport):
-    """A serial port on the network. Of the common uploaders, only esptool can reach one by itself."""
+class SerialKind(PortKind):
+    schemes = ("serial", ports.USB)
 
-    def __init__(self, url: str, properties: Properties) -> None:
-        super().__init__(lambda: url)
-        self._needs_bridge = "esptool" not in properties.upload_recipes
-        self._bridge: str | None = None
+    def check(self, port: str, lock_folder: Path) -> None:
+        fault = ports.trouble(port) if ports.is_path(port) else None
+        # Its holder may have made the port vanish for a moment, by resetting the board.
+        if fault and not locks.holder_of(lock_folder, ports.identities(port)):
+            raise fault
 
-    @property
-    def upload_port(self) -> str:
-        return self._bridge or self.port
+    def transport(self, port: str, surroundings: Surroundings) -> Transport:
+        protocol = "serial" if ports.is_path(port) else ports.scheme(port) or "serial"
+        app = surroundings.app
+        if app and app.commands.has_own_monitor(protocol):
+            target = monitor.MonitorTarget(ports.locate(port), app.sketch_dir, app.profile, app.cli_path, protocol)
+            return monitor.MonitorTransport(target, app.commands)
+        if protocol == "serial" and not ports.is_path(port):
+            ports.wait_for(port, 0)  # Such as `ttyUSB0`, which only a monitor might have known.
+        return SerialTransport(lambda: ports.locate(port))
 
-    def open(self, baud: int) -> SerialLink:
-        # pyserial's client calls `Thread.setDaemon`, which would fail a run under `-W error`.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return super().open(baud)
 
-    @contextlib.contextmanager
-    def uploading(self) -> Iterator[None]:
-        with bridge.to(self.port) if self._needs_bridge else contextlib.nullcontext() as self._bridge:
-            yield
-        self._bridge = None
+KIND = SerialKind()
 
 
 @contextlib.contextmanager

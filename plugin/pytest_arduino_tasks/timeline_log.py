@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from arduino_tasks.reports.text import printable
+from arduino_tasks.text import printable
 from pytest_arduino_tasks.dut import Dut
 
 FILE_NAME = "timeline.log"
@@ -27,11 +27,11 @@ class TimelineLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self._lines.append((time.monotonic(), record.levelname, self.format(record)))
         for dut in self._duts:
-            dut.stream.time_next_byte()
+            dut.serial_log.time_next_byte()
 
     def write(self) -> None:
         sources = [self._lines, *map(_serial_lines, self._duts)]
-        start = min([self._started, *(dut.stream.opened_at for dut in self._duts)])
+        start = min([self._started, *(dut.serial_log.opened_at for dut in self._duts)])
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / FILE_NAME).open("w", encoding="utf-8") as file:
             for when, who, text in heapq.merge(*sources, key=lambda line: line[0]):
@@ -40,6 +40,6 @@ class TimelineLog(logging.Handler):
 
 def _serial_lines(dut: Dut) -> Iterator[Line]:
     """A line counts from its first byte, since a test often reacts before the line has ended."""
-    stream = dut.stream
-    for end, data in stream.lines(stream.start, stream.end):
-        yield stream.time_of(end - len(data) + 1), dut.label, printable(data.rstrip(b"\r\n"))
+    serial_log = dut.serial_log
+    for end, data in serial_log.lines(serial_log.start, serial_log.end):
+        yield serial_log.time_of(end - len(data) + 1), dut.label, printable(data.rstrip(b"\r\n"))

@@ -10,10 +10,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record
-from arduino_tasks.toolchain.processes import Family
-from pytest_arduino_tasks.transports.base import Transport
+from arduino_tasks.processes import ProcessGroup
 
 INFO_FILES = "*.host-arduino.json"
 CONNECT_SECONDS = 10.0
@@ -58,7 +58,7 @@ class SocketLink:
 
 
 class SocketTransport(Transport):
-    def __init__(self, port: str, uploads: Family) -> None:
+    def __init__(self, port: str, uploads: ProcessGroup) -> None:
         try:
             parts = urlsplit(port)
             self._given = parts.port
@@ -107,3 +107,21 @@ class SocketTransport(Transport):
             raise BoardError("gone", f"cannot connect to {self.port}: {error.strerror or error}.") from None
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return SocketLink(connection, self.port)
+
+
+class SocketKind(PortKind):
+    schemes = ("socket",)
+    may_be_host_core = True
+
+    def lock_keys(self, port: str) -> list[str]:
+        """Nobody else can reach the program that a host core starts for us."""
+        return []
+
+    def upload_address(self, port: str) -> None:
+        return None
+
+    def transport(self, port: str, surroundings: Surroundings) -> Transport:
+        return SocketTransport(port, surroundings.resources.uploads)
+
+
+KIND = SocketKind()

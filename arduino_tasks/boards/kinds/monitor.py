@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
 from arduino_tasks.errors import TasksError
-from arduino_tasks.toolchain.processes import Family, last_words
+from arduino_tasks.processes import ProcessGroup, last_words
 from arduino_tasks.toolchain.uploads import BoardCommands
-from pytest_arduino_tasks.transports.base import Transport
 
 SCHEME = "arduinomonitor"
 LEAVE_SECONDS = 3.0
@@ -56,9 +56,9 @@ class MonitorLink:
         self.proc = self
         self._resources = contextlib.ExitStack()
         self._errors = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 - closed by `close`.
-        self._family = Family()
+        self._group = ProcessGroup()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
-        self._process = self._family.start(command, cwd=folder, env=env, bufsize=0, **pipes)  # type: ignore[arg-type]
+        self._process = self._group.start(command, cwd=folder, env=env, bufsize=0, **pipes)  # type: ignore[arg-type]
         self._resources.enter_context(self._process)
         # Windows cannot wait on a pipe with a time limit, so a thread does the waiting.
         self._arrived: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -98,7 +98,7 @@ class MonitorLink:
     def close(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()  # The end of its input is arduino-cli's cue to close the port.
-        self._family.stop(patience=LEAVE_SECONDS)
+        self._group.stop(patience=LEAVE_SECONDS)
         self._pump.join()
         self._resources.close()
 
@@ -120,3 +120,16 @@ class MonitorTransport(Transport):
     def open(self, baud: int) -> MonitorLink:
         """The monitor takes its speed from the profile's `port_config`."""
         return MonitorLink(self.command, self._commands.sketch, self._commands.cli.environment(), self.port)
+
+
+class MonitorKind(PortKind):
+    schemes = (SCHEME,)
+
+    def address(self, port: str) -> str:
+        return MonitorTarget.from_url(port).address
+
+    def transport(self, port: str, surroundings: Surroundings) -> Transport:
+        return MonitorTransport(MonitorTarget.from_url(port), surroundings.app_for(port).commands)
+
+
+KIND = MonitorKind()

@@ -16,10 +16,9 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from arduino_tasks import system
+from arduino_tasks import guardian, system
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.log import log_command
-from arduino_tasks.toolchain import guardian
 
 _MOST_LINES = 8
 _MARK_PREFIX = "ARDUINO_TASKS_OWNER_"
@@ -59,10 +58,10 @@ def _start_guardian() -> None:
     atexit.register(guardian.end_marked, _MARK, "")
 
 
-class Family:
+class ProcessGroup:
     """Child processes, and all that they start in turn, which can be stopped together."""
 
-    def __init__(self, parent: Family | None = None) -> None:
+    def __init__(self, parent: ProcessGroup | None = None) -> None:
         self._parent = parent
         self._mark: str = f"{parent._mark if parent else ''}{next(_numbers)}."
         self._cancelled = False
@@ -96,11 +95,11 @@ class Family:
         env: Mapping[str, str] | None = None,
         is_compiler: bool = False,
     ) -> subprocess.CompletedProcess[str]:
-        """Run a command to its end. What it leaves running stays in this family, unless it fails.
+        """Run a command to its end. What it leaves running stays in this group, unless it fails.
 
         A compiler fails routinely and leaves nothing behind, and the paths in its output must arrive intact.
         """
-        own = Family(self)
+        own = ProcessGroup(self)
         timer = threading.Timer(timeout, own.cancel)
         # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -140,17 +139,17 @@ class Family:
 
 def run_in_foreground(command: Sequence[str], folder: Path) -> int:
     """Run a program that has the user's terminal, and return its exit status."""
-    family = Family()
-    with family.start(command, cwd=folder, detached=False) as process:
+    group = ProcessGroup()
+    with group.start(command, cwd=folder, detached=False) as process:
         try:
             return process.wait()
         except KeyboardInterrupt:
             # From a terminal it got the same Ctrl-C, and is now letting go of its boards.
             with contextlib.suppress(KeyboardInterrupt):
-                family.stop(patience=3)
+                group.stop(patience=3)
             raise
         finally:
-            family.stop()
+            group.stop()
 
 
 def last_words(stdout: str, stderr: str) -> str:

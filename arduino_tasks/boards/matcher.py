@@ -1,4 +1,4 @@
-"""pexpect's way of matching, over a stream on disk. Tests know it as `dut.pexpect_proc`."""
+"""pexpect's way of matching, over a serial log on disk. Tests know it as `dut.pexpect_proc`."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from typing import Any
 
 import pexpect
 
+from arduino_tasks.boards import misses
 from arduino_tasks.boards.faults import BoardError
-from pytest_arduino_tasks.output import misses
-from pytest_arduino_tasks.output.stream import Stream
+from arduino_tasks.boards.serial_log import SerialLog
 
 DEFAULT_SECONDS = 30.0
 LONGEST_MATCH = 1024 * 1024
@@ -24,10 +24,10 @@ _POLL_SECONDS = 0.05
 
 
 class Matcher:
-    def __init__(self, stream: Stream, fault: Callable[[], BoardError | None], label: str, baud: int) -> None:
-        self.stream = stream
+    def __init__(self, serial_log: SerialLog, fault: Callable[[], BoardError | None], label: str, baud: int) -> None:
+        self.serial_log = serial_log
         self.timeout = DEFAULT_SECONDS
-        self.position = stream.start  # All before it has been consumed.
+        self.position = serial_log.start  # All before it has been consumed.
         self.before_span = (self.position, self.position)
         self.after: Any = None
         self.match: Any = None
@@ -38,18 +38,18 @@ class Matcher:
 
     @property
     def before(self) -> bytes:
-        return self.stream.read(*self.before_span)
+        return self.serial_log.read(*self.before_span)
 
     @property
     def buffer(self) -> bytes:
-        return self.stream.read(self.position, self.stream.end)
+        return self.serial_log.read(self.position, self.serial_log.end)
 
     @buffer.setter
     def buffer(self, value: bytes) -> None:
         """Suites empty it, to forget what has arrived."""
         if not self.buffer.endswith(value):
             raise ValueError("The buffer can only be emptied or cut at its start.")
-        self.position = self.stream.end - len(value)
+        self.position = self.serial_log.end - len(value)
 
     def expect(self, pattern: Any, timeout: float | None = -1, **_: object) -> int:
         __tracebackhide__ = True
@@ -62,7 +62,7 @@ class Matcher:
     def read_nonblocking(self, size: int = 1, timeout: float | None = -1) -> bytes:
         __tracebackhide__ = True
         self._await(self.position + 1, timeout, "any byte")
-        return self._take(min(size, self.stream.end - self.position))
+        return self._take(min(size, self.serial_log.end - self.position))
 
     def read_exactly(self, size: int, timeout: float | None = -1) -> bytes:
         __tracebackhide__ = True
@@ -71,13 +71,13 @@ class Matcher:
 
     def _take(self, size: int) -> bytes:
         self.position += size
-        return self.stream.read(self.position - size, self.position)
+        return self.serial_log.read(self.position - size, self.position)
 
     def _await(self, end: int, timeout: float | None, wanted: str) -> None:
         """The time limit starts anew whenever more arrives."""
         __tracebackhide__ = True
         seconds = self._seconds(timeout)
-        while (seen := self.stream.end) < end:
+        while (seen := self.serial_log.end) < end:
             if not self._wait(seen, time.monotonic() + seconds):
                 raise self._miss(wanted, seconds)
 
@@ -86,10 +86,10 @@ class Matcher:
 
     def _wait(self, offset: int, deadline: float) -> bool:
         """Whether more than `offset` bytes arrive before the deadline, and before the board goes away."""
-        while not self.stream.wait_beyond(offset, min(_POLL_SECONDS, deadline - time.monotonic())):
-            self.stream.check()
+        while not self.serial_log.wait_beyond(offset, min(_POLL_SECONDS, deadline - time.monotonic())):
+            self.serial_log.check()
             if self._fault() or time.monotonic() >= deadline:
-                return self.stream.end > offset
+                return self.serial_log.end > offset
         return True
 
     def _search(self, patterns: Sequence[Any], timeout: float | None, *, exact: bool) -> int:
@@ -101,7 +101,9 @@ class Matcher:
         deadline, settled_by = time.monotonic() + seconds, math.inf
         window, base, last = b"", self.position, math.inf
         while True:
-            window += self.stream.read(base + len(window), min(self.stream.end, base + len(window) + LONGEST_MATCH))
+            window += self.serial_log.read(
+                base + len(window), min(self.serial_log.end, base + len(window) + LONGEST_MATCH)
+            )
             seen = base + len(window)
             # Once the window has moved, its first byte is only there so that `^` does not take it for the start.
             hits = [
@@ -111,13 +113,13 @@ class Matcher:
                 _, index, hit = min(hits)
                 settled_by = min(settled_by, time.monotonic() + _MOST_SETTLING)
                 may_grow = not exact and b"\n" not in window[max(hit.end() - 1, 0) :] and time.monotonic() < settled_by
-                if not (may_grow and self.stream.wait_beyond(seen, _SETTLE_SECONDS)):
+                if not (may_grow and self.serial_log.wait_beyond(seen, _SETTLE_SECONDS)):
                     self.before_span, self.position = (self.position, base + hit.start()), base + hit.end()
                     self.after, self.match, self.match_index = hit[0], hit[0] if exact else hit, index
                     return index
                 continue
             if last == math.inf and time.monotonic() >= deadline:
-                last = self.stream.end  # What came in time is still searched. What a flood adds is not.
+                last = self.serial_log.end  # What came in time is still searched. What a flood adds is not.
             if seen >= last or not self._wait(seen, deadline):
                 return self._give_up(patterns, seconds, seen)
             if (surplus := len(window) - LONGEST_MATCH) > 0:
@@ -135,7 +137,7 @@ class Matcher:
         return self.match_index
 
     def _miss(self, wanted: str, seconds: float) -> Exception:
-        return misses.explain(self.stream, self._label, wanted, seconds, self._baud, self._fault())
+        return misses.explain(self.serial_log, self._label, wanted, seconds, self._baud, self._fault())
 
 
 def as_list(pattern: Any) -> list[Any]:

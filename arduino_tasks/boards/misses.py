@@ -9,37 +9,47 @@ from typing import Any
 import pexpect
 
 from arduino_tasks.boards.faults import BoardError
-from arduino_tasks.reports.text import printable
-from pytest_arduino_tasks.faults import Disconnected, Silent
-from pytest_arduino_tasks.output.stream import Stream
+from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.text import printable
 
 LAST_LINES = 8
+
+
+class Disconnected(pexpect.EOF):
+    """The board went away."""
+
+
+class Silent(pexpect.TIMEOUT):
+    """The board has not sent a single byte in this test."""
 
 
 def shown(pattern: Any) -> str:
     return pattern.__name__ if isinstance(pattern, type) else repr(getattr(pattern, "pattern", pattern))
 
 
-def explain(stream: Stream, label: str, wanted: str, seconds: float, baud: int, fault: BoardError | None) -> Exception:
-    tail = stream.tail(4096)
+def explain(
+    serial_log: SerialLog, label: str, wanted: str, seconds: float, baud: int, fault: BoardError | None
+) -> Exception:
+    tail = serial_log.tail(4096)
     details = []
-    if stream.last_byte_at is not None:
-        details.append(f"The last byte came {time.monotonic() - stream.last_byte_at:.1f} s ago. The last lines:")
+    if serial_log.last_byte_at is not None:
+        details.append(f"The last byte came {time.monotonic() - serial_log.last_byte_at:.1f} s ago. The last lines:")
         details += (f"  | {printable(line[-200:])}" for line in tail.splitlines()[-LAST_LINES:])
-    if _is_noise(tail):
+    if _is_garbled(tail):
         details.append(
-            f"That is noise. Is the sketch's baud rate {baud}? Set `port_config` in its profile, or pass --baud."
+            f"The output looks garbled. Is the sketch's baud rate {baud}? "
+            "Set `port_config` in its profile, or pass --baud."
         )
-    details.append(f"Log: {stream.path}")
+    details.append(f"Log: {serial_log.path}")
     if fault:
         return Disconnected("\n".join((str(fault), f"{label} was waiting for {wanted}.", *details)))
     missed = f"Not found {wanted} within {seconds:g} s"
-    if stream.last_byte_at is None:
+    if serial_log.last_byte_at is None:
         advice = f"Check the port, and that the sketch calls Serial.begin({baud})."
         return Silent("\n".join((f"Board fault (silent): {label} has sent nothing. {missed}.", advice, *details)))
     return pexpect.TIMEOUT("\n".join((f"{missed} on {label}.", *details)))
 
 
-def _is_noise(data: bytes) -> bool:
+def _is_garbled(data: bytes) -> bool:
     text = data.decode(errors="replace")
     return len(re.findall("[\0-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]", text)) > 0.3 * len(text)

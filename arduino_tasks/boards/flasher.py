@@ -1,0 +1,103 @@
+"""Uploads a sketch's firmware to one board, and keeps the record of what that board holds."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+from pathlib import Path
+
+from arduino_tasks.boards import flashed, kinds, locks, ports
+from arduino_tasks.boards.app import App
+from arduino_tasks.boards.device import Device
+from arduino_tasks.boards.faults import UploadError
+from arduino_tasks.boards.kinds.sockets import INFO_FILES
+from arduino_tasks.errors import TasksError
+from arduino_tasks.processes import last_words
+
+
+class Flasher:
+    """Tests know it as the `arduino_cli_flasher` fixture."""
+
+    def __init__(self, device: Device, app: App) -> None:
+        self._device = device
+        self._location = device.location
+        self._resources = device.resources
+        self._app = app
+
+    @property
+    def sketch_dir(self) -> Path:
+        return self._app.sketch_dir
+
+    @property
+    def build_path(self) -> Path:
+        return self._app.build_path
+
+    @property
+    def profile(self) -> str | None:
+        return self._app.profile
+
+    @property
+    def port(self) -> str | None:
+        if flash_port := self._location.flash_port:
+            return kinds.kind_of(flash_port).upload_address(flash_port)
+        return self._device.transport.upload_port if self._location.port else None
+
+    def upload_command(self) -> list[str]:
+        port = self.port
+        is_serial = port is not None and ports.is_path(port)
+        return self._app.commands.upload(self._app.flash_copy, port, serial=is_serial)
+
+    def upload(self, check: bool = True) -> subprocess.CompletedProcess[str]:
+        app = self._app
+        app.settle_firmware()
+        with self._device.disconnected(), app.builder.cache.in_use():
+            self._device.await_ports()
+            self.forget()  # Whatever happens next, the board no longer holds what we knew.
+            for stale in app.flash_copy.rglob(INFO_FILES):
+                stale.unlink()
+            done = self._run_uploader()
+            if done.returncode == 0:
+                self._device.note_upload(app.flash_copy)
+                self._remember()
+            elif check:
+                where = f" to {self._location.flash_port or self._location.port}" if self.port else ""
+                raise UploadError(f"Upload failed: {app.cell.id}{where}\n{last_words(done.stdout, done.stderr)}")
+        return done
+
+    def is_current(self) -> bool:
+        """Whether, by our record, the board already holds this firmware."""
+        self._app.settle_firmware()
+        identity = self._app.identity()
+        if claims := self._claims():
+            return flashed.holds(self._resources.lock_folder, claims[0].key, self.port, identity)
+        return self._resources.flashed.get(self.port) == identity
+
+    def forget(self) -> None:
+        """Drop the record of what the board holds."""
+        flashed.forget(self._resources.lock_folder, self._claims())
+        self._resources.flashed.pop(self.port, None)
+
+    def _run_uploader(self) -> subprocess.CompletedProcess[str]:
+        app = self._app
+        limit = app.project.settings.upload_timeout
+        data = app.builder.setup(app.cell).data
+        goes_by_transport = self._location.port and not self._location.flash_port
+        with self._device.transport.uploading() if goes_by_transport else contextlib.nullcontext():
+            command = self.upload_command()
+            app.trace("upload", command, self.port)
+            self._resources.has_uploaded = True
+            try:
+                return app.commands.run_upload(command, self._resources.uploads, limit, self.sketch_dir, data)
+            except TasksError as error:
+                return subprocess.CompletedProcess(command, 1, "", str(error))
+
+    def _remember(self) -> None:
+        identity = self._app.identity()
+        if claims := self._claims():
+            flashed.remember(self._resources.lock_folder, claims[0].key, self.port, identity)
+        elif self.port:
+            self._resources.flashed[self.port] = identity
+
+    def _claims(self) -> list[locks.Claim]:
+        """A simulated board ends with the run, and so must its record."""
+        return [] if self._location.is_simulated else self._location.claims()

@@ -1,0 +1,96 @@
+"""Takes boards for one user: a test module, a session of the user's own, or a person."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from arduino_tasks.boards import flashed, locks
+from arduino_tasks.boards.inventory import ListedBoard
+from arduino_tasks.boards.location import Location
+from arduino_tasks.boards.pool import Names, Pool
+from arduino_tasks.errors import TasksError
+
+
+@dataclass(frozen=True)
+class LockPolicy:
+    folder: Path
+    timeout: float
+    log: Callable[[str], None]
+    mode: str = "auto"  # As for --device-lock.
+
+
+class HeldBoards:
+    """The locks of one user, which all last until `close`."""
+
+    def __init__(self) -> None:
+        self._locks = contextlib.ExitStack()
+        self._held: set[tuple[str, str]] = set()  # Each key that is locked, with its role.
+
+    def take(self, locations: Sequence[Location], policy: LockPolicy, *, wait: bool = True) -> None:
+        """Lock all these boards or none."""
+        if policy.mode == "required":
+            _check_lockable(locations)
+        wanted: list[locks.Claim] = []
+
+        def claims() -> list[locks.Claim]:
+            """Asked anew during a wait, because a board that its holder resets may return as another device."""
+            every = (claim for location in locations for claim in location.claims())
+            wanted[:] = (claim for claim in every if (claim.key, claim.role) not in self._held)
+            return wanted
+
+        if policy.mode != "off" and claims():
+            timeout = policy.timeout if wait else 0
+            self._locks.enter_context(locks.hold(claims, policy.folder, timeout, policy.log))
+        self._note_held(locations, wanted, policy)
+
+    def take_from_pool(
+        self,
+        pool: Pool,
+        sets: Sequence[Names],
+        pooled: Sequence[Location],
+        others: Sequence[Location],
+        policy: LockPolicy,
+    ) -> list[tuple[ListedBoard, str]]:
+        """Lock one of the sets for `pooled`, together with `others`. Returns each board of the set with its port."""
+
+        def claims(boards: Sequence[ListedBoard]) -> list[locks.Claim]:
+            found = []
+            for location, listed in zip(pooled, boards, strict=True):
+                found += location.claims(listed)
+            for location in others:
+                found += location.claims()
+            return found
+
+        taken = self._locks.enter_context(pool.take(sets, claims))
+        self._note_held([*pooled, *others], claims([listed for listed, _ in taken]), policy)
+        return taken
+
+    def close(self) -> None:
+        self._locks.close()
+
+    def _note_held(self, locations: Sequence[Location], claims: Sequence[locks.Claim], policy: LockPolicy) -> None:
+        self._held.update((claim.key, claim.role) for claim in claims)
+        for location in locations:
+            # A board that returns as another device is locked under that name too, for those who know no other.
+            location.on_present = functools.partial(self.take, [location], policy)
+
+
+@contextlib.contextmanager
+def lent_to_user(locations: Sequence[Location], policy: LockPolicy) -> Iterator[None]:
+    """Hold boards for someone who may flash them with other tools, so that we no longer know their firmware."""
+    with contextlib.closing(HeldBoards()) as held:
+        held.take(locations, policy)
+        for location in locations:
+            flashed.forget(policy.folder, location.claims())
+        yield
+
+
+def _check_lockable(locations: Sequence[Location]) -> None:
+    for location in locations:
+        # A simulated board is ours alone, which is all that a lock would ensure.
+        if not location.claims() and not location.is_simulated:
+            raise TasksError(f"--device-lock=required: {location.role} has no port to lock. Pass --device-lock-key.")

@@ -1,0 +1,116 @@
+"""What a kind of port must say: how its board is locked, checked, started, flashed, opened and reset."""
+
+from __future__ import annotations
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from arduino_tasks import system
+from arduino_tasks.boards import ports
+from arduino_tasks.errors import TasksError
+
+if TYPE_CHECKING:
+    from arduino_tasks.boards.app import App
+    from arduino_tasks.boards.resources import BoardResources
+
+
+class Link(Protocol):
+    """An open connection."""
+
+    @property
+    def proc(self) -> Any:
+        """What tests see as `dut.serial.proc`."""
+
+    def receive(self) -> bytes:
+        """What has arrived, after a short wait at most. Raises OSError if the board is gone."""
+
+    def write(self, data: bytes, /) -> object: ...
+
+    def wake(self) -> None:
+        """Make a waiting `receive` return."""
+
+    def close(self) -> None: ...
+
+
+class Transport(ABC):
+    """The way to one board."""
+
+    port: str  # What tests see as `dut.serial.port`.
+    can_return = False  # Whether a connection that broke may be opened again, as after a reset of native USB.
+
+    @abstractmethod
+    def open(self, baud: int) -> Link:
+        """Raises `BoardError`."""
+
+    @property
+    def upload_port(self) -> str | None:
+        return None
+
+    @property
+    def command(self) -> list[str] | None:
+        """The program that `open` starts, if it starts one."""
+        return None
+
+    def pulse(self, link: Link | None, line: str, while_held: Callable[[], None]) -> None:
+        """Reset the board through the line `dtr` or `rts`."""
+        raise TasksError(f"{self.port} has no {line.upper()} line. Change the setting `reset`.")
+
+    @property
+    def needs_upload(self) -> bool:
+        """Whether only a new upload makes another connection possible."""
+        return False
+
+    def await_port(self, seconds: float) -> None:  # noqa: B027 - most transports have nothing to wait for.
+        """Raises `BoardError` if the board is not there by then."""
+
+    def uploading(self) -> contextlib.AbstractContextManager[object]:
+        """Spans one run of the uploader."""
+        return contextlib.nullcontext()
+
+    def release(self) -> None:  # noqa: B027
+        """End whatever the last upload started."""
+
+    def uploaded(self, firmware: Path) -> None:  # noqa: B027
+        """Hear that the firmware in this folder has just been uploaded."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a kind may use to reach a board."""
+
+    resources: BoardResources
+    app: App | None  # None for a board that is used with the firmware that it has.
+    identity: Hashable  # Tells apart two boards whose ports are written alike.
+
+    def app_for(self, port: str) -> App:
+        if not self.app:
+            raise TasksError(f"{port} can only be used with a sketch.")
+        return self.app
+
+
+class PortKind(ABC):
+    schemes: tuple[str, ...]  # What its ports begin with, before `://`.
+    is_simulated = False  # Whether its boards exist within one run only.
+    may_be_host_core = False  # Whether a profile with such a port runs on this machine, with no board.
+
+    def address(self, port: str) -> str:
+        """The part of the port that names the board."""
+        return port
+
+    def lock_keys(self, port: str) -> list[str]:
+        """What to lock, so that nobody else uses the board."""
+        return ports.identities(port)
+
+    def check(self, port: str, lock_folder: Path) -> None:  # noqa: B027 - most kinds can only tell by trying.
+        """Raise if the port is sure not to work. This runs before anything is compiled."""
+
+    def upload_address(self, port: str) -> str | None:
+        """What the uploader is given when this port is named for uploads alone."""
+        return system.canonical_port(ports.locate(port))
+
+    @abstractmethod
+    def transport(self, port: str, surroundings: Surroundings) -> Transport: ...

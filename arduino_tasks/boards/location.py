@@ -1,0 +1,105 @@
+"""Where a board is, and what to lock for it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from arduino_tasks import system
+from arduino_tasks.boards import kinds
+from arduino_tasks.boards.inventory import ListedBoard, Place
+from arduino_tasks.boards.locks import Claim
+
+
+class Location(ABC):
+    def __init__(self, role: str, profile: str | None = None, sketch_dir: str | None = None) -> None:
+        """The arguments tell those who wait for the board what it is being used for."""
+        self.role = role
+        self.listed: ListedBoard | None = None
+        self.on_present: Callable[[], None] = lambda: None  # Called when it may have come back as another device.
+        self._purpose = (role, profile, sketch_dir)
+
+    @property
+    @abstractmethod
+    def port(self) -> str | None: ...
+
+    @property
+    def flash_port(self) -> str | None:
+        """The port for uploads, if that is another one."""
+        return None
+
+    @property
+    def lock_key(self) -> str | None:
+        """What the user asked us to lock in place of the port."""
+        return None
+
+    @property
+    def missing_port_message(self) -> str:
+        return f"{self.role} has no port."
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether it belongs to a shared lab."""
+        return self.listed is not None and isinstance(self.listed.address, Place)
+
+    @property
+    def is_simulated(self) -> bool:
+        if self.listed:
+            return self.listed.is_simulated
+        return self.port is not None and kinds.kind_of(self.port).is_simulated
+
+    def claims(self, listed: ListedBoard | None = None) -> list[Claim]:
+        """What to lock for it as it is now, or if it were the board `listed`."""
+        if listed := listed or self.listed:
+            return listed.claims(*self._purpose)
+        if self.lock_key:
+            address = kinds.address_of(self.flash_port or self.port)
+            return [Claim(system.canonical_port(self.lock_key), address, *self._purpose)]
+        addresses: dict[str, str | None] = {}
+        for port in filter(None, (self.flash_port, self.port)):
+            addresses.update(dict.fromkeys(self._keys_of(port), kinds.address_of(port)))
+        return [Claim(key, address, *self._purpose) for key, address in addresses.items()]
+
+    def _keys_of(self, port: str) -> list[str]:
+        return kinds.lock_keys(port)
+
+
+class FixedLocation(Location):
+    """A port that is known from the start."""
+
+    def __init__(
+        self,
+        port: str,
+        role: str,
+        *,
+        lock_key: str | None = None,
+        keys_of: Callable[[str], list[str]] = kinds.lock_keys,
+    ) -> None:
+        super().__init__(role)
+        self._port = port
+        self._lock_key = lock_key
+        self._find_keys = keys_of
+
+    @property
+    def port(self) -> str:
+        return self._port
+
+    @property
+    def lock_key(self) -> str | None:
+        return self._lock_key
+
+    def _keys_of(self, port: str) -> list[str]:
+        return self._find_keys(port)
+
+
+class ListedLocation(Location):
+    """A board of `boards.toml`. One in a shared lab has a port only once it has been borrowed."""
+
+    def __init__(self, listed: ListedBoard, role: str) -> None:
+        super().__init__(role)
+        self.listed = listed
+        self._address = listed.address
+
+    @property
+    def port(self) -> str | None:
+        return None if isinstance(self._address, Place) else self._address

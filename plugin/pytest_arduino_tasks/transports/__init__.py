@@ -1,1 +1,0 @@
-"""The ways to reach a board: a serial port, the simulator, a socket and a pluggable monitor."""
