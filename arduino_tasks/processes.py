@@ -137,6 +137,15 @@ class ProcessGroup:
         self.stop()
 
 
+def capture(command: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> subprocess.CompletedProcess[bytes]:
+    """Run a program that ends by itself and leaves no process behind, such as git.
+
+    It belongs to no `ProcessGroup`, because starting the guardian would slow down every command that lists sketches.
+    """
+    log_command(command)
+    return subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+
+
 def run_in_foreground(command: Sequence[str], folder: Path) -> int:
     """Run a program that has the user's terminal, and return its exit status."""
     group = ProcessGroup()

@@ -5,25 +5,20 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
+from arduino_tasks import processes
 from arduino_tasks.errors import TasksError
-from arduino_tasks.log import log_command
 
-_LINK_MODES = frozenset({"120000", "160000"})
+_LINK_MODES = frozenset({"120000", "160000"})  # A symlink and a submodule.
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
 def _git(folder: Path, *arguments: str, **variables: str) -> str:
     if not shutil.which("git"):
         raise TasksError("git is not on PATH.")
-    command = ["git", "--no-optional-locks", *arguments]
-    log_command(command)
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | variables, stdin=subprocess.DEVNULL, capture_output=True, check=False
-    )
+    done = processes.capture(["git", "--no-optional-locks", *arguments], cwd=folder, env=os.environ | variables)
     if done.returncode:
         raise TasksError(done.stderr.decode(errors="replace").strip().partition("\n")[0])
     return os.fsdecode(done.stdout)
@@ -69,17 +64,23 @@ def commit_of(folder: Path, ref: str) -> str:
 
 def changed_since(top: Path, ref: str) -> set[Path]:
     """Every path whose content differs from `ref`, committed or not. A renamed file counts under both names."""
-    tracked = _git(
-        top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=none", commit_of(top, ref), "--"
-    )
-    return _paths(top, tracked + _git(top, "ls-files", "-z", "--others", "--exclude-standard"))
+    tracked = _diff(top, ref, "--name-only")
+    untracked = _git(top, "ls-files", "-z", "--others", "--exclude-standard")
+    return _paths(top, tracked + untracked)
 
 
 def changed_links_since(top: Path, ref: str) -> set[Path]:
     """Those of the changed paths that are or were a submodule or a symlink."""
-    listing = _git(top, "diff", "--raw", "-z", "--no-renames", "--ignore-submodules=none", commit_of(top, ref), "--")
-    changes = re.findall(r":(\d{6}) (\d{6}) [^\0]*\0([^\0]+)\0", listing)
-    return {top / name for *modes, name in changes if not _LINK_MODES.isdisjoint(modes)}
+    links = set()
+    for old_mode, new_mode, name in re.findall(r":(\d{6}) (\d{6}) [^\0]*\0([^\0]+)\0", _diff(top, ref, "--raw")):
+        if old_mode in _LINK_MODES or new_mode in _LINK_MODES:
+            links.add(top / name)
+    return links
+
+
+def _diff(top: Path, ref: str, output_format: str) -> str:
+    commit = commit_of(top, ref)
+    return _git(top, "diff", output_format, "-z", "--no-renames", "--ignore-submodules=none", commit, "--")
 
 
 def copy_commit(top: Path, commit: str, target: Path) -> None:
@@ -89,6 +90,7 @@ def copy_commit(top: Path, commit: str, target: Path) -> None:
         index = os.path.join(scratch, "index")
         _git(top, "-c", "core.splitIndex=false", "read-tree", commit, GIT_INDEX_FILE=index)
         _git(top, "checkout-index", "--all", f"--prefix={target.as_posix()}/", GIT_INDEX_FILE=index)
-    for inner, name in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", _git(top, "ls-tree", "-rz", commit)):
+    listing = _git(top, "ls-tree", "-rz", commit)
+    for submodule_commit, name in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", listing):
         if (top / name / ".git").exists():
-            copy_commit(top / name, commit_of(top / name, inner), target / name)
+            copy_commit(top / name, commit_of(top / name, submodule_commit), target / name)
