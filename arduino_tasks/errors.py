@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import errno
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 _ADVICE: dict[int | None, str] = {
     errno.ENOSPC: " Free some: `nox -s clean_caches -- --dry-run` shows where ours is.",
@@ -33,11 +33,6 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(name, names, n=3, cutoff=0.5):
         return f" Did you mean {' or '.join(near)}?"
     return f" Known: {abridged(names, 8)}." if names else ""
-
-
-def refuse_unknown_keys(table: Iterable[str], known: Collection[str], whose: str = "") -> None:
-    if unknown := [key for key in table if key not in known]:
-        raise ValueError(f"{whose} has the unknown key `{unknown[0]}`.{did_you_mean(unknown[0], known)}".lstrip())
 
 
 def abridged(names: Iterable[str], most: int = 3) -> str:

@@ -7,23 +7,25 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+from msgspec import Meta, field
 
 from arduino_tasks import system
 from arduino_tasks.boards import kinds, locks, ports
-from arduino_tasks.errors import TasksError, did_you_mean, refuse_unknown_keys
+from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_toml
+from arduino_tasks.project import toml_tables
 from arduino_tasks.project.sketch_yaml import FQBN
+from arduino_tasks.project.toml_tables import InvalidValueError, Table
 
 FILE_NAME = "boards.toml"
-MOST_SETS = 2000  # Of the ways to give a module its boards, only so many are considered.
-
-_ADDRESSES = ("port", "usb-serial", "labgrid")
+MOST_SETS = 2000  # The most combinations of boards that are considered for one test module.
 
 
 @dataclass(frozen=True)
 class Place:
-    """What to ask of a labgrid coordinator."""
+    """A labgrid place, described by the tags that the coordinator must match."""
 
     filters: tuple[tuple[str, str], ...]
     coordinator: str | None = None
@@ -47,7 +49,7 @@ class ListedBoard:
 
     @property
     def keys(self) -> list[str]:
-        """What to lock. An entry with no device on this machine stands for itself."""
+        """The keys to lock. A board with no device on this machine is locked by its name in the file."""
         if isinstance(self.address, Place) or self.is_simulated:
             return [f"{self.file}#{self.name}"]
         return ports.identities(self.address)
@@ -58,8 +60,9 @@ class ListedBoard:
     @property
     def trouble(self) -> str | None:
         """Why it cannot be used now, as far as this machine can tell."""
-        is_local = isinstance(self.address, str) and ports.is_path(self.address)
-        fault = ports.trouble(str(self.address)) if is_local else None
+        if not isinstance(self.address, str) or not ports.is_path(self.address):
+            return None
+        fault = ports.trouble(self.address)
         return str(fault) if fault else None
 
 
@@ -74,7 +77,9 @@ class Want:
         return bare(self.fqbn) == bare(board.fqbn) and self.tags <= board.tags
 
     def __str__(self) -> str:
-        return bare(self.fqbn) + (f" with {', '.join(sorted(self.tags))}" if self.tags else "")
+        if not self.tags:
+            return bare(self.fqbn)
+        return f"{bare(self.fqbn)} with {', '.join(sorted(self.tags))}"
 
 
 @dataclass(frozen=True)
@@ -92,110 +97,160 @@ class Inventory:
         """Each way to give every role a board. Plain and local boards come first, to keep the others free."""
         groups = self.wired if len(wants) > 1 and self.wired else (tuple(self.boards),)
         sets = itertools.chain.from_iterable(self._sets_within(group, wants) for group in groups)
-
-        def cost(names: tuple[str, ...]) -> tuple[int, int]:
-            boards = [self.boards[name] for name in names]
-            return sum(isinstance(it.address, Place) for it in boards), sum(len(it.tags) for it in boards)
-
-        return tuple(sorted(dict.fromkeys(itertools.islice(sets, MOST_SETS)), key=cost))
+        distinct = dict.fromkeys(itertools.islice(sets, MOST_SETS))
+        return tuple(sorted(distinct, key=self._cost))
 
     def _sets_within(self, group: Sequence[str], wants: Sequence[Want]) -> Iterator[tuple[str, ...]]:
-        fitting = [[name for name in group if want.fits(self.boards[name])] for want in wants]
-        return (names for names in itertools.product(*fitting) if len(set(names)) == len(names))
+        candidates = []
+        for want in wants:
+            candidates.append([name for name in group if want.fits(self.boards[name])])
+        for names in itertools.product(*candidates):
+            if len(set(names)) == len(names):
+                yield names
+
+    def _cost(self, names: tuple[str, ...]) -> tuple[int, int]:
+        boards = [self.boards[name] for name in names]
+        remote_count = sum(isinstance(board.address, Place) for board in boards)
+        tag_count = sum(len(board.tags) for board in boards)
+        return remote_count, tag_count
 
 
 def bare(fqbn: str) -> str:
-    """Without its options."""
+    """The FQBN without its board options."""
     return ":".join(fqbn.split(":")[:3])
 
 
 def runner_tags(boards: Collection[Want | ListedBoard]) -> set[str]:
     """What a CI runner with these boards is tagged: their tags, `arduino-avr-uno`, `2x-arduino-avr-uno` and so on."""
     counts = Counter(bare(board.fqbn).replace(":", "-") for board in boards)
-    kinds = {f"{n}x-{kind}" if n > 1 else kind for kind, count in counts.items() for n in range(1, count + 1)}
-    return kinds.union(*(board.tags for board in boards))
+    tags = set(counts)
+    for board_type, count in counts.items():
+        tags.update(f"{number}x-{board_type}" for number in range(2, count + 1))
+    for board in boards:
+        tags |= board.tags
+    return tags
 
 
 def find(root: Path, given: Path | None) -> Inventory | None:
     """The list that `--boards` names, or else the project's own, if it has one."""
-    return read(given or root / FILE_NAME) if given or (root / FILE_NAME).exists() else None
+    if given:
+        return read(given)
+    default = root / FILE_NAME
+    return read(default) if default.exists() else None
 
 
 def read(file: Path) -> Inventory:
     document = read_toml(file, file.name)
     try:
-        _check_keys(document, ("boards", "wired"), "the file")
-        tables = document.get("boards", {})
-        if not isinstance(tables, dict):
-            raise ValueError("write each board as a table of its own, such as [boards.left].")
-        boards = {name: _board(name, table, file.resolve()) for name, table in tables.items()}
+        table = toml_tables.convert(document, _FileTable)
+        boards = {name: _board(name, entry, file.resolve()) for name, entry in table.boards.items()}
         _check_addresses(boards.values())
-        return Inventory(file, boards, _wired(document.get("wired", []), boards))
+        wired = tuple(_wired_set(entry, boards) for entry in table.wired)
+    except InvalidValueError as error:
+        raise TasksError(f"{file.name}: {_message(error)}") from None
     except ValueError as error:
         raise TasksError(f"{file.name}: {error}") from None
+    return Inventory(file, boards, wired)
 
 
-def _check_keys(table: object, known: Collection[str], where: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{where} must be a table.")
-    refuse_unknown_keys(table, known, where)
+_Text = Annotated[str, Meta(pattern=r"\S", description="must be text in quotes")]
+_Texts = Annotated[list[_Text], Meta(description='must be a list, such as ["a", "b"]')]
 
 
-def _text(value: object, what: str) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError(f"{what} must be text in quotes.")
-    return value.strip()
+class _LabgridTable(Table, frozen=True):
+    place: _Text | None = None
+    tags: Annotated[dict[str, _Text], Meta(description='must be a table such as { board = "uno" }')] = field(
+        default_factory=dict
+    )
+    coordinator: _Text | None = None
 
 
-def _texts(value: object, what: str) -> tuple[str, ...]:
-    if not isinstance(value, list):
-        raise ValueError(f'{what} must be a list, such as ["a", "b"].')
-    return tuple(_text(it, f"each entry of {what}") for it in value)
+class _BoardTable(Table, frozen=True):
+    fqbn: _Text
+    port: _Text | None = None
+    usb_serial: _Text | None = None
+    labgrid: _LabgridTable | None = None
+    tags: _Texts = field(default_factory=list)
+    power_cycle: _Texts = field(default_factory=list)
 
 
-def _board(name: str, table: dict[str, Any], file: Path) -> ListedBoard:
+class _WiredTable(Table, frozen=True):
+    boards: _Texts
+
+
+class _FileTable(Table, frozen=True):
+    boards: dict[str, _BoardTable] = field(default_factory=dict)
+    wired: list[_WiredTable] = field(default_factory=list)
+
+
+def _message(error: InvalidValueError) -> str:
+    match error.keys:
+        case ("boards",):
+            return "write each board as a table of its own, such as [boards.left]."
+        case ("wired",):
+            return "write each set of connected boards as a table [[wired]] with a list `boards`."
+        case ("boards", name, *inner_keys):
+            subject = f"[boards.{name}]"
+        case ("wired", _, *inner_keys):
+            subject = "[[wired]]"
+        case _:
+            return f"the file {error}"
+    for key in inner_keys:
+        subject = f"each entry of {subject}" if isinstance(key, int) else f"{subject} `{key}`"
+    sentence = f"{subject} {error}"
+    return sentence if sentence.endswith((".", "?")) else f"{sentence}."
+
+
+def _board(name: str, table: _BoardTable, file: Path) -> ListedBoard:
     where = f"[boards.{name}]"
-    _check_keys(table, ("fqbn", "tags", "power-cycle", *_ADDRESSES), where)
-    if not FQBN.fullmatch(fqbn := _text(table.get("fqbn"), f"{where} `fqbn`")):
+    fqbn = table.fqbn.strip()
+    if not FQBN.fullmatch(fqbn):
         raise ValueError(f"{where}: `{fqbn}` is not an FQBN, which reads vendor:architecture:board.")
-    if len(given := [key for key in _ADDRESSES if key in table]) != 1:
-        raise ValueError(f"{where} needs exactly one of `port`, `usb-serial` and `labgrid`.")
-    address: str | Place
-    if given == ["labgrid"]:
-        address = _place(table["labgrid"], f"{where} `labgrid`")
-    else:
-        address = (f"{ports.USB}://" if given == ["usb-serial"] else "") + _text(
-            table[given[0]], f"{where} `{given[0]}`"
-        )
-    tags, power_cycle = (_texts(table.get(key, []), f"{where} `{key}`") for key in ("tags", "power-cycle"))
-    return ListedBoard(name, fqbn, address, file, frozenset(tags), power_cycle)
+    address = _address(table, where)
+    return ListedBoard(name, fqbn, address, file, frozenset(_stripped(table.tags)), _stripped(table.power_cycle))
 
 
-def _place(table: dict[str, Any], where: str) -> Place:
-    _check_keys(table, ("place", "tags", "coordinator"), where)
-    if not isinstance(tags := table.get("tags", {}), dict) or not (tags or "place" in table):
+def _address(table: _BoardTable, where: str) -> str | Place:
+    match table.port, table.usb_serial, table.labgrid:
+        case str(port), None, None:
+            return port.strip()
+        case None, str(serial_number), None:
+            return f"{ports.USB}://{serial_number.strip()}"
+        case None, None, _LabgridTable() as labgrid:
+            return _place(labgrid, f"{where} `labgrid`")
+    raise ValueError(f"{where} needs exactly one of `port`, `usb-serial` and `labgrid`.")
+
+
+def _place(table: _LabgridTable, where: str) -> Place:
+    filters = {key: value.strip() for key, value in table.tags.items()}
+    if table.place:
+        filters["name"] = table.place.strip()  # Every place has its name as a tag.
+    if not filters:
         raise ValueError(f'{where} needs a `place`, or `tags` such as {{ board = "uno" }}.')
-    wanted = tags | ({"name": table["place"]} if "place" in table else {})  # Every place has its name as a tag.
-    filters = tuple((key, _text(value, f"{where} `{key}`")) for key, value in wanted.items())
-    if any("=" in key + value for key, value in filters):
+    if any("=" in key + value for key, value in filters.items()):
         raise ValueError(f"{where}: labgrid allows no `=` in a tag.")
-    return Place(filters, _text(table["coordinator"], f"{where} `coordinator`") if "coordinator" in table else None)
+    coordinator = table.coordinator.strip() if table.coordinator else None
+    return Place(tuple(filters.items()), coordinator)
 
 
 def _check_addresses(boards: Collection[ListedBoard]) -> None:
+    """Refuse two boards on one port."""
     owners: dict[str, str] = {}
-    for board in (it for it in boards if isinstance(it.address, str) and not it.is_simulated):
-        if (first := owners.setdefault(system.canonical_port(str(board.address)), board.name)) != board.name:
-            raise ValueError(f"the boards `{first}` and `{board.name}` are both {board.address}.")
+    for board in boards:
+        if isinstance(board.address, Place) or board.is_simulated:
+            continue
+        owner = owners.setdefault(system.canonical_port(board.address), board.name)
+        if owner != board.name:
+            raise ValueError(f"the boards `{owner}` and `{board.name}` are both {board.address}.")
 
 
-def _wired(tables: object, boards: Collection[str]) -> tuple[tuple[str, ...], ...]:
-    if not isinstance(tables, list):
-        raise ValueError("write each set of connected boards as a table [[wired]] with a list `boards`.")
-    sets = []
-    for table in tables:
-        _check_keys(table, ("boards",), "[[wired]]")
-        sets.append(names := _texts(table.get("boards"), "[[wired]] `boards`"))
-        if name := min(set(names) - set(boards), default=None):
-            raise ValueError(f"[[wired]] names `{name}`, which is no board.{did_you_mean(name, boards)}")
-    return tuple(sets)
+def _wired_set(table: _WiredTable, known: Collection[str]) -> tuple[str, ...]:
+    names = _stripped(table.boards)
+    for name in sorted(names):
+        if name not in known:
+            raise ValueError(f"[[wired]] names `{name}`, which is no board.{did_you_mean(name, known)}")
+    return names
+
+
+def _stripped(texts: list[str]) -> tuple[str, ...]:
+    return tuple(text.strip() for text in texts)

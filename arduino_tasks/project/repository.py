@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,18 +28,20 @@ class Project:
     @classmethod
     def load(cls, root: Path) -> Project:
         root = root.resolve()
-        return cls(root, settings.read(root))
+        return cls(root, _read_settings(root))
 
     @classmethod
     def around(cls, start: Path) -> Project:
         """The project that `start` lies in: the nearest folder with our settings, a noxfile, or git's top level."""
         start = start.resolve()
         folders = [start, *start.parents]
-        top = next((it for it in folders if (it / ".git").exists()), None)
-        folders = [it for it in folders if top is None or it.is_relative_to(top)]
-        with_settings = (it for it in folders if "arduino-tasks" in settings.tool_tables(it))
-        with_noxfile = (it for it in folders if (it / "noxfile.py").is_file())
-        return cls.load(next(with_settings, None) or next(with_noxfile, top or start))
+        top = _first(folders, lambda folder: (folder / ".git").exists())
+        if top:
+            folders = [folder for folder in folders if folder.is_relative_to(top)]
+        root = _first(folders, lambda folder: "arduino-tasks" in settings.tool_tables(folder))
+        if not root:
+            root = _first(folders, lambda folder: (folder / "noxfile.py").is_file())
+        return cls.load(root or top or start)
 
     @property
     def test_roots(self) -> list[Path]:
@@ -46,8 +49,10 @@ class Project:
         for name in self.settings.test_root:
             if not (self.root / name).is_dir():
                 raise TasksError(f"pyproject.toml: the `test-root` {name} is not a folder.")
-        usual = (it for it in (self.root / "tests", self.root / "test") if pytest_config(it))
-        return [(self.root / name).resolve() for name in self.settings.test_root] or [next(usual, self.root)]
+        if self.settings.test_root:
+            return [(self.root / name).resolve() for name in self.settings.test_root]
+        usual = _first([self.root / "tests", self.root / "test"], pytest_config)
+        return [usual or self.root]
 
     def dotenv_files(self, *more_folders: Path) -> DotenvFiles:
         return DotenvFiles.read(self.root, self.test_roots, more_folders)
@@ -57,9 +62,13 @@ class Project:
         return Sketch(relative_name(folder, self.root), Path(os.path.realpath(folder), main_file.name))
 
     def sketches(self) -> list[Sketch]:
-        found = sorted(map(self.sketch, find_sketches(self.root, git.ignored(self.root))), key=lambda it: it.id)
-        include, exclude = self.settings.include or ("**",), self.settings.exclude
-        return [it for it in found if matches_any(it.id, include) and not matches_any(it.id, exclude)]
+        include = self.settings.include or ("**",)
+        sketches = []
+        for main_file in find_sketches(self.root, git.ignored(self.root)):
+            sketch = self.sketch(main_file)
+            if matches_any(sketch.id, include) and not matches_any(sketch.id, self.settings.exclude):
+                sketches.append(sketch)
+        return sorted(sketches, key=lambda sketch: sketch.id)
 
     def matrix(self) -> Matrix:
         cells: list[Cell] = []
@@ -68,7 +77,7 @@ class Project:
         for sketch in self.sketches():
             try:
                 if path := self.profile_file(sketch, top=self.root):
-                    build_config.read(sketch)
+                    build_config.read(sketch)  # A mistake in it is a problem of the sketch.
                     file = self.read_profiles(path)
                     cells += self.cells(sketch, path, file)
                     problems += (Problem(sketch.id, message, name) for name, message in file.broken)
@@ -80,8 +89,9 @@ class Project:
 
     def profile_file(self, sketch: Sketch, top: Path | None = None) -> Path | None:
         """The sketch's own sketch.yaml, or else the nearest one above it, up to `top`."""
-        above = Path(os.path.normpath(self.root / sketch.id)).parents
-        for folder in (sketch.folder, *(it for it in above if top is None or it.is_relative_to(top))):
+        parents = Path(os.path.normpath(self.root / sketch.id)).parents
+        above = (parent for parent in parents if top is None or parent.is_relative_to(top))
+        for folder in (sketch.folder, *above):
             for name in sketch_yaml.FILE_NAMES:
                 if (folder / name).is_file():
                     return folder / name
@@ -93,7 +103,8 @@ class Project:
     def cells(self, sketch: Sketch, path: Path, file: sketch_yaml.SketchFile) -> list[Cell]:
         markers = sorted(filter(rules.MARKER.fullmatch, os.listdir(sketch.folder)))
         in_place = path.parent == sketch.folder and not file.needs_rewriting
-        cells, taken = [], set()
+        cells = []
+        taken = set()
         for profile in file.profiles:
             build_name = safe_name(profile.name)
             while build_name.casefold() in taken:  # `Uno` and `uno` would share a folder on macOS and Windows.
@@ -115,3 +126,18 @@ def pytest_config(folder: Path) -> Path | None:
         if (folder / name).is_file() and section in read_config(folder / name, name):
             return folder / name
     return None
+
+
+def _read_settings(root: Path) -> Settings:
+    tools = settings.tool_tables(root)
+    if "arduino_tasks" in tools:
+        raise TasksError("pyproject.toml: write [tool.arduino-tasks] with a hyphen, not [tool.arduino_tasks].")
+    if "arduino-tasks" not in tools:
+        return Settings()
+    from arduino_tasks.project import settings_table  # It imports msgspec.
+
+    return settings_table.parse(tools["arduino-tasks"])
+
+
+def _first(folders: Iterable[Path], condition: Callable[[Path], object]) -> Path | None:
+    return next(filter(condition, folders), None)
