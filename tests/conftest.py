@@ -9,6 +9,7 @@ import pytest
 
 from arduino_tasks.files import remove
 from ci.lab import session
+from tests.fork_server import ForkServer
 from tests.harness import Repo, profiles, wait_until
 
 # The tests in these folders start with an empty cache. For the others, compiling cores would only take time.
@@ -24,6 +25,16 @@ def lab(tmp_path_factory):
         yield {name: value for name, value in env.items() if not name.startswith(unwanted)} | {"COLUMNS": "200"}
 
 
+@pytest.fixture(scope="session")
+def fork_server(lab, tmp_path_factory):
+    """Makes `Repo.run` quick. With NO_FORKS set, and on systems where a fork is not safe, each command starts anew."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux" and not os.environ.get("NO_FORKS"):
+            Repo.fork_server = ForkServer(lab, tmp_path_factory.mktemp("empty"))
+            stack.callback(Repo.fork_server.close)
+        yield
+
+
 @contextlib.contextmanager
 def new_repo(lab, folder):
     names = {"LAB_DIR": "lab", "XDG_CACHE_HOME": "cache", "XDG_RUNTIME_DIR": "run", "TMPDIR": "tmp"}
@@ -37,7 +48,7 @@ def new_repo(lab, folder):
 
 
 @pytest.fixture(scope="session")
-def used_cache(lab, tmp_path_factory):
+def used_cache(lab, fork_server, tmp_path_factory):
     """The cache of a machine that has built some other sketch for the usual boards, and simulated one."""
     with new_repo(lab, tmp_path_factory.mktemp("used")) as other:
         other.sketch("Other", yaml=profiles("host", "monitored", "uno"))
@@ -47,7 +58,7 @@ def used_cache(lab, tmp_path_factory):
 
 
 @pytest.fixture
-def repo(request, lab, tmp_path):
+def repo(request, lab, fork_server, tmp_path):
     """An empty project with caches, locks and logs of its own. No process may outlive the commands run on it."""
     is_cold = (
         request.path.parent.name in COLD

@@ -83,13 +83,17 @@ class Done:
         return {word.removesuffix("s"): int(count) for count, word in re.findall(r"(\d+) (\w+)", last)}
 
 
+def start_process(command, cwd, env, stdout, stderr):
+    with stdout.open("wb") as out, stderr.open("wb") as err:
+        return subprocess.Popen(
+            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+        )
+
+
 class Running:
-    def __init__(self, command, cwd, env, log):
-        self._logs = [Path(f"{log}.out"), Path(f"{log}.err")]
-        with self._logs[0].open("wb") as out, self._logs[1].open("wb") as err:
-            self.process = subprocess.Popen(
-                command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
-            )
+    def __init__(self, process, logs):
+        self.process = process
+        self._logs = logs
 
     def __contains__(self, text):
         return text in self._so_far()
@@ -109,6 +113,8 @@ class Running:
 
 
 class Repo:
+    fork_server = None  # The fixture of that name sets it.
+
     def __init__(self, root, env):
         self.root = root
         self.env = env
@@ -158,12 +164,19 @@ class Repo:
             self.write(f"{folder}/src/{name.replace('_', '.')}", text)
 
     def start(self, *command, cwd=".", **variables):
-        log = self.scratch / f"run-{time.monotonic_ns()}"
-        self._runs.append(Running(list(map(str, command)), self.root / cwd, self.env | variables, log))
-        return self._runs[-1]
+        """Start a command as a shell does, in a new process."""
+        return self._start(start_process, command, cwd, variables)
 
-    def run(self, *command, code=0, **options):
-        return self.start(*command, **options).finish(code)
+    def run(self, *command, code=0, cwd=".", **variables):
+        """Run a command to its end. nox and pytest run in a fork that has their imports done."""
+        can_fork = self.fork_server and self.fork_server.can_run(command, self.env | variables)
+        return self._start(self.fork_server.start if can_fork else start_process, command, cwd, variables).finish(code)
+
+    def _start(self, starter, command, cwd, variables):
+        logs = [self.scratch / f"run-{time.monotonic_ns()}.{stream}" for stream in ("out", "err")]
+        process = starter(list(map(str, command)), self.root / cwd, self.env | variables, *logs)
+        self._runs.append(Running(process, logs))
+        return self._runs[-1]
 
     def nox(self, sessions, *arguments, **options):
         return self.run(*NOX, "-s", *sessions.split(), "--", *arguments, **options)
@@ -239,7 +252,8 @@ class Repo:
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if process.environ().get("LAB_DIR") == str(self.scratch):
+                is_fork = self.fork_server and self.fork_server.has_forked(process)
+                if is_fork or process.environ().get("LAB_DIR") == str(self.scratch):
                     found.append(process)
         return found
 
