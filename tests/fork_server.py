@@ -26,7 +26,19 @@ from multiprocessing.connection import Connection, Pipe
 MODULES = ("nox", "pytest", "arduino_tasks")
 OUR_PACKAGES = ("arduino_tasks", "pytest_arduino_tasks")
 # What the commands import only when they need it.
-LATE_IMPORTS = ("nox._cli", "dotenv", "filelock", "jinja2", "pdb", "psutil", "serial.tools.list_ports", "yaml")
+LATE_IMPORTS = (
+    "dbm.dumb",
+    "dotenv.parser",
+    "elftools.elf.elffile",
+    "encodings.idna",
+    "filelock:ReadWriteLock",
+    "multiprocessing.synchronize",
+    "nox:main",
+    "nox.virtualenv:HAS_UV",
+    "psutil",
+    "serial.tools.list_ports",
+    "tomli_w",
+)
 
 _MARK = "LAB_FORK_SERVER"
 
@@ -106,7 +118,7 @@ def _preload():
         status = pytest.main(["--collect-only", "--capture=no", "-p", "no:cacheprovider"], plugins=[Importer()])
     assert status == pytest.ExitCode.NO_TESTS_COLLECTED
     for name in LATE_IMPORTS:
-        importlib.import_module(name)
+        pkgutil.resolve_name(name)
     gc.collect()
     gc.freeze()  # Otherwise each collection in a fork would visit, and so copy, all that was imported.
 
