@@ -1,4 +1,4 @@
-"""Under GitHub Actions: annotations, the job's summary and a step's outputs. Elsewhere these do nothing."""
+"""Annotations, the job summary and step outputs for GitHub Actions. Elsewhere, nothing is written."""
 
 from __future__ import annotations
 
@@ -8,12 +8,24 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from arduino_tasks.files import read_record, relative_name
 from arduino_tasks.reports.console import say
 
-_PLACE = re.compile(r"(.+?):(?:(\d+):)? (.*)", re.DOTALL)
+if TYPE_CHECKING:
+    from arduino_tasks.reports.documents import BuildReport
+
+_LOCATED_MESSAGE = re.compile(r"(?P<file>.+?):(?:(?P<line>\d+):)? (?P<message>.*)", re.DOTALL)
+
+
+class _Annotation(NamedTuple):
+    level: str
+    message: str
+    file: str = ""
+    line: int | str | None = None
+    col: int | None = None
+    title: str = ""
 
 
 def is_running() -> bool:
@@ -22,7 +34,7 @@ def is_running() -> bool:
 
 @contextlib.contextmanager
 def commands_ignored() -> Iterator[None]:
-    """A compiler or a board may print a line that the runner would obey."""
+    """Turn workflow commands off, since a compiler or a board may print a line that looks like one."""
     if not is_running():
         yield
         return
@@ -34,60 +46,75 @@ def commands_ignored() -> Iterator[None]:
         say("", f"::{token}::")
 
 
-def annotate(document: Mapping[str, Any], root: Path) -> None:
-    """Each distinct diagnostic once, errors first and then the project's own, since GitHub shows only a few."""
-    notes: list[tuple[str, str, dict[str, object]]] = []
-    for problem in document["problems"]:
-        place = _PLACE.fullmatch(problem["message"])
-        notes.append(
-            ("error", place[3], {"file": place[1], "line": place[2]}) if place else ("error", problem["message"], {})
-        )
-    for cell in document["cells"]:
-        found = cell["diagnostics"]
-        notes += (
-            (it["severity"], it["message"], {"file": it["file"], "line": it["line"], "col": it["column"]})
-            for it in found
-        )
-        if cell["status"] == "failed" and not any(it["severity"] == "error" for it in found):
-            notes.append(("error", cell["message"], {"title": cell["id"]}))
-    notes.sort(key=lambda note: (note[0], os.path.isabs(str(note[2].get("file")))))
-    if is_running():
-        for line in dict.fromkeys(_command(*note, root) for note in notes):
-            say(line)
+def annotate(report: BuildReport, root: Path) -> None:
+    """Show each diagnostic once. GitHub displays only a few, so errors and the project's own files come first."""
+    if not is_running():
+        return
+    annotations = sorted(_annotations(report), key=lambda note: (note.level, os.path.isabs(note.file)))
+    commands = [_workflow_command(annotation, root) for annotation in annotations]
+    for command in dict.fromkeys(commands):
+        say(command)
 
 
 def pull_request_head() -> str | None:
-    """A pull request is checked out merged, so this is not HEAD."""
+    """The last commit of the pull request. HEAD is not it, since GitHub checks out a merge commit."""
     event = read_record(os.environ.get("GITHUB_EVENT_PATH", ""))
-    return str(event["pull_request"]["head"]["sha"]) if "pull_request" in event else None
+    if "pull_request" not in event:
+        return None
+    return str(event["pull_request"]["head"]["sha"])
 
 
 def commit_url(commit: str) -> str:
-    server, repository = (os.environ.get(it) for it in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
+    server = os.environ.get("GITHUB_SERVER_URL")
+    repository = os.environ.get("GITHUB_REPOSITORY")
     return f"{server}/{repository}/commit/{commit}" if repository else ""
 
 
-def summarise(markdown: str) -> None:
+def add_to_summary(markdown: str) -> None:
     _append("GITHUB_STEP_SUMMARY", markdown + "\n")
 
 
 def set_outputs(values: Mapping[str, object]) -> None:
-    lines = (f"{name}={value if isinstance(value, str) else json.dumps(value)}\n" for name, value in values.items())
+    lines = []
+    for name, value in values.items():
+        text = value if isinstance(value, str) else json.dumps(value)
+        lines.append(f"{name}={text}\n")
     _append("GITHUB_OUTPUT", "".join(lines))
 
 
-def _command(level: str, message: str, properties: dict[str, object], root: Path) -> str:
-    if file := properties.get("file"):  # GitHub counts from the checkout, in which the project may be a folder.
-        properties = properties | {"file": relative_name(root / str(file), os.environ.get("GITHUB_WORKSPACE") or root)}
-    listed = ",".join(f"{name}={_escaped(str(value), ':,')}" for name, value in properties.items() if value)
-    return f"::{f'{level} {listed}'.strip()}::{_escaped(message)}"
+def _annotations(report: BuildReport) -> Iterator[_Annotation]:
+    for problem in report.problems:
+        if located := _LOCATED_MESSAGE.fullmatch(problem.message):
+            yield _Annotation("error", located["message"], located["file"], located["line"])
+        else:
+            yield _Annotation("error", problem.message)
+    for cell in report.cells:
+        for found in cell.diagnostics:
+            yield _Annotation(found.severity, found.message, found.file, found.line, found.column)
+        has_compiler_error = any(found.severity == "error" for found in cell.diagnostics)
+        if cell.failed and not has_compiler_error:
+            yield _Annotation("error", cell.message, title=cell.id)
 
 
-def _escaped(text: str, more: str = "") -> str:
-    return re.sub(f"[%\r\n{more}]", lambda match: f"%{ord(match[0]):02X}", text)
+def _workflow_command(annotation: _Annotation, root: Path) -> str:
+    file = annotation.file
+    if file:  # GitHub wants it relative to the checkout, in which the project may be a subfolder.
+        file = relative_name(root / file, os.environ.get("GITHUB_WORKSPACE") or root)
+    properties = {"file": file, "line": annotation.line, "col": annotation.col, "title": annotation.title}
+    assignments = []
+    for name, value in properties.items():
+        if value:
+            assignments.append(f"{name}={_escaped(str(value), also=':,')}")
+    head = f"{annotation.level} {','.join(assignments)}".strip()
+    return f"::{head}::{_escaped(annotation.message)}"
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", text)
 
 
 def _append(variable: str, text: str) -> None:
-    if is_running() and (path := os.environ.get(variable)):
+    path = os.environ.get(variable)
+    if is_running() and path:
         with open(path, "a", encoding="utf-8") as file:
             file.write(text)

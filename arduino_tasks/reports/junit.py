@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from arduino_tasks.builds.results import Diagnostic
 from arduino_tasks.files import write_output
 from arduino_tasks.text import printable
 
+if TYPE_CHECKING:
+    from arduino_tasks.reports.documents import BuildReport, BuiltCell
+
 
 def element(tag: str, text: str = "", **attributes: object) -> Element:
-    made = Element(tag, {name: printable(str(value)) for name, value in attributes.items()})
-    made.text = printable(text) or None
-    return made
+    node = Element(tag, {name: printable(str(value)) for name, value in attributes.items()})
+    node.text = printable(text) or None
+    return node
 
 
 def verdict(tag: str, message: str) -> Element:
-    """A `failure`, `error` or `skipped`."""
+    """A `failure`, `error` or `skipped` element."""
     return element(tag, message, message=message.partition("\n")[0])
 
 
@@ -31,28 +32,41 @@ def recount(suite: Element) -> None:
 
 
 def write(path: Path, root: Element) -> None:
-    write_output(
-        path, '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
-    )
+    body = ElementTree.tostring(root, encoding="unicode")
+    write_output(path, f'<?xml version="1.0" encoding="utf-8"?>\n{body}\n')
 
 
-def build_suite(document: Mapping[str, Any]) -> Element:
-    """A build's report, with a case for each cell."""
-    suite = element("testsuite", name="build", time=f"{sum(cell['seconds'] for cell in document['cells']):.3f}")
-    for cell in document["cells"]:
-        suite.append(case := element("testcase", classname=cell["sketch"], name=cell["id"], time=cell["seconds"]))
-        if cell["status"] in ("failed", "skipped"):
-            case.append(verdict("failure" if cell["status"] == "failed" else "skipped", cell["message"]))
-        if warnings := [str(Diagnostic(**it)) for it in cell["diagnostics"] if it["severity"] == "warning"]:
-            case.append(element("system-out", "\n".join(warnings)))
-    notes = [(it["sketch"], f"{it['sketch']}:*", "error", it["message"]) for it in document["problems"]]
-    notes += [(it, it, "skipped", "No board: the sketch has no sketch.yaml.") for it in document["no_board"]]
-    notes += [("merge", gap, "error", gap) for gap in document.get("missing", ())]
-    for sketch, name, tag, message in notes:
-        suite.append(case := element("testcase", classname=sketch, name=name, time="0"))
-        case.append(verdict(tag, message))
+def build_suite(report: BuildReport) -> Element:
+    """A build report as a test suite, with a test case for each cell."""
+    seconds = sum(cell.seconds for cell in report.cells)
+    suite = element("testsuite", name="build", time=f"{seconds:.3f}")
+    for cell in report.cells:
+        suite.append(_cell_case(cell))
+    for problem in report.problems:
+        suite.append(_unbuilt_case(problem.sketch, f"{problem.sketch}:*", verdict("error", problem.message)))
+    for sketch in report.no_board:
+        suite.append(_unbuilt_case(sketch, sketch, verdict("skipped", "No board: the sketch has no sketch.yaml.")))
+    for message in report.missing or ():
+        suite.append(_unbuilt_case("merge", message, verdict("error", message)))
     recount(suite)
     return suite
+
+
+def _cell_case(cell: BuiltCell) -> Element:
+    case = element("testcase", classname=cell.sketch, name=cell.id, time=cell.seconds)
+    if cell.failed:
+        case.append(verdict("failure", cell.message))
+    elif cell.status == "skipped":
+        case.append(verdict("skipped", cell.message))
+    if cell.warnings:
+        case.append(element("system-out", "\n".join(map(str, cell.warnings))))
+    return case
+
+
+def _unbuilt_case(classname: str, name: str, outcome: Element) -> Element:
+    case = element("testcase", classname=classname, name=name, time="0")
+    case.append(outcome)
+    return case
 
 
 def suites(*parts: Element) -> Element:

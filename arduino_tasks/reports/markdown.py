@@ -1,44 +1,62 @@
-"""Markdown for a job's summary or a pull request. Whatever the user named stays text."""
+"""Markdown for a job summary or a pull request. Names and messages are escaped, so they are shown as plain text."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from arduino_tasks.builds.results import cause_of
+from arduino_tasks.reports.documents import BuildReport
 from arduino_tasks.text import printable, used
 
-MOST_ROWS = 2000  # GitHub drops a summary of more than 1 MiB.
-MOST_FAILURES = 50
+MAX_ROWS = 2000  # GitHub drops a summary of more than 1 MiB.
+MAX_FAILURES = 50
+
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$@#!\n]|(?<=:)/|(?<=www)\.")
 
 
-def text(value: object) -> str:
-    """Entities, since a backslash stops neither a mention nor a link."""
-    return re.sub(r"[\\`*_\[\]<>|&~$@#!\n]|(?<=:)/|(?<=www)\.", lambda it: f"&#{ord(it[0])};", printable(str(value)))
+def escaped(text: str) -> str:
+    """Escape with entities, since a backslash stops neither a mention nor a link."""
+    return _SPECIAL.sub(lambda match: f"&#{ord(match[0])};", printable(text))
 
 
 def code(content: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", content)), default=0))
+    longest_run = max(map(len, re.findall("`+", content)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}\n{printable(content)}\n{fence}"
 
 
-def table(rows: Sequence[Sequence[object]], right: Collection[int] = ()) -> str:
-    header, *body = (f"| {' | '.join(map(text, row))} |" for row in rows)
-    rule = f"| {' | '.join('--:' if n in right else '---' for n in range(len(rows[0])))} |"
-    rest = ["", f"... and {len(body) - MOST_ROWS} more rows."] if len(body) > MOST_ROWS else []
-    return "\n".join((header, rule, *body[:MOST_ROWS], *rest))
+def table(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:
+    """The first row is the header. The columns in `right` are aligned to the right."""
+    header, *body = rows
+    alignments = ["--:" if column in right else "---" for column in range(len(header))]
+    lines = [_row(header), _row(alignments)]
+    lines += map(_row, body[:MAX_ROWS])
+    if len(body) > MAX_ROWS:
+        lines += ["", f"... and {len(body) - MAX_ROWS} more rows."]
+    return "\n".join(lines)
 
 
-def build(document: Mapping[str, Any]) -> str:
-    cells = sorted(document["cells"], key=lambda cell: cell["status"] != "failed")
-    tally = ", ".join(f"{count} {status}" for status, count in Counter(cell["status"] for cell in cells).items())
-    rows = [
-        (it["id"], it["status"], used(it["flash"], it["flash_limit"]), used(it["ram"], it["ram_limit"])) for it in cells
-    ]
-    failures = [problem["message"] for problem in document["problems"]]
-    failures += (cause_of(cell["message"]) for cell in cells if cell["status"] == "failed")
-    notes = list(dict.fromkeys([*document.get("missing", ()), *failures]))[:MOST_FAILURES]
-    parts = [f"### Build: {tally or 'no cell'}", *map(code, notes)]
-    return "\n\n".join([*parts, table([("Cell", "Status", "Flash", "RAM"), *rows], right=(2, 3))]) + "\n"
+def _row(texts: Sequence[str]) -> str:
+    return f"| {' | '.join(map(escaped, texts))} |"
+
+
+def build(report: BuildReport) -> str:
+    cells = sorted(report.cells, key=lambda cell: not cell.failed)
+    counts = Counter(cell.status for cell in cells)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+
+    failures = list(report.missing or ())
+    failures += [problem.message for problem in report.problems]
+    failures += [cause_of(cell.message) for cell in cells if cell.failed]
+    distinct_failures = list(dict.fromkeys(failures))
+
+    rows = [("Cell", "Status", "Flash", "RAM")]
+    for cell in cells:
+        rows.append((cell.id, cell.status, used(cell.flash, cell.flash_limit), used(cell.ram, cell.ram_limit)))
+
+    blocks = [f"### Build: {tally or 'no cell'}"]
+    blocks += map(code, distinct_failures[:MAX_FAILURES])
+    blocks.append(table(rows, right=(2, 3)))
+    return "\n\n".join(blocks) + "\n"

@@ -1,222 +1,231 @@
-"""The HTML report: one file that loads nothing. It is built as a tree, so whatever goes in stays text."""
+"""The HTML report: a single file that loads nothing else. This module prepares what `page.html.jinja` shows."""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element, tostring
+from typing import NamedTuple
+
+import msgspec
 
 from arduino_tasks.builds.results import Diagnostic, cause_of, own_first
 from arduino_tasks.errors import abridged
-from arduino_tasks.reports.sizes import first_comparison
-from arduino_tasks.text import counted, printable
+from arduino_tasks.reports import templating
+from arduino_tasks.reports.documents import BuildReport, BuiltCell, Comparison, SizedCell
+from arduino_tasks.reports.hw_results import HwResult
+from arduino_tasks.text import counted
 
-Row = Mapping[str, Any]
-
-_TONES = {"built": "good", "fresh": "good", "passed": "good", "pass": "good", "xpassed": "warn"}
-_TONES |= dict.fromkeys(("failed", "fail", "error", "incomplete"), "bad")
-_NEARLY_FULL = 90
-
-
-def _node(tag: str, *children: Element | str, **attributes: object) -> Element:
-    named = {key.strip("_").replace("_", "-"): printable(str(it)) for key, it in attributes.items() if it is not None}
-    made = Element(tag, named)
-    for child in children:
-        if not isinstance(child, str):
-            made.append(child)
-        elif len(made):
-            made[-1].tail = (made[-1].tail or "") + printable(child)
-        else:
-            made.text = (made.text or "") + printable(child)
-    return made
-
-
-def _filtered(tag: str, name: str, is_bad: object, *children: Element | str, **attributes: object) -> Element:
-    return _node(tag, *children, data_name=name, data_bad="" if is_bad else None, **attributes)
+_NEARLY_FULL_PERCENT = 90
+_TONES = {
+    "built": "good",
+    "fresh": "good",
+    "passed": "good",
+    "pass": "good",
+    "xpassed": "warn",
+    "failed": "bad",
+    "fail": "bad",
+    "error": "bad",
+    "incomplete": "bad",
+}
 
 
 def _tone(status: str) -> str:
+    """The CSS class that colours the status of a cell, a test or a test case."""
     return _TONES.get(status.lower(), "idle")
 
 
-def _status(status: str, text: str = "") -> Element:
-    return _node("span", text or status.lower(), class_=_tone(status))
-
-
-def _table(header: Sequence[str], rows: Sequence[Element]) -> list[Element]:
-    head = _node("tr", *(_node("th", name) for name in header))
-    return [_node("div", _node("table", head, *rows), class_="wide")] if rows else []
+class _Badge(NamedTuple):
+    status: str
+    text: str
 
 
 @dataclass
+class _GridRow:
+    sketch: str
+    badges: dict[str, list[_Badge]] = field(default_factory=dict)  # By profile.
+    has_failure: bool = False
+
+    @property
+    def cell_ids(self) -> str:
+        return " ".join(f"{self.sketch}:{profile}" for profile in self.badges)
+
+
+class _Grid:
+    """A row for each sketch, and a column for each profile."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, _GridRow] = {}
+        self.profiles: set[str] = set()
+
+    def add(self, sketch: str, profile: str, badge: _Badge) -> None:
+        row = self._rows.setdefault(sketch, _GridRow(sketch))
+        row.badges.setdefault(profile, []).append(badge)
+        row.has_failure |= _tone(badge.status) == "bad"
+        self.profiles.add(profile)
+
+    @property
+    def rows(self) -> list[_GridRow]:
+        return [self._rows[sketch] for sketch in sorted(self._rows)]
+
+
+@dataclass
+class _MemoryUse:
+    used: int | None
+    limit: int | None
+    change: int = 0
+
+    @property
+    def percent(self) -> float:
+        if not self.used or not self.limit:
+            return 0
+        return 100 * self.used / self.limit
+
+    @property
+    def bar_percent(self) -> float:
+        return min(self.percent, 100)
+
+    @property
+    def is_nearly_full(self) -> bool:
+        return self.percent >= _NEARLY_FULL_PERCENT
+
+
+@dataclass
+class _SizeRow:
+    cell_id: str
+    flash: _MemoryUse
+    ram: _MemoryUse
+    breaches: list[str]
+    grown_symbols: str = ""
+
+
+class _Block(NamedTuple):
+    test: HwResult
+    start: float  # Seconds since the first test began.
+    duration: float
+
+
+class _Schedule(NamedTuple):
+    """A lane for each board, with a block for each test that ran on it."""
+
+    lanes: dict[str, list[_Block]]
+    seconds: float
+
+    def percent(self, seconds: float) -> float:
+        return 100 * seconds / self.seconds
+
+
 class Page:
-    """What the sessions of one run have found so far."""
+    """What the sessions of one run of nox have found so far."""
 
-    title: str
-    cells: dict[str, Row] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
-    tests: list[Row] = field(default_factory=list)
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.problems: list[str] = []
+        self.tests: list[HwResult] = []
+        self._cells: dict[str, BuiltCell] = {}
+        self._sized: dict[str, SizedCell] = {}  # Kept apart, so that a `build` after `sizes` does not erase them.
 
-    def add_build(self, document: Row) -> None:
-        for cell in document["cells"]:
-            earlier = self.cells.get(cell["id"], {})
-            was_built = (earlier.get("status"), cell["status"]) == ("built", "fresh")  # `sizes` ran after `build`.
-            self.cells[cell["id"]] = {**earlier, **cell, "status": "built" if was_built else cell["status"]}
-        self.problems += (it["message"] for it in document["problems"])
+    def add_build(self, report: BuildReport) -> None:
+        for cell in report.cells:
+            if isinstance(cell, SizedCell):
+                self._sized[cell.id] = cell
+            previous = self._cells.get(cell.id)
+            if previous and previous.status == "built" and cell.status == "fresh":  # `sizes` ran after `build`.
+                cell = msgspec.structs.replace(cell, status="built")
+            self._cells[cell.id] = cell
+        self.problems += [problem.message for problem in report.problems]
 
     def render(self) -> str:
-        return _render(self.title, list(self.cells.values()), self.problems, self.tests)
-
-
-def _render(title: str, cells: Sequence[Row], problems: Sequence[str], tests: Sequence[Row]) -> str:
-    style, script = (Path(__file__).with_suffix(it).read_text(encoding="utf-8") for it in (".css", ".js"))
-    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{allowed}'"
-    head = _node(
-        "head",
-        _node("meta", charset="utf-8"),
-        _node("meta", name="viewport", content="width=device-width"),
-        _node("meta", http_equiv="Content-Security-Policy", content=policy),
-        _node("title", title),
-        _node("style", style),
-    )
-    sections = {
-        "Problems": [_node("pre", message, class_="bad") for message in dict.fromkeys(problems)],
-        "Sketches and profiles": _grid(cells, tests),
-        "Sizes": _sizes(cells),
-        "Diagnostics": list(_diagnostics(cells)),
-        "Tests": list(map(_test, tests)),
-        "Boards": _boards(tests),
-    }
-    shown = (_node("section", _node("h2", name), *parts) for name, parts in sections.items() if parts)
-    body = _node("body", _header(title, cells, tests), *shown, _node("script", script))
-    return "<!doctype html>\n" + tostring(_node("html", head, body, lang="en"), "unicode", method="html") + "\n"
-
-
-def _header(title: str, cells: Sequence[Row], tests: Sequence[Row]) -> Element:
-    tallies = [
-        _node(
-            "span",
-            f"{noun}:",
-            *(_status(it, f" {n} {it.lower()}") for it, n in Counter(r["status"] for r in rows).items()),
-        )
-        for noun, rows in (("Cells", cells), ("Tests", tests))
-        if rows
-    ]
-    search = _node("input", type="search", id="words", placeholder="Filter", aria_label="Filter")
-    switch = _node("label", _node("input", type="checkbox", id="only-bad"), " only failures")
-    return _node("header", _node("h1", title), *tallies, search, switch)
-
-
-def _grid(cells: Sequence[Row], tests: Sequence[Row]) -> list[Element]:
-    marks: dict[str, dict[str, list[Element]]] = defaultdict(lambda: defaultdict(list))
-    for cell in cells:
-        mark = _status("failed", "over budget") if cell.get("breaches") else _status(cell["status"])
-        marks[cell["sketch"]][cell["id"].removeprefix(f"{cell['sketch']}:")].append(mark)
-    tallies = Counter((it["sketch"], it["profile"] or "default", it["status"]) for it in tests if it["sketch"])
-    for (sketch, profile, status), count in tallies.items():
-        marks[sketch][profile].append(_status(status, f" {count} {status.lower()}"))
-    columns, rows = sorted({name for row in marks.values() for name in row}), []
-    for sketch, row in sorted(marks.items()):
-        is_bad = any(mark.get("class") == "bad" for listed in row.values() for mark in listed)
-        name, own = " ".join(f"{sketch}:{it}" for it in row), (_node("td", *row.get(it, ())) for it in columns)
-        rows.append(_filtered("tr", name, is_bad, _node("th", sketch, scope="row"), *own))
-    return _table(["", *columns], rows)
-
-
-def _sizes(cells: Sequence[Row]) -> list[Element]:
-    rows = []
-    for cell in (it for it in cells if it["flash"] is not None):
-        old, columns = first_comparison(cell), []
-        for kind in ("flash", "ram"):
-            count, limit, change = cell[kind], cell[f"{kind}_limit"], old.get(f"{kind}_change")
-            percent = 100 * (count or 0) / limit if limit else 0
-            filled = _node("i", style=f"width:{min(percent, 100):.1f}%")
-            bar = _node(
-                "span", filled, class_="bar full" if percent >= _NEARLY_FULL else "bar", title=f"{percent:.0f}%"
-            )
-            columns += [
-                _node(
-                    "td",
-                    "" if count is None else f"{count:,}",
-                    _node("small", f" / {limit:,}" if limit else ""),
-                    class_="number",
-                ),
-                _node("td", bar if limit else ""),
-                _node(
-                    "td", f"{change:+,}" if change else "", class_=f"number {'warn' if (change or 0) > 0 else 'good'}"
-                ),
-            ]
-        grown = ", ".join(f"{it['name']} {it['growth']:+}" for it in old.get("symbols", ()))
-        notes = _node(
-            "td",
-            _status("failed", "; ".join(cell["breaches"])) if cell.get("breaches") else "",
-            " ",
-            _node("small", grown),
-        )
-        rows.append(
-            _filtered("tr", cell["id"], cell.get("breaches"), _node("th", cell["id"], scope="row"), *columns, notes)
-        )
-    since = next((f"since {name}" for cell in cells for name in cell.get("against", ())), "")
-    return _table(["", "Flash", "", since, "RAM", "", since, ""], rows)
-
-
-def _diagnostics(cells: Sequence[Row]) -> Iterator[Element]:
-    """Each once, with the cells that gave it."""
-    failures, warnings = defaultdict(list), defaultdict(list)
-    for cell in cells:
-        if cell["status"] == "failed":
-            failures[cause_of(cell["message"])].append(cell["id"])
-        for fields in (it for it in cell["diagnostics"] if it["severity"] == "warning"):
-            warnings[Diagnostic(**fields)].append(cell["id"])
-    for message, ids in failures.items():
-        summary = _node("summary", _status("failed"), f" {abridged(ids)}")
-        yield _filtered("details", " ".join((*ids, message)), True, summary, _node("pre", message), open="")
-    for warning in own_first(warnings):
-        ids = warnings[warning]
-        summary = _node(
-            "summary", _node("span", str(warning), class_="warn"), _node("small", f" {counted(len(ids), 'cell')}")
-        )
-        yield _filtered(
-            "details",
-            " ".join((*ids, str(warning))),
-            False,
-            summary,
-            _node("pre", f"{warning.excerpt}\n\n{', '.join(ids)}"),
+        script = (templating.FOLDER / "page.js").read_text(encoding="utf-8")
+        script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        return templating.render(
+            "page.html.jinja",
+            title=self.title,
+            cell_counts=Counter(cell.status for cell in self._cells.values()),
+            test_counts=Counter(test.status for test in self.tests),
+            problems=list(dict.fromkeys(self.problems)),
+            grid=self._grid(),
+            size_rows=self._size_rows(),
+            reference=self._first_reference(),
+            failures=self._failures(),
+            warnings=self._warnings(),
+            tests=self.tests,
+            schedule=self._schedule(),
+            script=script,
+            script_hash=script_hash,
+            tone=_tone,
+            abridged=abridged,
+            counted=counted,
         )
 
+    def _breaches(self, cell: BuiltCell) -> list[str]:
+        sized = self._sized.get(cell.id)
+        return sized.breaches if sized else []
 
-def _test(test: Row) -> Element:
-    boards, is_bad = ", ".join(test["boards"].values()), _tone(test["status"]) == "bad"
-    about = _node("small", f" {test['duration']:.1f} s {boards}")
-    parts = [_node("summary", _status(test["status"]), f" {test['nodeid']}", about)]
-    parts += (_node("div", _status(it["result"]), f" {it['name']} {it['message']}") for it in test["cases"])
-    if words := test["failure"] or test["message"]:
-        parts.append(_node("pre", words))
-    for label, text in test["serial"].items():
-        parts += [_node("small", f"The end of {label}'s output"), _node("pre", text)]
-    name = f"{test['nodeid']} {test['sketch']}:{test['profile']} {boards} {test['status']}"
-    return _filtered("details", name, is_bad, *parts, open="" if is_bad else None)
+    def _first_reference(self) -> str | None:
+        for cell in self._sized.values():
+            for name in cell.against:
+                return name
+        return None
 
+    def _grid(self) -> _Grid:
+        grid = _Grid()
+        for cell in self._cells.values():
+            column = cell.id.removeprefix(f"{cell.sketch}:")  # The profile, and any versions that are overridden.
+            if self._breaches(cell):
+                grid.add(cell.sketch, column, _Badge("failed", "over budget"))
+            else:
+                grid.add(cell.sketch, column, _Badge(cell.status, cell.status))
+        test_counts = Counter[tuple[str, str, str]]()
+        for test in self.tests:
+            if test.sketch:
+                test_counts[test.sketch, test.profile or "default", test.status] += 1
+        for (sketch, profile, status), count in test_counts.items():
+            grid.add(sketch, profile, _Badge(status, f" {count} {status.lower()}"))
+        return grid
 
-def _boards(tests: Sequence[Row]) -> list[Element]:
-    """A lane for each board, on which each test's body is a block."""
-    ran = [(test, call) for test in tests if test["boards"] and (call := test["phases"].get("call"))]
-    start = min((call["start"] for _, call in ran), default=0)
-    length = max((call["start"] + call["duration"] - start for _, call in ran), default=0) or 1
-    lanes = defaultdict(list)
-    for test, call in ran:
-        place = f"left:{100 * (call['start'] - start) / length:.2f}%;width:{100 * call['duration'] / length:.2f}%"
-        words = f"{test['nodeid']}: {test['status'].lower()}, at {call['start'] - start:.1f} s"
-        for board in test["boards"].values():
-            lanes[board].append(_node("span", class_=_tone(test["status"]), style=place, title=words))
-    rows = [
-        _node("tr", _node("th", board, scope="row"), _node("td", _node("div", *blocks, class_="lane")))
-        for board, blocks in sorted(lanes.items())
-    ]
-    return _table(["", f"Over {length:.1f} s. Point at a block for its test."], rows)
+    def _size_rows(self) -> list[_SizeRow]:
+        rows = []
+        for cell in self._cells.values():
+            if cell.flash is None:
+                continue
+            flash = _MemoryUse(cell.flash, cell.flash_limit)
+            ram = _MemoryUse(cell.ram, cell.ram_limit)
+            row = _SizeRow(cell.id, flash, ram, self._breaches(cell))
+            sized = self._sized.get(cell.id)
+            if sized and isinstance(comparison := sized.first_comparison, Comparison):
+                flash.change = comparison.flash_change or 0
+                ram.change = comparison.ram_change or 0
+                row.grown_symbols = comparison.grown_symbols
+            rows.append(row)
+        return rows
+
+    def _failures(self) -> dict[str, list[str]]:
+        """Each cause of a failed build, with the ids of the cells that it broke."""
+        cell_ids = defaultdict(list)
+        for cell in self._cells.values():
+            if cell.failed:
+                cell_ids[cause_of(cell.message)].append(cell.id)
+        return cell_ids
+
+    def _warnings(self) -> dict[Diagnostic, list[str]]:
+        """Each warning, with the ids of the cells that gave it."""
+        cell_ids = defaultdict(list)
+        for cell in self._cells.values():
+            for warning in cell.warnings:
+                cell_ids[warning].append(cell.id)
+        return {warning: cell_ids[warning] for warning in own_first(cell_ids)}
+
+    def _schedule(self) -> _Schedule:
+        on_boards = [test for test in self.tests if test.boards and "call" in test.phases]
+        first_start = min((test.phases["call"].start for test in on_boards), default=0.0)
+        lanes = defaultdict(list)
+        seconds = 0.0
+        for test in on_boards:
+            call = test.phases["call"]
+            block = _Block(test, call.start - first_start, call.duration)
+            seconds = max(seconds, block.start + block.duration)
+            for board in test.boards.values():
+                lanes[board].append(block)
+        return _Schedule(dict(sorted(lanes.items())), seconds or 1)

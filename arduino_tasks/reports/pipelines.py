@@ -1,21 +1,23 @@
-"""A plan as GitHub Actions and GitLab take it. Of the user's text, only runners' tags get into either."""
+"""A CI plan as GitHub Actions and GitLab take it. Runner tags are the only text of the user's that gets in."""
 
 from __future__ import annotations
 
 import shlex
-from typing import Any
 
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
 HOSTED_RUNNER = "ubuntu-latest"
 
 
-def github(plan: CiPlan) -> dict[str, Any]:
-    """GitHub refuses an empty matrix, so a job must first look at `has_build` or `has_hw`."""
-    builds = [{"job": job.name, "shard": f"{n}/{len(plan.build)}"} for n, job in enumerate(plan.build, 1)]
-    tests = [
-        {"job": job.name, "runner": ["self-hosted", *job.tags] if job.tags else [HOSTED_RUNNER]} for job in plan.hw
-    ]
+def github(plan: CiPlan) -> dict[str, object]:
+    """The planning step's outputs. GitHub refuses an empty matrix, so jobs must check `has_build` or `has_hw`."""
+    builds = []
+    for number, job in enumerate(plan.build, 1):
+        builds.append({"job": job.name, "shard": f"{number}/{len(plan.build)}"})
+    tests = []
+    for job in plan.hw:
+        runner = ["self-hosted", *job.tags] if job.tags else [HOSTED_RUNNER]
+        tests.append({"job": job.name, "runner": runner})
     return {
         "build": {"include": builds},
         "hw": {"include": tests},
@@ -26,15 +28,15 @@ def github(plan: CiPlan) -> dict[str, Any]:
     }
 
 
-def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, Any]:
-    """Artifacts travel from stage to stage, since `needs` may name only 50 jobs."""
+def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, object]:
+    """A child pipeline. Artifacts pass from stage to stage, since `needs` may name only 50 jobs."""
     if not plan.build and not plan.hw:  # GitLab refuses a pipeline with no job.
         return {"nothing-to-do": {"script": ["echo No cell or test is selected."]}}
 
     def nox(session: str, *arguments: str) -> str:
         return shlex.join(["nox", "-s", session_prefix + session, "--", f"--plan={plan_file}", *arguments])
 
-    def build(job: CiJob) -> dict[str, Any]:
+    def build_job(job: CiJob) -> dict[str, object]:
         return {
             "stage": "build",
             "cache": {"key": f"{plan.cache_key}-{job.name}", "paths": [".cache"]},
@@ -45,29 +47,36 @@ def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, Any]:
             "artifacts": {"when": "always", "paths": ["results", "firmware"]},
         }
 
-    def test(job: CiJob) -> dict[str, Any]:
-        unpack = ['for archive in firmware/*.tar; do tar -xf "$archive"; done'] if plan.build else []
-        return {
+    def hw_job(job: CiJob) -> dict[str, object]:
+        script = []
+        if plan.build:
+            script.append('for archive in firmware/*.tar; do tar -xf "$archive"; done')
+        script.append(nox("hw", f"--job={job.name}", f"--junitxml=results/{job.name}.xml"))
+        definition: dict[str, object] = {
             "stage": "hw",
-            "script": [*unpack, nox("hw", f"--job={job.name}", f"--junitxml=results/{job.name}.xml")],
+            "script": script,
             "artifacts": {"when": "always", "paths": ["results"]},
-        } | ({"tags": job.tags} if job.tags else {})
+        }
+        if job.tags:
+            definition["tags"] = job.tags
+        return definition
 
-    return {
-        "stages": ["plan", "build", "hw", "merge"],
-        "fetch-plan": {
-            "stage": "plan",
-            "needs": [{"pipeline": "$PARENT_PIPELINE_ID", "job": "plan"}],
-            "inherit": {"default": ["image"]},
-            "script": [shlex.join(["test", "-f", plan_file])],
-            "artifacts": {"paths": [plan_file]},
-        },
-        **{job.name: build(job) for job in plan.build},
-        **{job.name: test(job) for job in plan.hw},
-        "merge": {
-            "stage": "merge",
-            "when": "always",
-            "script": [nox("ci_plan", "--merge=results", "--report=report.json", "--junit=junit.xml")],
-            "artifacts": {"when": "always", "paths": ["report.json"], "reports": {"junit": "junit.xml"}},
-        },
+    pipeline: dict[str, object] = {"stages": ["plan", "build", "hw", "merge"]}
+    pipeline["fetch-plan"] = {
+        "stage": "plan",
+        "needs": [{"pipeline": "$PARENT_PIPELINE_ID", "job": "plan"}],
+        "inherit": {"default": ["image"]},
+        "script": [shlex.join(["test", "-f", plan_file])],
+        "artifacts": {"paths": [plan_file]},
     }
+    for job in plan.build:
+        pipeline[job.name] = build_job(job)
+    for job in plan.hw:
+        pipeline[job.name] = hw_job(job)
+    pipeline["merge"] = {
+        "stage": "merge",
+        "when": "always",
+        "script": [nox("ci_plan", "--merge=results", "--report=report.json", "--junit=junit.xml")],
+        "artifacts": {"when": "always", "paths": ["report.json"], "reports": {"junit": "junit.xml"}},
+    }
+    return pipeline

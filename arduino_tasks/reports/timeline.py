@@ -1,113 +1,145 @@
-"""Writes a run's time line: as JSON or SQLite, and as a page of plots that needs no script."""
+"""Writes what `--monitor` recorded: as JSON or SQLite, and as an HTML page of plots that needs no script."""
 
 from __future__ import annotations
 
 import contextlib
-import html
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
 
 from arduino_tasks.files import replacing, write_json, write_text
-from arduino_tasks.text import printable
+from arduino_tasks.reports import templating
 
 SCHEMA_VERSION = 1
-TABLES = {
-    "tests": ("test", "start", "end", "outcome"),
-    "events": ("time", "test", "name"),
-    "samples": ("time", "test", "source", "name", "value"),
-}
 
-Rows = dict[str, list[dict[str, Any]]]
+Rows = dict[str, list[Mapping[str, object]]]  # By table, as they arrive on pytest's reports.
 
-_LEFT, _WIDTH, _HEIGHT = 80, 900, 120
-_STYLE = """body{font:14px system-ui,sans-serif;margin:2em auto;max-width:1040px;color:#222}
-h2{font-size:1em;margin:1.2em 0 0}
-svg{width:100%;font-size:11px}.passed{fill:#2e9d57}.failed{fill:#d33}.skipped{fill:#aaa}.band{opacity:.12}
-.event{stroke:#c80;stroke-dasharray:3}.frame{fill:none;stroke:#ccc}polyline{fill:none;stroke:#1565c0}circle{fill:#1565c0}"""
+# In pixels.
+_LEFT = 80
+_WIDTH = 900
+_PLOT_HEIGHT = 120
+_PLOT_MARGIN = 4
 
 
-def write(path: Path, rows: Rows) -> Path:
-    """Returns the page, which lies beside `path`."""
-    rows = {name: sorted(rows[name], key=lambda row: row.get("time") or row["start"]) for name in TABLES}
+class Span(Struct, frozen=True):
+    """One run of a test's body."""
+
+    test: str
+    start: float
+    end: float
+    outcome: str
+
+
+class Event(Struct, frozen=True):
+    time: float
+    test: str
+    name: str
+
+
+class Sample(Struct, frozen=True):
+    time: float
+    test: str
+    source: str  # A board's label, "test" or "host".
+    name: str
+    value: float
+
+
+class Timeline(Struct, frozen=True):
+    schema_version: int = SCHEMA_VERSION
+    tests: list[Span] = []
+    events: list[Event] = []
+    samples: list[Sample] = []
+
+
+def write(path: Path, rows: Mapping[str, Sequence[Mapping[str, object]]]) -> Path:
+    """Write the data to `path` and the page beside it. Returns the page's path."""
+    timeline = msgspec.convert(dict(rows), Timeline)
+    timeline.tests.sort(key=lambda span: span.start)
+    timeline.events.sort(key=lambda event: event.time)
+    timeline.samples.sort(key=lambda sample: sample.time)
     if path.suffix == ".db":
-        with replacing(path) as draft, contextlib.closing(sqlite3.connect(draft)) as database, database:
-            database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-            for name, columns in TABLES.items():
-                database.execute(f"CREATE TABLE {name} ({', '.join(f'[{it}]' for it in columns)})")
-                database.executemany(f"INSERT INTO {name} VALUES (:{', :'.join(columns)})", rows[name])
+        _write_database(path, timeline)
     else:
-        write_json(path, {"schema_version": SCHEMA_VERSION, **rows})
-    write_text(
-        page := path.with_name(f"{path.stem}{'.page' if path.suffix == '.html' else ''}.html"), _Page(rows).render()
-    )
+        write_json(path, msgspec.to_builtins(timeline))
+    page_suffix = ".page.html" if path.suffix == ".html" else ".html"
+    page = path.with_name(path.stem + page_suffix)
+    write_text(page, _render(timeline))
     return page
 
 
-def _text(value: object) -> str:
-    return html.escape(printable(str(value)))
+def _write_database(path: Path, timeline: Timeline) -> None:
+    with replacing(path) as draft, contextlib.closing(sqlite3.connect(draft)) as database, database:
+        database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+        _write_table(database, "tests", Span, timeline.tests)
+        _write_table(database, "events", Event, timeline.events)
+        _write_table(database, "samples", Sample, timeline.samples)
 
 
-class _Page:
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-        times = [row[key] for table in rows.values() for row in table for key in ("time", "start", "end") if key in row]
+def _write_table(database: sqlite3.Connection, name: str, kind: type[Struct], rows: Sequence[Struct]) -> None:
+    columns = ", ".join(f"[{column}]" for column in kind.__struct_fields__)
+    placeholders = ", ".join("?" for _ in kind.__struct_fields__)
+    database.execute(f"CREATE TABLE {name} ({columns})")
+    database.executemany(f"INSERT INTO {name} VALUES ({placeholders})", map(msgspec.structs.astuple, rows))
+
+
+class _TimeAxis:
+    def __init__(self, timeline: Timeline) -> None:
+        times = [event.time for event in timeline.events]
+        times += [sample.time for sample in timeline.samples]
+        for span in timeline.tests:
+            times += [span.start, span.end]
         self._start = min(times, default=0.0)
-        self._length = max(max(times, default=0.0) - self._start, 0.001)
+        self.seconds = max(max(times, default=0.0) - self._start, 0.001)
 
-    def render(self) -> str:
-        series = defaultdict(list)
-        for sample in self._rows["samples"]:
-            series[sample["source"] == "host", sample["source"], sample["name"]].append(
-                (sample["time"], sample["value"])
-            )
-        parts = ["<h2>Tests and events</h2>", self._frame(24, self._spans(24, ""))]
-        for (_, source, name), points in sorted(series.items()):
-            parts += [f"<h2>{_text(source)}: {_text(name)}</h2>", self._frame(_HEIGHT, self._plot(points))]
-        head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Time line</title><style>{_STYLE}</style>'
-        return "\n".join(
-            (head, "<h1>Time line</h1><p>Point at a test or an event for its name.</p>", *parts, "</html>")
-        )
+    def x(self, time: float) -> float:
+        return round(_LEFT + (time - self._start) / self.seconds * _WIDTH, 1)
 
-    def _x(self, when: float) -> float:
-        return round(_LEFT + (when - self._start) / self._length * _WIDTH, 1)
+    def width_of(self, span: Span) -> float:
+        return max(1, self.x(span.end) - self.x(span.start))
 
-    def _spans(self, height: int, style: str) -> str:
-        return "".join(
-            f'<rect class="{_text(it["outcome"])} {style}" x="{self._x(it["start"])}" height="{height}" '
-            f'width="{max(1, self._x(it["end"]) - self._x(it["start"])):.1f}">'
-            f"<title>{_text(it['test'])}: {_text(it['outcome'])}</title></rect>"
-            for it in self._rows["tests"]
-        )
 
-    def _frame(self, height: int, content: str) -> str:
-        events = "".join(
-            f'<path class="event" stroke-width="2" d="M{self._x(it["time"])} 0v{height}">'
-            f"<title>{_text(it['name'])}</title></path>"
-            for it in self._rows["events"]
-        )
-        ticks = "".join(
-            f'<text x="{_LEFT + n * _WIDTH // 5}" y="{height + 14}" text-anchor="middle">'
-            f"{n * self._length / 5:.1f} s</text>"
-            for n in range(6)
-        )
-        frame = f'<rect class="frame" x="{_LEFT}" width="{_WIDTH}" height="{height}"/>'
-        return f'<svg viewBox="0 -6 {_LEFT + _WIDTH + 40} {height + 26}">{content}{events}{frame}{ticks}</svg>'
+class _Plot(NamedTuple):
+    source: str
+    name: str
+    lowest: float
+    highest: float
+    points: list[tuple[int, float]]
 
-    def _plot(self, points: Sequence[tuple[float, float]]) -> str:
-        low, high = min(value for _, value in points), max(value for _, value in points)
-        # The lowest and the highest in each column of pixels, so that no spike is lost however long the run.
-        columns = defaultdict(list)
-        for when, value in points:
-            share = (value - low) / (high - low) if high > low else 0.5
-            columns[round(self._x(when))].append(round(_HEIGHT - 4 - share * (_HEIGHT - 8), 1))
-        drawn = [(x, y) for x, ys in columns.items() for y in dict.fromkeys((min(ys), max(ys)))]
-        dots = "".join(f'<circle cx="{x}" cy="{y}" r="2"/>' for x, y in drawn) if len(drawn) < 200 else ""
-        labels = "".join(
-            f'<text x="{_LEFT - 6}" y="{y}" text-anchor="end">{value:g}</text>'
-            for y, value in ((8, high), (_HEIGHT, low))
-        )
-        line = " ".join(f"{x},{y}" for x, y in drawn)
-        return f'{self._spans(_HEIGHT, "band")}<polyline points="{line}"/>{dots}{labels}'
+
+def _render(timeline: Timeline) -> str:
+    axis = _TimeAxis(timeline)
+    series = defaultdict(list)
+    for sample in timeline.samples:
+        series[sample.source, sample.name].append(sample)
+    plots = [_plot(samples, axis) for samples in series.values()]
+    plots.sort(key=lambda plot: (plot.source == "host", plot.source, plot.name))
+    return templating.render(
+        "timeline.html.jinja",
+        timeline=timeline,
+        axis=axis,
+        plots=plots,
+        left=_LEFT,
+        width=_WIDTH,
+        plot_height=_PLOT_HEIGHT,
+    )
+
+
+def _plot(samples: Sequence[Sample], axis: _TimeAxis) -> _Plot:
+    lowest = min(sample.value for sample in samples)
+    highest = max(sample.value for sample in samples)
+    columns = defaultdict(list)
+    for sample in samples:
+        share = (sample.value - lowest) / (highest - lowest) if highest > lowest else 0.5
+        y = _PLOT_HEIGHT - _PLOT_MARGIN - share * (_PLOT_HEIGHT - 2 * _PLOT_MARGIN)
+        columns[round(axis.x(sample.time))].append(round(y, 1))
+    # Only the extremes of each column of pixels are drawn, so a long run stays small and loses no spike.
+    points = []
+    for x, heights in columns.items():
+        for y in sorted({min(heights), max(heights)}):
+            points.append((x, y))
+    return _Plot(samples[0].source, samples[0].name, lowest, highest, points)

@@ -12,7 +12,7 @@ from arduino_tasks.builds.results import CellResult
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.project.selection import select
-from arduino_tasks.reports import console, documents, github, progress, terminal
+from arduino_tasks.reports import console, github, progress, terminal
 from arduino_tasks.sessions import _reports
 from arduino_tasks.sessions._invocation import Invocation
 
@@ -23,31 +23,47 @@ def run(call: Invocation) -> bool:
     matrix = _selected(call)
     if matrix.wanted or matrix.problems:
         results = build_and_show(call, matrix)
-    elif call.why_nothing or flags.job:
-        console.say(call.why_nothing or f"The job {flags.job} builds nothing.")
+    elif call.empty_selection_reason or flags.job:
+        console.say(call.empty_selection_reason or f"The job {flags.job} builds nothing.")
         results = []
     else:
         terminal.show_matrix(matrix)
         raise TasksError("Nothing was built: every selected cell is excluded.")
     if target := call.path(flags.export):
         target.mkdir(parents=True, exist_ok=True)
-        for cell in (result.cell for result in results if result.has_firmware):
-            firmware.export(cell, target)
-    part = flags.job or (flags.shard and "shard {}/{}".format(*flags.shard))
+        for result in results:
+            if result.has_firmware:
+                firmware.export(result.cell, target)
     if flags.report or flags.junit or flags.html_report or github.is_running():
-        _reports.write(call, document := documents.build_document(matrix, results, part))
-        _reports.add_to_page(call, build=document)
-        github.annotate(document, call.project.root)
+        _write_reports(call, matrix, results)
     return succeeded(matrix, results)
 
 
 def _selected(call: Invocation) -> Matrix:
-    if not (job := call.job):
+    job = call.job
+    if not job:
         return select(call.project, call.selection, call.start)
     cells = {cell.id: cell for cell in call.project.matrix().wanted}
-    if lost := set(job.cells) - cells.keys():
-        raise TasksError(f"The plan holds {min(lost)}, which is no cell here. Is it this commit's plan?")
-    return Matrix(tuple(cells[name] for name in job.cells))
+    if unknown := set(job.cells) - cells.keys():
+        raise TasksError(
+            f"The plan names the cell {min(unknown)}, which this project does not have. Was it made at this commit?"
+        )
+    return Matrix(tuple(cells[cell_id] for cell_id in job.cells))
+
+
+def _write_reports(call: Invocation, matrix: Matrix, results: list[CellResult]) -> None:
+    from arduino_tasks.reports import documents
+
+    part = call.flags.job
+    if not part and call.flags.shard:
+        number, count = call.flags.shard
+        part = f"shard {number}/{count}"
+    report = documents.build_report(matrix, results, part)
+    _reports.write_json(call, report)
+    _reports.write_junit(call, report)
+    _reports.write_job_summary(report)
+    _reports.add_to_page(call, build=report)
+    github.annotate(report, call.project.root)
 
 
 def build_and_show(call: Invocation, matrix: Matrix) -> list[CellResult]:
@@ -69,12 +85,17 @@ def succeeded(matrix: Matrix, results: list[CellResult]) -> bool:
 
 def _rebuild_command(call: Invocation, cell: Cell) -> str:
     project = call.project
-    command = ["nox"] if call.start.resolve() == project.root else ["nox", "-f", str(project.root / "noxfile.py")]
-    dashed = "./" if cell.id.startswith("-") else ""
-    command += ["-s", f"{project.settings.session_prefix}build", "--", f"{dashed}{cell.sketch.id}:{cell.profile.name}"]
+    command = ["nox"]
+    if call.start.resolve() != project.root:
+        command += ["-f", str(project.root / "noxfile.py")]
+    cell_id = f"{cell.sketch.id}:{cell.profile.name}"
+    if cell_id.startswith("-"):  # It would be read as a flag.
+        cell_id = f"./{cell_id}"
+    command += ["-s", f"{project.settings.session_prefix}build", "--", cell_id]
     platforms = {platform.name for platform in cell.profile.platforms}
     for version in cell.versions:
-        command += ["--platform" if version.rpartition("@")[0] in platforms else "--library", version]
+        name = version.rpartition("@")[0]
+        command += ["--platform" if name in platforms else "--library", version]
     if call.flags.warnings:
         command += ["--warnings", call.flags.warnings]
     return system.shell_line(command)

@@ -6,14 +6,13 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from arduino_tasks.boards import inventory
 from arduino_tasks.errors import TasksError, abridged
-from arduino_tasks.files import read_record, relative_name
+from arduino_tasks.files import relative_name
 from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, github, merging, pipelines
@@ -28,62 +27,76 @@ _COLLECT_SECONDS = 1800.0
 
 
 def run(call: Invocation) -> bool:
-    flags, project = call.flags, call.project
+    flags = call.flags
+    project = call.project
     if flags.merge:
         return _merge(call)
     if flags.service == "gitlab" and not flags.plan:
         raise TasksError("GitLab's jobs read the plan from a file. Name one with --plan.")
     matrix = select(project, call.selection, call.start)
     selected = [cell.id for cell in matrix.wanted]
-    tests = [] if matrix.problems else list(_tests(call))
+    tests = [] if matrix.problems else list(_collect_tests(call))
     plan = ci_plan.make(project.matrix().wanted, selected, tests, _runners(call), flags.shards)
     if flags.plan:
         plan.write(call.start / flags.plan)
-    if flags.service == "github":
-        print(json.dumps(outputs := pipelines.github(plan), indent=2))
-        github.set_outputs(outputs)
-    else:
-        plan_file = relative_name(call.start / flags.plan, project.root)
-        print(yaml.safe_dump(pipelines.gitlab(plan, plan_file, project.settings.session_prefix), sort_keys=False))
+    _print_jobs(call, plan)
     for job in plan.missing:
-        names = abridged(test for tests in job.tests.values() for test in tests)
+        names = abridged(job.test_ids)
         say(f"No runner has the tags {', '.join(job.tags)}. Not run: {names}", style=console.YELLOW, error=True)
     for message in matrix.messages:
         say(f"PROBLEM {message}", style=console.RED, error=True)
     return not matrix.problems and not (plan.missing and flags.strict_boards)
 
 
+def _print_jobs(call: Invocation, plan: CiPlan) -> None:
+    if call.flags.service == "github":
+        outputs = pipelines.github(plan)
+        print(json.dumps(outputs, indent=2))
+        github.set_outputs(outputs)
+    else:
+        plan_file = relative_name(call.start / call.flags.plan, call.project.root)
+        pipeline = pipelines.gitlab(plan, plan_file, call.project.settings.session_prefix)
+        print(yaml.safe_dump(pipeline, sort_keys=False))
+
+
 def _runners(call: Invocation) -> list[Collection[str]]:
-    """The tags of each kind of runner. Unless the settings say otherwise, there is one, with the listed boards."""
+    """The tags of each kind of runner. Without the `runners` setting there is one, with all of boards.toml."""
     if call.project.settings.runners:
         return [tags for _, tags in call.project.settings.runners]
     listed = inventory.find(call.project.root, call.path(call.flags.boards))
     return [inventory.runner_tags(listed.boards.values())] if listed else []
 
 
-def _tests(call: Invocation) -> Iterator[PlannedTest]:
-    for run in _pytest.runs(call):
+def _collect_tests(call: Invocation) -> Iterator[PlannedTest]:
+    for pytest_run in _pytest.runs(call):
         with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
-            needs = Path(scratch, "needs.json")
-            asking = replace(run, request=replace(run.request, every_profile=True, needs_file=str(needs)))
-            with _pytest.command(call, asking, "--collect-only", "-qq") as command:
+            needs_file = Path(scratch, "needs.json")
+            collecting = pytest_run.with_request(every_profile=True, needs_file=str(needs_file))
+            with _pytest.command(call, collecting, "--collect-only", "-qq") as command:
                 done = ProcessGroup().run(command, timeout=_COLLECT_SECONDS, cwd=call.start)
             if done.returncode not in (0, _pytest.NO_TESTS_COLLECTED):
-                raise TasksError(f"pytest cannot collect the tests.\n{(done.stdout + done.stderr).strip()[-3000:]}")
-            yield from (PlannedTest(run.root, **test) for test in read_record(needs)["tests"])
+                output = (done.stdout + done.stderr).strip()
+                raise TasksError(f"pytest cannot collect the tests.\n{output[-3000:]}")
+            yield from ci_plan.read_collected_tests(needs_file, pytest_run.root)
 
 
 def _merge(call: Invocation) -> bool:
     _reports.discard_old(call, call.flags.report, call.flags.junit)
     plan_file = call.path(call.flags.plan)
-    merged = merging.merge(call.start / call.flags.merge, CiPlan.read(plan_file) if plan_file else None)
-    document = merged.document
-    _reports.write(call, document, *merged.suites)
-    failures = [f"FAILED {cell['id']}" for cell in document["cells"] if cell["status"] == "failed"]
-    failures += (f"FAILED {test}" for test in merged.failed_tests)
-    failures += (f"PROBLEM {problem['message']}" for problem in document["problems"])
-    failures += (f"MISSING: {gap}" for gap in merged.gaps)
-    tally = [f"{count} {status}" for status, count in Counter(cell["status"] for cell in document["cells"]).items()]
+    plan = CiPlan.read(plan_file) if plan_file else None
+    merged = merging.merge(call.start / call.flags.merge, plan)
+    report = merged.report
+    _reports.write_json(call, merged.verbatim)
+    _reports.write_junit(call, report, *merged.suites)
+    _reports.write_job_summary(report)
+
+    failures = [f"FAILED {cell.id}" for cell in report.cells if cell.failed]
+    failures += [f"FAILED {test}" for test in merged.failed_tests]
+    failures += [f"PROBLEM {problem.message}" for problem in report.problems]
+    failures += [f"MISSING: {message}" for message in merged.missing]
+    counts = Counter(cell.status for cell in report.cells)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
+    cells = counted(len(report.cells), "cell")
     tests = counted(len(list(merged.suites.iter("testcase"))), "test result")
-    say(*failures, f"Merged {counted(len(document['cells']), 'cell')} ({', '.join(tally) or 'none'}) and {tests}")
+    say(*failures, f"Merged {cells} ({tally or 'none'}) and {tests}")
     return not failures

@@ -3,51 +3,67 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from arduino_tasks.files import read_record
 from arduino_tasks.processes import run_in_foreground
-from arduino_tasks.reports import console, github
+from arduino_tasks.reports import console, github, hw_results
 from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED, PytestRun
 
 
 def run(call: Invocation) -> bool:
-    flags, job = call.flags, call.job
+    job = call.job
     _reports.discard_old(call)
     runs = _pytest.runs_of_job(call, job) if job else _pytest.runs(call)
-    # For a job, another has built, and this runner was chosen for its boards.
-    wanted = {"--exitfirst": flags.fail_fast, "--clean": flags.clean, "--run-mode=test": job, "--strict-boards": job}
-    extra = list(filter(wanted.get, wanted))
-    statuses = set()
-    for each in runs:
-        statuses.add(_run_pytest(call, each, extra))
-        if flags.fail_fast and statuses - {0, NO_TESTS_COLLECTED}:
-            break
     if job and not runs:
         console.say(f"The job {job.name} runs no test.")
         return True
-    if statuses == {NO_TESTS_COLLECTED} and call.why_nothing and runs[0].request.left_out:
-        console.say(call.why_nothing.replace("cell", "test"))
+
+    statuses = set()
+    for pytest_run in runs:
+        status = _run_pytest(call, pytest_run)
+        statuses.add(status)
+        if call.flags.fail_fast and _is_failure(status):
+            break
+    if statuses != {NO_TESTS_COLLECTED}:
+        return statuses - {NO_TESTS_COLLECTED} == {0}
+
+    reason = call.empty_selection_reason
+    if reason and runs[0].request.left_out:
+        console.say(reason.replace("cell", "test"))
         return True
-    if statuses == {NO_TESTS_COLLECTED}:
-        _reports.add_to_page(call, problem="No test was selected.")
-    return statuses - {NO_TESTS_COLLECTED} == {0}
+    _reports.add_to_page(call, problem="No test was selected.")
+    return False
 
 
-def _run_pytest(call: Invocation, run: PytestRun, extra: list[str]) -> int:
+def _is_failure(status: int) -> bool:
+    """One test root with no test is no failure, as long as another has some."""
+    return status not in (0, NO_TESTS_COLLECTED)
+
+
+def _pytest_flags(call: Invocation) -> list[str]:
+    flags = []
+    if call.flags.fail_fast:
+        flags.append("--exitfirst")
+    if call.flags.clean:
+        flags.append("--clean")
+    if call.flags.job:  # Another job has built the firmware, and this runner was chosen for its boards.
+        flags += ["--run-mode=test", "--strict-boards"]
+    return flags
+
+
+def _run_pytest(call: Invocation, pytest_run: PytestRun) -> int:
     with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
-        results = Path(scratch, "results.json")
+        results_file = Path(scratch, "results.json")
         if call.flags.html_report:
-            run = replace(run, request=replace(run.request, results=str(results)))
-        with _pytest.command(call, run, *extra) as command, github.commands_ignored():
+            pytest_run = pytest_run.with_request(results=str(results_file))
+        with _pytest.command(call, pytest_run, *_pytest_flags(call)) as command, github.commands_ignored():
             status = run_in_foreground(command, call.start)
-        tests = read_record(results).get("tests", [])
-    # Such as an error of collection. The page must not look green.
-    is_unexplained = status not in (0, NO_TESTS_COLLECTED) and not any(
-        it["status"] in ("FAILED", "ERROR") for it in tests
-    )
-    _reports.add_to_page(call, tests=tests, problem=f"pytest ended with status {status}." if is_unexplained else None)
+        tests = hw_results.read(results_file)
+    problem = None
+    if _is_failure(status) and not any(test.status in ("FAILED", "ERROR") for test in tests):
+        # pytest failed with no failed test, as after an error in collection. The page must not look green.
+        problem = f"pytest ended with status {status}."
+    _reports.add_to_page(call, tests=tests, problem=problem)
     return status

@@ -1,4 +1,4 @@
-"""One run of one session: its project, its flags, and where the user stood."""
+"""One run of one session: its project, its flags, and the folder that it was started from."""
 
 from __future__ import annotations
 
@@ -29,25 +29,24 @@ class Invocation:
     project: Project
     flags: argparse.Namespace
     pytest_flags: list[str]
-    start: Path  # What the paths in the arguments count from.
+    start: Path  # The folder in which nox was started. Paths in the arguments are relative to it.
 
     @classmethod
     def of(cls, session: nox.Session, name: str, root: Path, selected: Collection[str]) -> Invocation | None:
         """None if the user only asked for help, which has then been shown."""
         if "--help" in session.posargs or "-h" in session.posargs:
-            console.say(
-                _flags.Parser([name], prog=f"nox -s {session.name} --", description=SUMMARIES[name]).format_help()
-            )
+            parser = _flags.Parser([name], prog=f"nox -s {session.name} --", description=SUMMARIES[name])
+            console.say(parser.format_help())
             return None
-        flags, foreign = _flags.parse(session.posargs, selected)
-        return cls(Project.load(root), flags, foreign, Path(session.invoked_from))
+        flags, pytest_flags = _flags.parse(session.posargs, selected)
+        return cls(Project.load(root), flags, pytest_flags, Path(session.invoked_from))
 
     def path(self, given: str | None) -> Path | None:
         return self.start / given if given else None
 
     @property
     def job(self) -> CiJob | None:
-        """The job of a plan for CI that this run is."""
+        """The job of a CI plan that `--plan` and `--job` name."""
         flags = self.flags
         if not flags.job and not flags.plan:
             return None
@@ -90,11 +89,17 @@ class Invocation:
     def catalogue(self) -> Catalogue:
         from arduino_tasks.toolchain.catalogue import Catalogue
 
-        return Catalogue(self.cli(), self.project.settings, lambda news: console.say(news, error=True))
+        return Catalogue(self.cli(), self.project.settings, lambda message: console.say(message, error=True))
 
     @property
-    def why_nothing(self) -> str | None:
-        """Why it is a success that no cell was selected, if it is."""
-        if self.flags.changed:
-            return f"No cell{' of this shard' if self.flags.shard else ''} has changed since {self.flags.changed}."
-        return "Shard {}/{} holds no cell.".format(*self.flags.shard) if self.flags.shard else None
+    def empty_selection_reason(self) -> str | None:
+        """Why no cell was selected, if that is no error: `--changed` and `--shard` may leave nothing to do."""
+        flags = self.flags
+        if flags.changed and flags.shard:
+            return f"No cell of this shard has changed since {flags.changed}."
+        if flags.changed:
+            return f"No cell has changed since {flags.changed}."
+        if flags.shard:
+            number, count = flags.shard
+            return f"Shard {number}/{count} holds no cell."
+        return None

@@ -1,4 +1,7 @@
-"""Turns a session's selection into runs of pytest, one for each test root."""
+"""Turns a session's arguments into runs of pytest, one for each test root.
+
+What pytest has no flag for travels in a `Request`: a file that our plugin reads.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,12 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import relative_name
 from arduino_tasks.project import versions
-from arduino_tasks.project.repository import pytest_config
+from arduino_tasks.project.repository import Project, pytest_config
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.sessions._flags import FLAGS
 from arduino_tasks.sessions._invocation import Invocation
@@ -22,45 +26,88 @@ from arduino_tasks.state import test_names
 from arduino_tasks.state.ci_plan import CiJob
 from arduino_tasks.state.hw_request import Request
 
-NO_TESTS_COLLECTED = 5
+NO_TESTS_COLLECTED = 5  # pytest's exit status.
 
 
 @dataclass(frozen=True)
 class PytestRun:
-    root: str  # Its test root, from the project's.
+    root: str  # The test root, relative to the project's root.
     request: Request
-    paths: list[str]
+    paths: list[str]  # Files, folders or node ids. With none, the whole test root runs.
+
+    def with_request(self, **changes: Any) -> PytestRun:
+        return replace(self, request=replace(self.request, **changes))
+
+
+class _Targets(NamedTuple):
+    """What the positional arguments select."""
+
+    paths: list[str]  # As pytest takes them.
+    profiles: list[str]  # Those that were named as part of a cell's id.
+
+
+class _Configuration(NamedTuple):
+    rootdir: Path
+    file: Path | None
 
 
 def runs(call: Invocation) -> list[PytestRun]:
+    """The runs for the paths, cells and flags on the command line."""
     flags = call.flags
     for override in versions.parse(flags.platform, flags.library):
         if len(override.versions) > 1:
             raise TasksError(f"hw takes one version of {override.name}. Run it once for each.")
-    paths, profiles = _pytest_paths(call)
+    targets = _targets(call)
+    is_first_shard = not flags.shard or flags.shard[0] == 1
     request = replace(
-        _plain_request(call),
-        profiles=list(dict.fromkeys([*flags.profile, *profiles])),
-        left_out=_left_out(call, names_cells=bool(profiles)),
-        plain_tests=not flags.shard or flags.shard[0] == 1,
+        _base_request(call),
+        profiles=list(dict.fromkeys([*flags.profile, *targets.profiles])),
+        left_out=_deselected_cells(call, targets),
+        plain_tests=is_first_shard,
         platforms=flags.platform,
         libraries=flags.library,
     )
-    roots = _by_test_root(call, paths)
-    if len(roots) > 1:
-        _check_names(call)
-    return _one_for_each(call, request, roots)
+    paths_by_root = _group_by_test_root(call, targets.paths)
+    if len(paths_by_root) > 1:
+        _check_profile_and_test_names(call)
+    return _one_run_per_root(call.project, request, paths_by_root)
 
 
 def runs_of_job(call: Invocation, job: CiJob) -> list[PytestRun]:
-    request = replace(_plain_request(call), every_profile=True)
-    roots = {(call.project.root / root).resolve(): _files_of(call, root, tests) for root, tests in job.tests.items()}
-    return [
-        replace(it, request=replace(it.request, only=job.tests[it.root])) for it in _one_for_each(call, request, roots)
-    ]
+    """The runs for exactly the tests that a CI plan gives to one job."""
+    paths_by_root = {}
+    for root, node_ids in job.tests.items():
+        test_root = call.project.root / root
+        rootdir = _configuration(call.project, test_root).rootdir
+        files = dict.fromkeys(_file_part(node_id) for node_id in node_ids)
+        paths_by_root[test_root.resolve()] = [str(rootdir / file) for file in files]
+    request = replace(_base_request(call), every_profile=True)
+    file_runs = _one_run_per_root(call.project, request, paths_by_root)
+    return [run.with_request(only=job.tests[run.root]) for run in file_runs]
 
 
-def _plain_request(call: Invocation) -> Request:
+@contextlib.contextmanager
+def command(call: Invocation, run: PytestRun, *flags: str) -> Iterator[list[str]]:
+    """The command line of a run. It is valid within the block, which keeps the request's file."""
+    configuration = _configuration(call.project, Path(str(run.request.test_root)))
+    run = _with_paths_for_pytest(run, call.start)
+    with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
+        request_file = Path(scratch, "request.json")
+        run.request.write(request_file)
+        arguments = [sys.executable, "-P", "-m", "pytest", f"--arduino-request={request_file}"]
+        # Left to find these itself, pytest would take the value of a plugin's flag for a test path, and look there.
+        arguments.append(f"--rootdir={configuration.rootdir}")
+        if configuration.file:
+            arguments.append(f"--config-file={configuration.file}")
+        yield [*arguments, *flags, *run.paths, *call.pytest_flags]
+
+
+def _file_part(path: str) -> str:
+    """`test_a.py` of the node id `test_a.py::test_b`."""
+    return path.partition("::")[0]
+
+
+def _base_request(call: Invocation) -> Request:
     options = call.build_options
     return Request(
         root=str(call.project.root),
@@ -73,108 +120,133 @@ def _plain_request(call: Invocation) -> Request:
     )
 
 
-def _files_of(call: Invocation, root: str, tests: list[str]) -> list[str]:
-    rootdir, _ = _configuration(call, call.project.root / root)
-    return [str(rootdir / name) for name in dict.fromkeys(test.partition("::")[0] for test in tests)]
+def _configuration(project: Project, test_root: Path) -> _Configuration:
+    file = pytest_config(test_root) or pytest_config(project.root)
+    return _Configuration(file.parent if file else test_root, file)
 
 
-def _one_for_each(call: Invocation, request: Request, roots: dict[Path, list[str]]) -> list[PytestRun]:
-    made = []
-    for root, paths in roots.items():
-        shown = relative_name(root, call.project.root)
-        name = (shown.replace("/", "-").strip(".-") or "root") if len(roots) > 1 else None
-        made.append(PytestRun(shown, replace(request, test_root=str(root), name=name), paths))
-    return made
-
-
-@contextlib.contextmanager
-def command(call: Invocation, run: PytestRun, *flags: str) -> Iterator[list[str]]:
-    # Both are named outright: pytest would otherwise take a flag's value for a test path and look there.
-    rootdir, config = _configuration(call, Path(str(run.request.test_root)))
-    places = [f"--rootdir={rootdir}", *([f"--config-file={config}"] if config else [])]
-    run = _without_brackets(run, call.start)
-    with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
-        run.request.write(file := Path(scratch, "request.json"))
-        pytest = [sys.executable, "-P", "-m", "pytest", f"--arduino-request={file}"]
-        yield [*pytest, *places, *flags, *run.paths, *call.pytest_flags]
-
-
-def _without_brackets(run: PytestRun, start: Path) -> PytestRun:
-    """pytest refuses a path with `[` in it. So it gets the folder above, and the plugin narrows that."""
-    places = [Path(os.path.normpath(start / it.partition("::")[0])) for it in run.paths]
-    names = [relative_name(place, start) for place in places]
-    paths = [
-        os.path.dirname(name.partition("[")[0]) or "."
-        if "[" in name
-        else "".join((os.path.join(".", name), *path.partition("::")[1:]))
-        for name, path in zip(names, run.paths, strict=True)
-    ]
-    within = list(map(str, places)) if any("[" in name for name in names) else []
-    return replace(run, paths=paths, request=replace(run.request, within=within))
-
-
-def _configuration(call: Invocation, test_root: Path) -> tuple[Path, Path | None]:
-    """pytest's rootdir, and its configuration file."""
-    config = pytest_config(test_root) or pytest_config(call.project.root)
-    return config.parent if config else test_root, config
-
-
-def _by_test_root(call: Invocation, paths: list[str]) -> dict[Path, list[str]]:
-    """Each root that has tests to run, with the paths that lie in it. With no path, all of it runs."""
-    project, known = call.project, call.project.test_roots
-    roots: dict[Path, list[str]] = {} if paths else {root: [] for root in known}
-    for path in paths:
-        place = (call.start / path.partition("::")[0]).resolve()
-        above = [it for it in (place, *place.parents) if it.is_relative_to(project.root) and it != project.root]
-        home = next((it for it in above if it in known), None) or next(filter(pytest_config, above), None)
-        within = [] if home else [root for root in known if root.is_relative_to(place)]
-        if len(within) > 1:
-            roots |= {root: [str(root)] for root in within}
+def _targets(call: Invocation) -> _Targets:
+    """A path that exists goes to pytest as it is. A glob, a sketch's name or a cell's id becomes sketch folders."""
+    paths = []
+    profiles = []
+    without_profile = []
+    for argument in dict.fromkeys(call.flags.paths):
+        if (call.start / _file_part(argument)).exists():
+            targets = _Targets([argument], [])
         else:
-            roots.setdefault(home or known[0], []).append(path)
-    return roots
+            targets = _matching_sketches(call, argument)
+        paths += targets.paths
+        profiles += targets.profiles
+        if not targets.profiles:
+            without_profile.append(argument)
+    if profiles and without_profile and not call.flags.profile:
+        raise TasksError(f"Name a profile for every path or for none: write {without_profile[0]}:PROFILE.")
+    return _Targets(list(dict.fromkeys(paths)), profiles)
 
 
-def _check_names(call: Invocation) -> None:
-    """Each root may lack a profile or a test that another has, so the plugin cannot tell a mistyped one."""
-    select(call.project, Selection(profiles=call.flags.profile))
-    words = [word for flag in call.pytest_flags for word in flag.split("=", 1)]
+def _matching_sketches(call: Invocation, argument: str) -> _Targets:
+    matrix = select(call.project, Selection(paths=[argument]), call.start)
+    sketch_ids = [cell.sketch.id for cell in matrix.cells]
+    sketch_ids += [problem.sketch for problem in matrix.problems]
+    folders = [str(call.project.root / sketch_id) for sketch_id in sketch_ids]
+    profiles = [cell.profile.name for cell in matrix.cells if argument.endswith(f":{cell.profile.name}")]
+    return _Targets(folders, profiles)
+
+
+def _deselected_cells(call: Invocation, targets: _Targets) -> list[str]:
+    """The ids of the cells not to test. They are selected as for `build`, so that a shard tests what it built."""
+    flags = call.flags
+    if not (flags.exclude or flags.changed or flags.shard or targets.profiles):
+        return []
+    sketch_paths = [path for path in flags.paths if _selects_a_sketch(call, path)]
+    selection = replace(call.selection, paths=sketch_paths, platforms=(), libraries=(), for_tests=True)
+    selected = {cell.id for cell in select(call.project, selection, call.start).cells}
+    return [cell.id for cell in call.project.matrix().cells if cell.id not in selected]
+
+
+def _selects_a_sketch(call: Invocation, path: str) -> bool:
+    try:
+        select(call.project, Selection(paths=[path]), call.start)
+    except TasksError:  # The path has only tests that need no sketch.
+        return False
+    return True
+
+
+def _group_by_test_root(call: Invocation, paths: list[str]) -> dict[Path, list[str]]:
+    """Each test root that has tests to run, with the paths that lie in it."""
+    test_roots = call.project.test_roots
+    if not paths:
+        return {root: [] for root in test_roots}
+    paths_by_root: dict[Path, list[str]] = {}
+    for path in paths:
+        location = (call.start / _file_part(path)).resolve()
+        root_above = _test_root_above(location, call.project.root, test_roots)
+        roots_below = [root for root in test_roots if root.is_relative_to(location)]
+        if root_above is None and len(roots_below) > 1:
+            for root in roots_below:
+                paths_by_root[root] = [str(root)]
+        else:
+            paths_by_root.setdefault(root_above or test_roots[0], []).append(path)
+    return paths_by_root
+
+
+def _test_root_above(location: Path, project_root: Path, test_roots: list[Path]) -> Path | None:
+    """The nearest test root below the project's root, or else the nearest folder with a pytest configuration."""
+    folders = [folder for folder in (location, *location.parents) if project_root in folder.parents]
+    for folder in folders:
+        if folder in test_roots:
+            return folder
+    for folder in folders:
+        if pytest_config(folder):
+            return folder
+    return None
+
+
+def _one_run_per_root(project: Project, request: Request, paths_by_root: dict[Path, list[str]]) -> list[PytestRun]:
+    pytest_runs = []
+    for root, paths in paths_by_root.items():
+        relative_root = relative_name(root, project.root)
+        name = None
+        if len(paths_by_root) > 1:  # It goes into the names of result files, so that no run overwrites another's.
+            name = relative_root.replace("/", "-").strip(".-") or "root"
+        pytest_runs.append(PytestRun(relative_root, replace(request, test_root=str(root), name=name), paths))
+    return pytest_runs
+
+
+def _check_profile_and_test_names(call: Invocation) -> None:
+    """Refuse a mistyped name. The plugin cannot: it sees one test root, and the name may belong to another."""
+    select(call.project, Selection(profiles=call.flags.profile))  # Raises for an unknown profile.
     known = test_names.known(call.project)
-    for name in test_names.split(value for flag, value in itertools.pairwise(words) if flag == "--tests"):
-        if name.partition("[")[0] not in known:
+    for name in test_names.split(_values_of("--tests", call.pytest_flags)):
+        without_parameters = name.partition("[")[0]
+        if without_parameters not in known:
             raise TasksError(f"--tests: there is no test `{name}`.{did_you_mean(name, known)}")
 
 
-def _pytest_paths(call: Invocation) -> tuple[list[str], list[str]]:
-    """The paths as pytest takes them, and the profiles that were named through a cell's id."""
-    paths: list[str] = []
-    profiles: dict[str, list[str]] = {path: [] for path in call.flags.paths}
-    for path in profiles:
-        if (call.start / path.partition("::")[0]).exists():
-            paths.append(path)
-            continue
-        matrix = select(call.project, Selection(paths=[path]), call.start)
-        sketches = [cell.sketch.id for cell in matrix.cells] + [problem.sketch for problem in matrix.problems]
-        paths += (str(call.project.root / sketch) for sketch in sketches)
-        profiles[path] += (cell.profile.name for cell in matrix.cells if path.endswith(f":{cell.profile.name}"))
-    bare = [path for path, named in profiles.items() if not named]
-    if bare and any(profiles.values()) and not call.flags.profile:
-        raise TasksError(f"Name a profile for every path or for none: write {bare[0]}:PROFILE.")
-    return list(dict.fromkeys(paths)), list(itertools.chain(*profiles.values()))
+def _values_of(flag: str, arguments: list[str]) -> list[str]:
+    """The flag's values, whether they are written `--flag value` or `--flag=value`."""
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1)
+    return [value for word, value in itertools.pairwise(words) if word == flag]
 
 
-def _left_out(call: Invocation, *, names_cells: bool) -> list[str]:
-    """The cells that the selection takes away. It is `build`'s, so that a shard tests what that shard built."""
-    selection = replace(call.selection, platforms=(), libraries=(), for_tests=True)
-    if not (selection.exclude or selection.changed or selection.shard or names_cells):
-        return []
-    with_sketches = [path for path in selection.paths if _selects_sketches(call, path)]
-    kept = {cell.id for cell in select(call.project, replace(selection, paths=with_sketches), call.start).cells}
-    return [cell.id for cell in call.project.matrix().cells if cell.id not in kept]
+def _with_paths_for_pytest(run: PytestRun, start: Path) -> PytestRun:
+    """Make the paths relative to `start`.
 
-
-def _selects_sketches(call: Invocation, path: str) -> bool:
-    try:
-        return bool(select(call.project, Selection(paths=[path]), call.start))
-    except TasksError:  # It holds only plain tests.
-        return False
+    pytest refuses a path with `[` in it. It gets the folder above instead, and the plugin collects only the real path.
+    """
+    paths = []
+    locations = []
+    has_brackets = False
+    for path in run.paths:
+        file, separator, test = path.partition("::")
+        location = os.path.normpath(start / file)
+        locations.append(location)
+        name = relative_name(location, start)
+        if "[" in name:
+            has_brackets = True
+            paths.append(os.path.dirname(name.partition("[")[0]) or ".")
+        else:
+            paths.append(os.path.join(".", name) + separator + test)
+    return replace(run, paths=paths).with_request(within=locations if has_brackets else [])

@@ -1,11 +1,10 @@
-"""The files that sessions end with."""
+"""Writes the report files that a session's flags ask for."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from arduino_tasks.files import is_special, write_output
 from arduino_tasks.reports import github
@@ -14,6 +13,9 @@ from arduino_tasks.sessions._invocation import Invocation
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
+    from arduino_tasks.reports.documents import BuildReport
+    from arduino_tasks.reports.hw_results import HwResult
+    from arduino_tasks.reports.merging import VerbatimReport
     from arduino_tasks.reports.page import Page
 
 
@@ -21,35 +23,46 @@ _pages: dict[Path, Page] = {}  # The sessions of one run of nox write a page tog
 
 
 def discard_old(call: Invocation, *files: str | None) -> None:
-    """If this run dies, the last one's report must not pass for its."""
-    for path in filter(None, map(call.path, (*files, call.flags.html_report))):
-        if path not in _pages and not is_special(path):
+    """Delete the previous run's reports, which would look like this run's if it died before writing its own."""
+    for file in (*files, call.flags.html_report):
+        path = call.path(file)
+        if path and path not in _pages and not is_special(path):
             path.unlink(missing_ok=True)
 
 
 def add_to_page(
-    call: Invocation, *, build: dict[str, Any] | None = None, tests: Sequence[Any] = (), problem: str | None = None
+    call: Invocation, *, build: BuildReport | None = None, tests: Sequence[HwResult] = (), problem: str | None = None
 ) -> None:
-    if path := call.path(call.flags.html_report):
-        from arduino_tasks.reports.page import Page
+    path = call.path(call.flags.html_report)
+    if not path:
+        return
+    from arduino_tasks.reports.page import Page
 
-        page = _pages.setdefault(path, Page(call.project.root.name))
-        if build:
-            page.add_build(build)
-        if problem:
-            page.problems.append(problem)
-        page.tests += tests
-        write_output(path, page.render())
+    page = _pages.setdefault(path, Page(call.project.root.name))
+    if build:
+        page.add_build(build)
+    if problem:
+        page.problems.append(problem)
+    page.tests += tests
+    write_output(path, page.render())
 
 
-def write(call: Invocation, document: dict[str, Any], *test_suites: Element) -> None:
+def write_json(call: Invocation, report: BuildReport | VerbatimReport) -> None:
     if path := call.path(call.flags.report):
-        write_output(path, json.dumps(document, indent=2) + "\n")
+        from arduino_tasks.reports import documents
+
+        write_output(path, documents.as_json(report) + "\n")
+
+
+def write_junit(call: Invocation, report: BuildReport, *test_suites: Element) -> None:
     if path := call.path(call.flags.junit):
         from arduino_tasks.reports import junit
 
-        junit.write(path, junit.suites(junit.build_suite(document), *test_suites))
+        junit.write(path, junit.suites(junit.build_suite(report), *test_suites))
+
+
+def write_job_summary(report: BuildReport) -> None:
     if github.is_running():
         from arduino_tasks.reports import markdown
 
-        github.summarise(markdown.build(document))
+        github.add_to_summary(markdown.build(report))

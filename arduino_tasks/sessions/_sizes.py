@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult
@@ -15,88 +14,119 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_output
 from arduino_tasks.project import git
 from arduino_tasks.project.selection import select
-from arduino_tasks.reports import console, github, progress
-from arduino_tasks.reports import sizes as forms
+from arduino_tasks.reports import console, documents, github, progress, sketches_report
+from arduino_tasks.reports import sizes as size_reports
 from arduino_tasks.reports.console import say
+from arduino_tasks.reports.documents import SizeReport
 from arduino_tasks.sessions import _reports
 from arduino_tasks.sessions._invocation import Invocation
-from arduino_tasks.upkeep import earlier, sizes, symbols
+from arduino_tasks.upkeep import sizes, symbols
+from arduino_tasks.upkeep.build_at_ref import build_at_ref
 from arduino_tasks.upkeep.sizes import Reference, Sizes
 
 
 def run(call: Invocation) -> bool:
-    flags, project, budgets = call.flags, call.project, call.project.settings.budgets
+    flags = call.flags
+    project = call.project
+    budgets = project.settings.budgets
     _reports.discard_old(call, flags.output)
     matrix = select(project, call.selection, call.start)
-    if not (matrix.wanted or matrix.problems or call.why_nothing):
+    if not (matrix.wanted or matrix.problems or call.empty_selection_reason):
         raise TasksError("Nothing was built: every selected cell is excluded.")
     sizes.check_budgets_apply(budgets, project.matrix().cells)
     for ref in flags.against:
-        git.commit_of(project.root, ref)
-    level = flags.warnings or project.settings.warnings
-    if level == "none" and any(budget.no_new_warnings for budget in budgets):
-        level = "all"  # Or else that budget could never be broken.
+        git.commit_of(project.root, ref)  # Refuses an unknown ref before anything is compiled.
+    level = _warning_level(call)
     options = replace(call.build_options, warnings=level)
-    baseline = call.path(flags.baseline) or project.root / sizes.BASELINE_FILE
-    is_needed = baseline.exists() or (flags.baseline and not flags.save_baseline)
-    saved = sizes.read_baseline(baseline) if is_needed else None
+    baseline_file = call.path(flags.baseline) or project.root / sizes.BASELINE_FILE
+    baseline = None
+    if baseline_file.exists() or (flags.baseline and not flags.save_baseline):
+        baseline = sizes.read_baseline(baseline_file)
 
     with contextlib.redirect_stdout(sys.stderr), github.commands_ignored():
         with progress.showing(len(matrix.cells)) as observer:
-            results = (builder := Builder(project, options, observer)).build(matrix.cells)
-        references = [_at_ref(call, ref, results, builder, options) for ref in dict.fromkeys(flags.against)]
-    if saved is not None and not flags.save_baseline and (flags.baseline or not references):
-        references.append(Reference(baseline.name, saved))
-    report = forms.document(matrix, results, level, references, budgets)
+            builder = Builder(project, options, observer)
+            results = builder.build(matrix.cells)
+        references = [_reference_at(call, ref, results, builder, options) for ref in dict.fromkeys(flags.against)]
+    if baseline is not None and not flags.save_baseline and (flags.baseline or not references):
+        references.append(Reference(baseline_file.name, baseline))
+    report = size_reports.size_report(matrix, results, level, references, budgets)
     _show(call, report)
+
     if flags.save_baseline:
-        ids = {cell.id for cell in project.matrix().cells}
-        today = {it.cell.id: Sizes.of(it, level) for it in results if it.has_firmware}
-        sizes.write_baseline(baseline, {name: it for name, it in (saved or {}).items() if name in ids} | today)
-        say(f"Saved {baseline}", error=True)
-    elif not references and any(it.max_growth is not None or it.no_new_warnings for it in budgets):
-        say(
-            "Budgets on change were not checked: there is no --against and no baseline.",
-            style=console.YELLOW,
-            error=True,
-        )
-    return not forms.failures(report)
+        _save_baseline(call, baseline_file, baseline or {}, _sizes_by_cell(results, level))
+    elif not references and any(budget.max_growth is not None or budget.no_new_warnings for budget in budgets):
+        message = "`max-growth` and `no-new-warnings` were not checked: there is no --against and no baseline."
+        say(message, style=console.YELLOW, error=True)
+    return not size_reports.failures(report)
 
 
-def _at_ref(
+def _warning_level(call: Invocation) -> str:
+    settings = call.project.settings
+    level: str = call.flags.warnings or settings.warnings
+    if level == "none" and any(budget.no_new_warnings for budget in settings.budgets):
+        return "all"  # With warnings off, that budget could never fail.
+    return level
+
+
+def _sizes_by_cell(results: Sequence[CellResult], level: str) -> dict[str, Sizes]:
+    return {result.cell.id: Sizes.of(result, level) for result in results if result.has_firmware}
+
+
+def _save_baseline(call: Invocation, file: Path, saved: Mapping[str, Sizes], current: Mapping[str, Sizes]) -> None:
+    """A cell that was not built now keeps its saved sizes, unless the project no longer has it."""
+    cell_ids = {cell.id for cell in call.project.matrix().cells}
+    kept = {cell_id: saved[cell_id] for cell_id in saved if cell_id in cell_ids}
+    sizes.write_baseline(file, {**kept, **current})
+    say(f"Saved {file}", error=True)
+
+
+def _reference_at(
     call: Invocation, ref: str, results: Sequence[CellResult], builder: Builder, options: BuildOptions
 ) -> Reference:
     say(f"At {ref}:")
-    now = {result.cell.id: result for result in results if result.has_firmware}
-    with earlier.built_at(call.project, ref, [it.cell for it in now.values()], options, progress.showing) as old:
-        grown = {}
-        for before, after in ((it, now[it.cell.id]) for it in old if it.has_firmware):
-            if (after.flash or 0) > (before.flash or 0) or (after.ram or 0) > (before.ram or 0):
-                grown[after.cell.id] = symbols.grown(before.cell, after.cell, builder.setup(after.cell).properties)
-    built = {it.cell.id: Sizes.of(it, str(options.warnings)) for it in old if it.has_firmware}
-    return Reference(ref, built, {it.cell.id: it.message for it in old if not it.has_firmware}, grown)
+    current = {result.cell.id: result for result in results if result.has_firmware}
+    cells = [result.cell for result in current.values()]
+    failures = {}
+    grown_symbols = {}
+    with build_at_ref(call.project, ref, cells, options, progress.showing) as old_results:
+        for before in old_results:
+            cell_id = before.cell.id
+            if not before.has_firmware:
+                failures[cell_id] = before.message
+            elif _has_grown(before, current[cell_id]):
+                cell = current[cell_id].cell
+                grown_symbols[cell_id] = symbols.grown(before.cell, cell, builder.setup(cell).properties)
+    return Reference(ref, _sizes_by_cell(old_results, str(options.warnings)), failures, grown_symbols)
 
 
-def _show(call: Invocation, report: dict[str, Any]) -> None:
-    form, output = "json" if call.flags.json else call.flags.format, call.path(call.flags.output)
-    if output:
-        write_output(output, _rendered(call, report, form) + "\n")
-    if output or form == "table":
+def _has_grown(before: CellResult, after: CellResult) -> bool:
+    return (after.flash or 0) > (before.flash or 0) or (after.ram or 0) > (before.ram or 0)
+
+
+def _show(call: Invocation, report: SizeReport) -> None:
+    format_name = "json" if call.flags.json else call.flags.format
+    output_file = call.path(call.flags.output)
+    if output_file:
+        write_output(output_file, _render(call, report, format_name) + "\n")
+    if output_file or format_name == "table":
         with github.commands_ignored():
-            say(forms.as_table(report))
+            say(size_reports.as_table(report))
     else:
-        say(_rendered(call, report, form))
-    if failures := forms.failures(report):
+        say(_render(call, report, format_name))
+    if failures := size_reports.failures(report):
         with contextlib.redirect_stdout(sys.stderr), github.commands_ignored():
             say(*failures, style=console.RED)
-    github.summarise(forms.as_markdown(report))
+    github.add_to_summary(size_reports.as_markdown(report))
     _reports.add_to_page(call, build=report)
 
 
-def _rendered(call: Invocation, report: dict[str, Any], form: str) -> str:
-    if form in ("table", "markdown"):
-        return forms.as_table(report) if form == "table" else forms.as_markdown(report)
-    if form == "sketches-report":
+def _render(call: Invocation, report: SizeReport, format_name: str) -> str:
+    if format_name == "table":
+        return size_reports.as_table(report)
+    if format_name == "markdown":
+        return size_reports.as_markdown(report)
+    if format_name == "sketches-report":
         commit = github.pull_request_head() or git.commit_of(call.project.root, "HEAD")
-        report = forms.as_sketches_report(report, commit, github.commit_url(commit))
-    return json.dumps(report, indent=2)
+        return documents.as_json(sketches_report.make(report, commit, github.commit_url(commit)))
+    return documents.as_json(report)

@@ -1,4 +1,4 @@
-"""A plan for CI: which job builds which cells, and which kind of runner runs which tests."""
+"""A CI plan: which job builds which cells, and which kind of runner runs which tests."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+
+import msgspec
+from msgspec import Struct
 
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_record, write_output
@@ -17,42 +19,53 @@ from arduino_tasks.project import shards
 from arduino_tasks.project.model import Cell
 
 SCHEMA_VERSION = 1
-MOST_JOBS = 256  # GitHub's limit for a matrix.
+MAX_JOBS = 256  # GitHub's limit for a matrix.
 CELLS_PER_JOB = 50
 
+Tags = tuple[str, ...]
 
-@dataclass(frozen=True)
-class PlannedTest:
-    root: str  # Its test root, from the project's.
+
+class PlannedTest(Struct, frozen=True):
     id: str
-    cells: Sequence[str]
-    tags: Sequence[str]
+    cells: Sequence[str]  # The cells that it flashes.
+    tags: Sequence[str]  # What its runner must have.
+    root: str = "."  # Its test root, relative to the project's root.
 
 
-@dataclass(frozen=True)
-class CiJob:
+class CiJob(Struct, frozen=True):
     name: str
-    cells: list[str] = field(default_factory=list)  # To build.
-    tests: dict[str, list[str]] = field(default_factory=dict)  # To run, by test root.
-    tags: list[str] = field(default_factory=list)  # Of its runner. With none it needs no board.
+    cells: list[str] = []  # The cells to build.
+    tests: dict[str, list[str]] = {}  # The node ids to run, by test root.
+    tags: list[str] = []  # What its runner must have. A job with no tags needs no board.
+
+    @property
+    def test_ids(self) -> list[str]:
+        ids = []
+        for ids_in_root in self.tests.values():
+            ids += ids_in_root
+        return ids
 
 
-@dataclass(frozen=True)
-class CiPlan:
+class CiPlan(Struct, frozen=True, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
     cache_key: str
     build: list[CiJob]
     hw: list[CiJob]
-    missing: list[CiJob]  # Those for which there is no runner.
+    missing: list[CiJob]  # The test jobs that no runner can take.
 
     @classmethod
     def read(cls, path: Path) -> CiPlan:
-        record = read_record(path)
-        if record.get("schema_version") != SCHEMA_VERSION or "cache_key" not in record:
-            raise TasksError(f"{path} is not a plan that `nox -s ci_plan -- --plan FILE` wrote.")
-        return cls(record["cache_key"], *([CiJob(**it) for it in record[key]] for key in ("build", "hw", "missing")))
+        stored = read_record(path)
+        not_a_plan = f"{path} is not a plan that `nox -s ci_plan -- --plan FILE` wrote"
+        if stored.get("schema_version") != SCHEMA_VERSION or "cache_key" not in stored:
+            raise TasksError(f"{not_a_plan}.")
+        try:
+            return msgspec.convert(stored, cls)
+        except msgspec.ValidationError as error:
+            raise TasksError(f"{not_a_plan}: {error}.") from None
 
     def write(self, path: Path) -> None:
-        write_output(path, json.dumps({"schema_version": SCHEMA_VERSION} | asdict(self), indent=2) + "\n")
+        write_output(path, json.dumps(msgspec.to_builtins(self), indent=2) + "\n")
 
     def job(self, name: str) -> CiJob:
         jobs = {job.name: job for job in (*self.build, *self.hw)}
@@ -61,46 +74,104 @@ class CiPlan:
         return jobs[name]
 
 
+def read_collected_tests(path: Path, test_root: str) -> list[PlannedTest]:
+    """Read the file in which the pytest plugin has listed what each test needs."""
+    tests = msgspec.convert(read_record(path)["tests"], list[PlannedTest])
+    return [msgspec.structs.replace(test, root=test_root) for test in tests]
+
+
 def make(
-    every: Sequence[Cell],
+    all_cells: Sequence[Cell],
     selected: Collection[str],
     tests: Iterable[PlannedTest],
     runners: Sequence[Collection[str]],
     shard_count: int | None,
 ) -> CiPlan:
-    """The builds are those of the selected cells, and of all that a test with a runner flashes."""
-    groups: dict[tuple[str, ...], list[PlannedTest]] = defaultdict(list)
-    for test in tests:
-        groups[tuple(test.tags)].append(test)
-    if unfit := [tag for tags in groups for tag in tags if not re.fullmatch(r"[\w.+-]+", tag)]:
-        raise TasksError(f"`{unfit[0]}` cannot be a runner's tag. Use letters, digits, dots and hyphens.")
-    homes = {tags: next((it for it in runners if set(tags) <= set(it)), None) if tags else () for tags in groups}
-    lacking = {tags: groups.pop(tags) for tags, home in homes.items() if home is None}
-    if len(groups) > MOST_JOBS // 2:  # Then each kind of runner takes all its tests in one job.
-        merged: dict[tuple[str, ...], list[PlannedTest]] = defaultdict(list)
-        for tags, group in groups.items():
-            merged[tuple(sorted(homes[tags] or ()))] += group
-        groups = merged
-    if len(groups) >= MOST_JOBS:
-        raise TasksError(f"The tests need {len(groups)} kinds of runner, and a plan holds at most {MOST_JOBS} jobs.")
-    needed = {*selected, *(cell for group in groups.values() for test in group for cell in test.cells)}
-    cells = [cell for cell in every if cell.id in needed]
-    count = min(shard_count or math.ceil(len(cells) / CELLS_PER_JOB), len(cells), MOST_JOBS - len(groups))
-    parts = shards.plan(cells, count, exactly=bool(shard_count)) if count else []
-    builds = [CiJob(f"build-{n}", cells=[cell.id for cell in part]) for n, part in enumerate(parts, 1)]
-    return CiPlan(cache_key(every), builds, _test_jobs("hw", groups), _test_jobs("missing", lacking))
+    """Plan to build the selected cells, and every cell that is flashed by a test that has a runner.
+
+    `runners` has the tags of each kind of runner.
+    """
+    runnable: dict[Tags, list[PlannedTest]] = {}
+    unrunnable: dict[Tags, list[PlannedTest]] = {}
+    for tags, group in _group_by_tags(tests).items():
+        if _runner_for(tags, runners) is None:
+            unrunnable[tags] = group
+        else:
+            runnable[tags] = group
+    if len(runnable) > MAX_JOBS // 2:
+        runnable = _group_by_runner(runnable, runners)
+    if len(runnable) >= MAX_JOBS:
+        raise TasksError(f"The tests need {len(runnable)} kinds of runner, and a plan holds at most {MAX_JOBS} jobs.")
+
+    needed = set(selected)
+    for group in runnable.values():
+        for test in group:
+            needed.update(test.cells)
+    cells = [cell for cell in all_cells if cell.id in needed]
+    return CiPlan(
+        cache_key=cache_key(all_cells),
+        build=_build_jobs(cells, shard_count, max_jobs=MAX_JOBS - len(runnable)),
+        hw=_test_jobs("hw", runnable),
+        missing=_test_jobs("missing", unrunnable),
+    )
 
 
 def cache_key(cells: Iterable[Cell]) -> str:
-    """It changes when, and only when, arduino-cli would install something else."""
-    pins = {repr(pin) for cell in cells for pin in (*cell.profile.platforms, *cell.profile.index_libraries)}
-    return "arduino-" + hashlib.sha256("\n".join(sorted(pins)).encode()).hexdigest()[:16]
+    """A key that changes when, and only when, arduino-cli would install something else."""
+    pins: set[str] = set()
+    for cell in cells:
+        pins.update(map(repr, cell.profile.platforms))
+        pins.update(map(repr, cell.profile.index_libraries))
+    digest = hashlib.sha256("\n".join(sorted(pins)).encode()).hexdigest()
+    return f"arduino-{digest[:16]}"
 
 
-def _test_jobs(kind: str, groups: Mapping[tuple[str, ...], list[PlannedTest]]) -> list[CiJob]:
+def _group_by_tags(tests: Iterable[PlannedTest]) -> dict[Tags, list[PlannedTest]]:
+    groups = defaultdict(list)
+    for test in tests:
+        for tag in test.tags:
+            if not re.fullmatch(r"[\w.+-]+", tag):
+                raise TasksError(f"`{tag}` cannot be a runner's tag. Use letters, digits, dots and hyphens.")
+        groups[tuple(test.tags)].append(test)
+    return groups
+
+
+def _runner_for(tags: Tags, runners: Sequence[Collection[str]]) -> Tags | None:
+    """The tags of the first runner that has all of `tags`. A test that needs none takes a hosted runner."""
+    if not tags:
+        return ()
+    for runner in runners:
+        if set(tags) <= set(runner):
+            return tuple(sorted(runner))
+    return None
+
+
+def _group_by_runner(
+    groups: dict[Tags, list[PlannedTest]], runners: Sequence[Collection[str]]
+) -> dict[Tags, list[PlannedTest]]:
+    """Give each kind of runner one job with all its tests, which takes fewer jobs than one for each set of tags."""
+    by_runner: dict[Tags, list[PlannedTest]] = defaultdict(list)
+    for tags, group in groups.items():
+        by_runner[_runner_for(tags, runners) or ()] += group
+    return by_runner
+
+
+def _build_jobs(cells: Sequence[Cell], shard_count: int | None, max_jobs: int) -> list[CiJob]:
+    if not cells:
+        return []
+    wanted = shard_count or math.ceil(len(cells) / CELLS_PER_JOB)
+    parts = shards.plan(cells, min(wanted, len(cells), max_jobs), exactly=bool(shard_count))
+    jobs = []
+    for number, part in enumerate(parts, 1):
+        jobs.append(CiJob(f"build-{number}", cells=[cell.id for cell in part]))
+    return jobs
+
+
+def _test_jobs(prefix: str, groups: dict[Tags, list[PlannedTest]]) -> list[CiJob]:
     jobs = []
     for number, tags in enumerate(sorted(groups), 1):
-        jobs.append(job := CiJob(f"{kind}-{number}", tags=list(tags)))
+        by_root: dict[str, list[str]] = {}
         for test in groups[tags]:
-            job.tests.setdefault(test.root, []).append(test.id)
+            by_root.setdefault(test.root, []).append(test.id)
+        jobs.append(CiJob(f"{prefix}-{number}", tests=by_root, tags=list(tags)))
     return jobs

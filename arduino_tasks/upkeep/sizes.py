@@ -1,4 +1,4 @@
-"""Cells' sizes and warnings, how they differ from an earlier version's, and the budgets on both."""
+"""The sizes and warnings of cells, how they differ from a git ref or a baseline file, and the budgets on both."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from arduino_tasks.builds.results import CellResult, Diagnostic
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_toml, write_output
@@ -22,32 +24,28 @@ BASELINE_FILE = "sizes.toml"
 SCHEMA_VERSION = 1
 
 
-def _identity(warning: Diagnostic) -> str:
-    """What stays the same when lines move, or on another machine, whose locale decides gcc's quotes."""
-    file = os.path.basename(warning.file) if os.path.isabs(warning.file) else warning.file
-    return re.sub("[\u2018\u2019]", "'", f"{file}: {warning.message}")
+class Sizes(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
+    """What is compared of one cell. It is also the cell's table in a baseline file."""
 
-
-@dataclass(frozen=True)
-class Sizes:
-    flash: int | None
-    ram: int | None
-    warnings: Sequence[str]
-    warning_level: str
+    flash: int | None = None
+    ram: int | None = None
+    warning_level: str = "none"
+    warnings: list[str]
 
     @classmethod
     def of(cls, result: CellResult, warning_level: str) -> Sizes:
-        return cls(result.flash, result.ram, sorted(map(_identity, result.warnings)), warning_level)
+        warnings = sorted(map(_warning_key, result.warnings))
+        return cls(flash=result.flash, ram=result.ram, warning_level=warning_level, warnings=warnings)
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A git ref or a baseline."""
+    """A git ref or a baseline file to compare with. Each mapping is by cell id."""
 
     name: str
     cells: Mapping[str, Sizes]
-    failures: Mapping[str, str] = field(default_factory=dict)  # Why a cell did not build then.
-    symbols: Mapping[str, list[tuple[str, int]]] = field(default_factory=dict)
+    failures: Mapping[str, str] = field(default_factory=dict)  # Why a cell did not build at the ref.
+    symbols: Mapping[str, list[tuple[str, int]]] = field(default_factory=dict)  # What grew most, and by how much.
 
 
 @dataclass(frozen=True)
@@ -59,91 +57,120 @@ class Change:
 
 
 def change(result: CellResult, warning_level: str, reference: Reference) -> Change | None:
-    if not result.has_firmware or not (before := reference.cells.get(result.cell.id)):
+    """None if the cell has no firmware, either now or in the reference."""
+    before = reference.cells.get(result.cell.id)
+    if not result.has_firmware or before is None:
         return None
-    known, new = Counter(before.warnings), []
-    for warning in result.warnings:
-        known[_identity(warning)] -= 1
-        if known[_identity(warning)] < 0:
+    new_warnings = None
+    if before.warning_level == warning_level:
+        new_warnings = _new_warnings(result.warnings, before.warnings)
+    return Change(before, _difference(result.flash, before.flash), _difference(result.ram, before.ram), new_warnings)
+
+
+def _difference(now: int | None, before: int | None) -> int | None:
+    if now is None or before is None:
+        return None
+    return now - before
+
+
+def _new_warnings(warnings: Sequence[Diagnostic], known_keys: Sequence[str]) -> list[Diagnostic]:
+    """A known warning that now occurs once more counts as new."""
+    unmatched = Counter(known_keys)
+    new = []
+    for warning in warnings:
+        key = _warning_key(warning)
+        if unmatched[key]:
+            unmatched[key] -= 1
+        else:
             new.append(warning)
-    pairs = ((result.flash, before.flash), (result.ram, before.ram))
-    flash, ram = (None if now is None or then is None else now - then for now, then in pairs)
-    return Change(before, flash, ram, new if before.warning_level == warning_level else None)
+    return new
+
+
+def _warning_key(warning: Diagnostic) -> str:
+    """The part of a warning that is the same after lines move, and in a locale in which gcc uses other quotes."""
+    file = os.path.basename(warning.file) if os.path.isabs(warning.file) else warning.file
+    return re.sub("[\u2018\u2019]", "'", f"{file}: {warning.message}")
 
 
 def applies(budget: Budget, cell: Cell) -> bool:
-    fits = any(fnmatch.fnmatchcase(cell.profile.name, pattern) for pattern in budget.profiles)
-    return fits and matches_any(cell.sketch.id, budget.sketches)
+    profile_matches = any(fnmatch.fnmatchcase(cell.profile.name, pattern) for pattern in budget.profiles)
+    return profile_matches and matches_any(cell.sketch.id, budget.sketches)
 
 
 def check_budgets_apply(budgets: Sequence[Budget], cells: Sequence[Cell]) -> None:
-    """One that names no cell could never be broken."""
+    """Refuse a budget that matches no cell, since it could never fail."""
     for budget in budgets:
         if not any(applies(budget, cell) for cell in cells):
-            named = f"{','.join(budget.sketches)}:{','.join(budget.profiles)}"
-            hint = did_you_mean(named, (cell.id for cell in cells))
-            raise TasksError(f"pyproject.toml: the budget for {named} matches no cell.{hint}")
+            pattern = f"{','.join(budget.sketches)}:{','.join(budget.profiles)}"
+            hint = did_you_mean(pattern, (cell.id for cell in cells))
+            raise TasksError(f"pyproject.toml: the budget for {pattern} matches no cell.{hint}")
 
 
 def breaches(result: CellResult, budget: Budget, level: str, reference: Reference | None) -> Iterator[str]:
-    free = None if result.ram is None or result.ram_limit is None else result.ram_limit - result.ram
-    yield from _breach("max-flash", budget.max_flash, result.flash_limit, result.flash, "uses {} bytes of flash")
-    yield from _breach(
-        "min-free-ram", budget.min_free_ram, result.ram_limit, free, "leaves {} bytes of RAM free", operator.lt
+    """Each way in which the cell exceeds the budget, worded to follow the cell's id."""
+    yield from _check_limit("max-flash", budget.max_flash, result.flash_limit, result.flash, "uses {} bytes of flash")
+    free_ram = _difference(result.ram_limit, result.ram)
+    yield from _check_limit(
+        "min-free-ram", budget.min_free_ram, result.ram_limit, free_ram, "leaves {} bytes of RAM free", operator.lt
     )
     if not reference or not (budget.max_growth or budget.no_new_warnings):
         return
     if result.cell.id in reference.failures:
         yield f"cannot be compared, since it did not build at {reference.name}"
-    if not (changed := change(result, level, reference)):
+    changed = change(result, level, reference)
+    if not changed:
         return
-    yield from _breach("max-growth", budget.max_growth, result.flash_limit, changed.flash, "grew by {} bytes of flash")
-    if budget.no_new_warnings and changed.new_warnings is None:
+    yield from _check_limit(
+        "max-growth", budget.max_growth, result.flash_limit, changed.flash, "grew by {} bytes of flash"
+    )
+    if not budget.no_new_warnings:
+        return
+    if changed.new_warnings is None:
         yield f"`no-new-warnings` cannot be checked: the baseline has the warning level {changed.before.warning_level}"
-    elif budget.no_new_warnings and changed.new_warnings:
+    elif changed.new_warnings:
         yield f"has a new warning, and `no-new-warnings` is set: {changed.new_warnings[0]}"
 
 
-def _breach(
-    key: str,
+def _check_limit(
+    setting: str,
     amount: Amount | None,
-    whole: int | None,
+    capacity: int | None,
     actual: int | None,
-    words: str,
-    is_beyond: Callable[[int, int], bool] = operator.gt,
+    wording: str,
+    exceeds: Callable[[int, int], bool] = operator.gt,
 ) -> Iterator[str]:
+    """`capacity` is the size of the board's memory, which `amount` may be a percentage of."""
     if not amount:
         return
-    if actual is None or (limit := amount.bytes_of(whole)) is None:
-        yield f"`{key}` cannot be checked, since this board does not report that size"
-    elif is_beyond(actual, limit):
-        yield f"{words.format(actual)}, and `{key}` is {limit}"
+    limit = amount.bytes_of(capacity)
+    if actual is None or limit is None:
+        yield f"`{setting}` cannot be checked, since this board does not report that size"
+    elif exceeds(actual, limit):
+        yield f"{wording.format(actual)}, and `{setting}` is {limit}"
 
 
 def read_baseline(path: Path) -> dict[str, Sizes]:
     document = read_toml(path, path.name)
     if document.get("schema_version") != SCHEMA_VERSION:
         raise TasksError(f"{path.name} is not a baseline, or is from a newer arduino-tasks.")
-    cells = document.get("cells", {})
-    if not isinstance(cells, dict):
+    tables = document.get("cells", {})
+    if not isinstance(tables, dict):
         raise TasksError(f"{path.name}: `cells` must be a table.")
-    return {name: _saved_sizes(table, f"{path.name}: `{name}`") for name, table in cells.items()}
-
-
-def _saved_sizes(table: object, label: str) -> Sizes:
-    fields = table if isinstance(table, dict) else {}
-    flash, ram, warnings = map(fields.get, ("flash", "ram", "warnings"))
-    if isinstance(warnings, list) and {type(flash), type(ram)} <= {int, type(None)}:
-        return Sizes(flash, ram, list(map(str, warnings)), fields.get("warning-level", "none"))
-    raise TasksError(f"{label} must hold `flash` and `ram` as whole numbers, and a list `warnings`.")
+    cells = {}
+    for cell_id, table in tables.items():  # One by one, since msgspec's errors leave out a table's key.
+        try:
+            cells[cell_id] = msgspec.convert(table, Sizes)
+        except msgspec.ValidationError as error:
+            rule = "must hold `flash` and `ram` as whole numbers, and a list `warnings`"
+            raise TasksError(f"{path.name}: `{cell_id}` {rule}. {error}.") from None
+    return cells
 
 
 def write_baseline(path: Path, cells: Mapping[str, Sizes]) -> None:
     import tomli_w
 
-    tables = {
-        name: {"flash": it.flash, "ram": it.ram, "warning-level": it.warning_level, "warnings": it.warnings}
-        for name, it in sorted(cells.items())
-    }
-    known = {name: {key: value for key, value in it.items() if value is not None} for name, it in tables.items()}
-    write_output(path, tomli_w.dumps({"schema_version": SCHEMA_VERSION, "cells": known}))
+    tables = {}
+    for cell_id in sorted(cells):
+        table = msgspec.to_builtins(cells[cell_id])
+        tables[cell_id] = {key: value for key, value in table.items() if value is not None}  # TOML has no null.
+    write_output(path, tomli_w.dumps({"schema_version": SCHEMA_VERSION, "cells": tables}))

@@ -1,6 +1,9 @@
+import itertools
+
 import pytest
 
-from arduino_tasks.reports import page
+from arduino_tasks.reports.documents import BuildReport, BuiltCell
+from arduino_tasks.reports.page import Page
 from tests.browser import browser
 from tests.harness import profiles, says
 
@@ -32,13 +35,16 @@ def test_three_sessions_write_one_page_in_which_text_stays_text(repo, chromium):
 
 
 def test_a_thousand_cells_can_be_filtered(chromium, tmp_path):
-    common = {"flash": 900, "flash_limit": 1000, "ram": 1, "ram_limit": 10, "diagnostics": [], "message": "no"}
-    cells = [
-        common | {"id": f"S{n}x:{it}", "sketch": f"S{n}x", "status": "failed" if n == 7 else "built"}
-        for n in range(250)
-        for it in "abcd"
-    ]
-    (file := tmp_path / "page.html").write_text(page.Page("big", {it["id"]: it for it in cells}).render())
+    cells = []
+    for number, profile in itertools.product(range(250), "abcd"):
+        sketch = f"S{number}x"
+        status = "failed" if number == 7 else "built"
+        names = {"id": f"{sketch}:{profile}", "sketch": sketch, "profile": profile, "fqbn": "a:b:c"}
+        cells.append(BuiltCell(**names, status=status, flash=900, flash_limit=1000, ram=1, ram_limit=10, message="no"))
+    page = Page("big")
+    page.add_build(BuildReport(cells=cells, problems=[], excluded=[], no_board=[]))
+    file = tmp_path / "page.html"
+    file.write_text(page.render())
     chromium.open(file)
     assert len(chromium.visible("th[scope=row]")) == 250 + 1000
     chromium.value("document.querySelector('#only-bad').click()")
