@@ -19,7 +19,7 @@ def windows(monkeypatch):
 
 
 def test_com_ports(windows):
-    assert {system.canonical_port(it) for it in ("com10", "COM10", r"\\.\com10")} == {"COM10"}
+    assert {system.canonical_port(name) for name in ("com10", "COM10", r"\\.\com10")} == {"COM10"}
     assert {"COM10", "usb://1234"} <= set(ports.identities("com10")) & set(ports.identities(r"\\.\COM10"))
     assert ports.trouble("com10") is None
     assert "Attached: COM10, COM3" in str(ports.trouble("COM1"))
@@ -62,7 +62,8 @@ def test_paths_in_the_ansi_code_page(windows, monkeypatch):
 
 
 def test_a_file_that_is_being_read_is_replaced_a_moment_later(windows, monkeypatch, tmp_path):
-    refusals, replace = [PermissionError(13, "Access is denied")] * 2, Path.replace
+    refusals = [PermissionError(13, "Access is denied")] * 2
+    replace = Path.replace
 
     def reluctantly(*paths):
         if refusals:

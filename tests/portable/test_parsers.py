@@ -33,49 +33,65 @@ def joined(rng, lines):
 def unity(rng):
     results = rng.choices(("PASS", "FAIL", "IGNORE"), k=rng.randint(1, 6))
     files = ("t.c", "C:\\a b\\t.c", "/é/t.cpp")
-    cases = [(rng.choice(files), rng.randrange(1, 9999), words(rng), it, words(rng) * (it != "PASS")) for it in results]
-    lines = [f"{file}:{line}:{name}:{it}" + f": {why}" * bool(why) for file, line, name, it, why in cases]
-    failed, ignored = results.count("FAIL"), results.count("IGNORE")
+    cases = []
+    lines = []
+    for result in results:
+        file = rng.choice(files)
+        line = rng.randrange(1, 9999)
+        name = words(rng)
+        message = words(rng) * (result != "PASS")
+        cases.append((file, line, name, result, message))
+        lines.append(f"{file}:{line}:{name}:{result}" + f": {message}" * bool(message))
+    failed = results.count("FAIL")
+    ignored = results.count("IGNORE")
     summary = f"{'-' * 23}\n{len(cases)} Tests {failed} Failures {ignored} Ignored \n{'FAIL' if failed else 'OK'}"
     return joined(rng, [*lines, summary]), cases
 
 
 def aunit(rng):
-    cases, lines = [], []
-    for verdict in (verdicts := rng.choices(("passed", "failed", "skipped"), k=rng.randint(1, 6))):
-        name, line, why = words(rng, "ab_9"), rng.randrange(1, 9999), f"Assertion failed: {words(rng)}."
+    cases = []
+    lines = []
+    verdicts = rng.choices(("passed", "failed", "skipped"), k=rng.randint(1, 6))
+    for verdict in verdicts:
+        name = words(rng, "ab_9")
+        line = rng.randrange(1, 9999)
+        why = f"Assertion failed: {words(rng)}."
         lines += [f"a b.ino:{line}: {why}"] * (verdict == "failed") + [f"Test {name} {verdict}."]
         result = {"passed": "PASS", "failed": "FAIL", "skipped": "IGNORE"}[verdict]
         cases.append(("a b.ino", line, name, result, why) if verdict == "failed" else ("", 0, name, result, ""))
-    counts = ", ".join(f"{verdicts.count(it)} {it}" for it in ("passed", "failed", "skipped", "timed out"))
+    counts = ", ".join(f"{verdicts.count(kind)} {kind}" for kind in ("passed", "failed", "skipped", "timed out"))
     return joined(rng, [*lines, f"TestRunner summary: {counts}, out of {len(cases)} test(s)."]), cases
 
 
 def read_results(dut, folder, seconds):
     results = UnityMenu(MenuClient(dut, None), CONTEXT).run(timeout=seconds)
-    return [(it.file, it.line, it.name, it.result, it.message) for it in results]
+    return [(case.file, case.line, case.name, case.result, case.message) for case in results]
 
 
 def menu(rng):
-    cases, lines = [], ["Here's the test menu, pick your combo:"]
+    cases = []
+    lines = ["Here's the test menu, pick your combo:"]
     for number in range(1, rng.randint(2, 7)):
-        name, parts = words(rng, 'ab é"[]():'), tuple(words(rng, "ab_") for _ in range(rng.choice((0, 0, 2))))
+        name = words(rng, 'ab é"[]():')
+        parts = tuple(words(rng, "ab_") for _ in range(rng.choice((0, 0, 2))))
         tags = tuple((words(rng, "ab "), rng.choice((None, words(rng)))) for _ in range(rng.randrange(3)))
         written = "".join(f"[{key}]" if value is None else f"[{key}={value}]" for key, value in tags)
-        lines += [f'({number})\t"{name}" {written}', *(f'\t({n})\t"{it}"' for n, it in enumerate(parts, 1))]
+        lines += [f'({number})\t"{name}" {written}', *(f'\t({n})\t"{part}"' for n, part in enumerate(parts, 1))]
         cases.append((number, name, tags, parts))
     return joined(rng, [*lines, "Enter test for running."]), cases
 
 
 def read_menu(dut, folder, seconds):
-    return [(it.number, it.name, it.tags, it.parts) for it in MenuClient(dut, None).listing(seconds) or ()]
+    return [(case.number, case.name, case.tags, case.parts) for case in MenuClient(dut, None).listing(seconds) or ()]
 
 
 def ardutest(rng):
     names = [f"t{n}" for n in range(rng.randint(1, 3))]
-    said, cases = joined(rng, ["AT < HELLO 1 L 1", *(f"AT < TEST {it}" for it in names), "AT < END_LIST"]), []
+    said = joined(rng, ["AT < HELLO 1 L 1", *(f"AT < TEST {name}" for name in names), "AT < END_LIST"])
+    cases = []
     for name in names:
-        log, value = f"{words(rng)}\nAT < RESULT {name} failed\n", rng.choice((7, -0.5, "high"))
+        log = f"{words(rng)}\nAT < RESULT {name} failed\n"
+        value = rng.choice((7, -0.5, "high"))
         said += joined(rng, [f"AT < RUNNING {name}", f"AT < LOG {name} {len(log.encode())}"]) + log.encode()
         said += joined(rng, [f"AT < METRIC {name} m {value}", f"AT < ARTIFACT_TEXT {name} d/a b.txt x/y 2"]) + b"hi"
         said += joined(rng, [f"AT < RESULT {name} passed"])
@@ -85,7 +101,7 @@ def ardutest(rng):
 
 def read_ardutest(dut, folder, seconds):
     results = ArduTest(dut, folder / "artifacts", seconds, "skip", lambda _: None).run()
-    return [(it.name, it.logs, it.metrics, it.artifacts) for it in results]
+    return [(case.name, case.logs, case.metrics, case.artifacts) for case in results]
 
 
 FORMATS = pytest.mark.parametrize(
@@ -102,7 +118,8 @@ def test_what_was_said_is_read_wherever_it_is_split(tmp_path, seed, make, read):
 
 def damaged(rng, data):
     for _ in range(rng.randint(1, 3)):
-        start, other = rng.randrange(len(data)), rng.randrange(len(data))
+        start = rng.randrange(len(data))
+        other = rng.randrange(len(data))
         new = rng.choice((b"", rng.randbytes(1), b"9" * 5000, b"../", b"\n", data[other : other + 30]))
         data = data[:start] + new + data[start + rng.choice((0, 1, 8)) :]
     return data

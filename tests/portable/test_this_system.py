@@ -14,7 +14,7 @@ from tests.harness import wait_until
 # It starts a grandchild in a session of its own and with no mark, as `sudo` would.
 PARENT = """
 import os, subprocess, sys
-env = {name: it for name, it in os.environ.items() if "ARDUINO_TASKS" not in name}
+env = {name: value for name, value in os.environ.items() if "ARDUINO_TASKS" not in name}
 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(99)"], env=env, start_new_session=True)
 with open(sys.argv[1], "w") as file: print(child.pid, file=file)
 child.wait()
