@@ -11,7 +11,7 @@ _ADVICE: dict[int | None, str] = {
     errno.ENOSPC: " Free some: `nox -s clean_caches -- --dry-run` shows where ours is.",
     errno.EROFS: " We write to each sketch's `build` folder, to the cache (XDG_CACHE_HOME) and to the logs.",
 }
-_PASTED = {
+_PASTE_HINTS = {
     r"^\s*```": " The line is a Markdown fence: delete it.",
     "[\u00a0\u2007\u202f]": " The line has a no-break space: type a plain one.",
     "[\u200b-\u200d\u2060\ufeff]": " The line has an invisible character: type it again.",
@@ -45,14 +45,20 @@ def abridged(names: Iterable[str], most: int = 3) -> str:
 def describe(error: BaseException) -> str:
     """The message for an error, also for one of the system's own, such as a full disk."""
     if isinstance(error, OSError) and error.strerror:
-        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror}.{_ADVICE.get(error.errno, '')}"
+        place = f"{error.filename}: " if error.filename else ""
+        advice = _ADVICE.get(error.errno, "")
+        return f"{place}{error.strerror}.{advice}"
     return str(error)
 
 
 def is_the_disks(error: BaseException) -> bool:
+    """Whether the cause is a full or read-only disk."""
     return isinstance(error, OSError) and error.errno in _ADVICE
 
 
 def paste_damage(line: str) -> str:
-    """A sentence on what a web page or a word processor has left in a line that cannot be read, or nothing."""
-    return next((sentence for sign, sentence in _PASTED.items() if re.search(sign, line)), "")
+    """A hint for a line that was damaged by pasting from a web page or a word processor, or an empty string."""
+    for pattern, hint in _PASTE_HINTS.items():
+        if re.search(pattern, line):
+            return hint
+    return ""

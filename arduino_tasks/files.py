@@ -78,7 +78,7 @@ def temporary_beside(path: Path) -> Path:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a name to write to. It takes the place of `path` if the block ends well."""
+    """Yield a temporary path to write to. It replaces `path` atomically unless the block raises."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = temporary_beside(path)
     try:
@@ -112,16 +112,17 @@ def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
 
 
 def shared_mode(folder: Path) -> int:
-    """Whoever may write to a folder may use the files in it."""
+    """The permissions for a new file that let all who can write to its folder write to it too."""
     return 0o644 | (folder.stat().st_mode & 0o022)
 
 
 def write_shared(path: Path, value: object) -> None:
-    """In place: in a folder that users share, one may not replace or create over another's file."""
+    """Write JSON in place. In a folder that several users share, one may not replace another's file."""
     with contextlib.suppress(FileExistsError):
         path.touch(exist_ok=False)
         path.chmod(shared_mode(path.parent))
-    with open(os.open(path, os.O_WRONLY | os.O_TRUNC | system.NO_FOLLOW), "w", encoding="ascii") as file:
+    descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC | system.NO_FOLLOW)
+    with open(descriptor, "w", encoding="ascii") as file:
         json.dump(value, file)
 
 
@@ -150,10 +151,11 @@ def safe_name(text: str) -> str:
 
 def is_usable_name(text: str) -> bool:
     """Whether `text` as it stands can name one file on this system."""
-    fits = (
-        len(text.encode(errors="replace")) <= 200 and text.strip(".") != "" and not re.search(r"[/\\\x00-\x1f]", text)
-    )
-    return fits and (not system.WINDOWS or safe_name(text) == text)
+    if len(text.encode(errors="replace")) > 200 or not text.strip("."):
+        return False
+    if re.search(r"[/\\\x00-\x1f]", text):
+        return False
+    return not system.WINDOWS or safe_name(text) == text
 
 
 def relative_name(path: str | Path, start: str | Path) -> str:

@@ -44,7 +44,10 @@ def end_marked(
     deadline = time.monotonic() + patience
     asked: set[int] = set()
     # A process shows no environment while it replaces its program, so one empty look is not enough.
-    while (processes := living() or living()) and (late := time.monotonic() - deadline) < GIVE_UP_SECONDS:
+    while processes := living() or living():
+        late = time.monotonic() - deadline
+        if late >= GIVE_UP_SECONDS:
+            return
         for process in processes:
             with contextlib.suppress(psutil.Error):
                 if late > GRACE_SECONDS:
@@ -59,13 +62,15 @@ def _with_descendants(known: set[Process]) -> list[Process]:
     """Those that still run. Children are added to `known`, since nothing leads to them once their parent has ended."""
     import psutil
 
-    found, pending = [], list(known)
+    found = []
+    pending = list(known)
     while pending:
         process = pending.pop()
         with contextlib.suppress(psutil.Error, OSError):
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE and not _is_spared(process):
                 found.append(process)
-                pending += (children := set(process.children()) - known)
+                children = set(process.children()) - known
+                pending += children
                 known |= children
     return found
 

@@ -85,15 +85,16 @@ def shared(path: Path, *, alone: bool, awaited: str | None) -> Iterator[None]:
         stack.callback(lock.release)
         with contextlib.suppress(OSError):
             notes.mkdir(exist_ok=True)
-            for left_behind in notes.iterdir() if alone else ():
-                left_behind.unlink()
+            if alone:
+                for left_behind in notes.iterdir():
+                    left_behind.unlink()
         stack.enter_context(_noting_holder(notes / f"{os.getpid()}-{next(_note_numbers)}"))
         yield
 
 
 @contextlib.contextmanager
 def _noting_holder(note: Path) -> Iterator[None]:
-    """Say who we are, but not our arguments, which may hold a secret. A note that cannot be written fails nothing."""
+    """Name this process in a file, for the runs that wait. Its arguments are left out, since they may be secret."""
     program = Path(sys.argv[0])
     name = program.parent.name if program.stem == "__main__" else program.stem
     if not name[:1].isalpha():  # Such as `-c`.

@@ -30,7 +30,7 @@ _started: WeakKeyDictionary[subprocess.Popen[bytes], str] = WeakKeyDictionary() 
 
 
 class TimeLimitError(TasksError):
-    pass
+    """A command was stopped because it took too long."""
 
 
 def start_cleanup_helper(command: Sequence[str]) -> None:
@@ -109,7 +109,8 @@ class ProcessGroup:
                     process.wait()
                 finally:
                     timer.cancel()
-                    if process.returncode != 0 and not (is_compiler and process.returncode == 1):
+                    is_compile_error = is_compiler and process.returncode == 1
+                    if process.returncode != 0 and not is_compile_error:
                         own.stop()
             if self.is_cancelled():
                 raise CancelledError("Stopped.")
@@ -118,13 +119,18 @@ class ProcessGroup:
             out.seek(0)
             err.seek(0)
             decode = system.from_compiler if is_compiler else functools.partial(bytes.decode, errors="replace")
-            stdout, stderr = decode(out.read()), decode(err.read())
+            stdout = decode(out.read())
+            stderr = decode(err.read())
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     def stop(self, patience: float = 0.0) -> None:
+        """Stop the members, after giving them `patience` seconds to end by themselves."""
         with _starting:
-            own = {it.pid for it, mark in _started.items() if it.returncode is None and mark.startswith(self._mark)}
-        guardian.end_marked(_MARK, self._mark, patience, also=own)
+            children = set()
+            for process, mark in _started.items():
+                if process.returncode is None and mark.startswith(self._mark):
+                    children.add(process.pid)
+        guardian.end_marked(_MARK, self._mark, patience, also=children)
 
     def end(self, pid: int, patience: float) -> None:
         """Stop one process, if it is a member."""
@@ -165,4 +171,7 @@ def last_words(stdout: str, stderr: str) -> str:
     """The end of what a tool printed, without the lines that it repeated while retrying."""
     lines = [line.rstrip()[:300] for line in (stdout + "\n" + stderr).splitlines() if line.strip()]
     panics = [line for line in lines if line.startswith("panic: ")]  # Go's stack follows, which helps no user.
-    return "\n".join(panics[:1] or list(dict.fromkeys(lines))[-_MOST_LINES:])
+    if panics:
+        return panics[0]
+    distinct = list(dict.fromkeys(lines))
+    return "\n".join(distinct[-_MOST_LINES:])

@@ -64,7 +64,8 @@ def default_arduino_data() -> Path:
 def default_lock_folder() -> Path:
     """The folder that pytest-embedded-arduino-cli uses, so that its runs and ours exclude each other."""
     variables = ("LOCALAPPDATA", "APPDATA") if WINDOWS else ("XDG_RUNTIME_DIR", "XDG_CACHE_HOME")
-    base = next(filter(None, map(os.environ.get, variables)), Path.home() / ("AppData/Local" if WINDOWS else ".cache"))
+    fallback = Path.home() / ("AppData/Local" if WINDOWS else ".cache")
+    base = os.environ.get(variables[0]) or os.environ.get(variables[1]) or fallback
     return Path(base, "pytest-embedded-arduino-cli", "locks")
 
 
@@ -96,7 +97,7 @@ def as_compiler_writes(text: str) -> bytes:
 
 
 def despite_readers(change: Callable[[], T]) -> T:
-    """Windows does not rename, replace or delete a file while another thread, or a virus scanner, reads it."""
+    """Retry a change: Windows does not rename or delete a file while a thread or a virus scanner reads it."""
     for _ in range(40 if WINDOWS else 0):
         with contextlib.suppress(PermissionError):
             return change()
@@ -107,7 +108,8 @@ def despite_readers(change: Callable[[], T]) -> T:
 def remove_tree(folder: Path) -> None:
     """On Windows, also with read-only files and with paths beyond 260 characters, both of which toolchains have."""
     if WINDOWS:
-        folder = Path(f"\\\\?\\{os.path.abspath(folder)}") if folder.drive.endswith(":") and folder.root else folder
+        if folder.drive.endswith(":") and folder.root:
+            folder = Path(f"\\\\?\\{os.path.abspath(folder)}")
         for path in folder.rglob("*"):
             if path.is_file() and not path.is_symlink():
                 path.chmod(stat.S_IREAD | stat.S_IWRITE)
@@ -147,8 +149,10 @@ class PseudoTerminal:
         @property
         def baud(self) -> int:
             code = termios.tcgetattr(self._master)[5]
-            names = (name[1:] for name, value in vars(termios).items() if name[0] == "B" and value == code)
-            return int(next(filter(str.isdecimal, names), code))
+            for name, value in vars(termios).items():  # The constant `B9600` stands for 9600 baud.
+                if value == code and name.startswith("B") and name[1:].isdecimal():
+                    return int(name[1:])
+            return int(code)
 
     _master: int
 

@@ -1,4 +1,4 @@
-"""Text for people: tables, sizes, and other programs' output made harmless."""
+"""Formats text for the terminal: tables, counts, sizes, and other programs' output without control characters."""
 
 from __future__ import annotations
 
@@ -18,25 +18,38 @@ def printable(text: str | bytes) -> str:
 def table(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
     """The lines of a table. The columns in `right` are aligned to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(text.rjust(widths[n]) if n in right else text.ljust(widths[n]) for n, text in enumerate(row)).rstrip()
-        for row in rows
-    ]
+    lines = []
+    for row in rows:
+        padded = []
+        for column, text in enumerate(row):
+            pad = text.rjust if column in right else text.ljust
+            padded.append(pad(widths[column]))
+        lines.append("  ".join(padded).rstrip())
+    return lines
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 'es' if noun.endswith(('ch', 'x')) else 's'}"
+    """Such as "1 cell" or "2 breaches"."""
+    if count == 1:
+        return f"{count} {noun}"
+    ending = "es" if noun.endswith(("ch", "x")) else "s"
+    return f"{count} {noun}{ending}"
 
 
 def size(count: float) -> str:
     for unit in ("B", "kB", "MB"):
         if count < 1000:
-            return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
+            decimals = 0 if unit == "B" else 1
+            return f"{count:.{decimals}f} {unit}"
         count /= 1000
     return f"{count:.1f} GB"
 
 
 def used(count: int | None, limit: int | None) -> str:
+    """A number of bytes, with its percentage of the board's limit if that is known."""
     if count is None:
         return ""
-    return f"{count} {f'({100 * count // limit}%)':>5}" if limit else str(count)
+    if not limit:
+        return str(count)
+    percentage = f"({100 * count // limit}%)"
+    return f"{count} {percentage:>5}"

@@ -1,4 +1,4 @@
-"""Compiles a cell until a compile has seen its inputs at rest, so that its result may be cached under their key."""
+"""Compiles a cell again if its inputs changed during the compile, since that result must not be cached."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+
+import msgspec
 
 from arduino_tasks.builds.cache import Cache, cache_key
 from arduino_tasks.builds.compiler import Compiled, Compiler
@@ -23,10 +25,11 @@ from arduino_tasks.project.model import Cell
 
 _ATTEMPTS = 2
 _ATTEMPTS_WITH_SCRIPTS = 4  # It takes that many to be sure of a script's files while other cells write them too.
+_SHARING_FAILURES = (CompileError, FileNotFoundError, LookupError, TypeError, ValueError, msgspec.ValidationError)
 
 
 @dataclass(frozen=True)
-class Settled:
+class CompileOutcome:
     compiled: Compiled
     inputs: Inputs  # What it was compiled from.
     is_disturbed: bool  # They changed during every attempt.
@@ -39,29 +42,32 @@ class Attempts:
     cache: Cache
     read_again: Callable[[Cell], Inputs]
 
-    def compile(self, inputs: Inputs, group: ProcessGroup) -> Settled:
+    def compile(self, inputs: Inputs, group: ProcessGroup) -> CompileOutcome:
         outputs = ScriptOutputs(self.cache, self.compiler.cli.data)
         has_scripts = bool(self.installer.get(inputs, group).scripts.groups)
+        most_attempts = _ATTEMPTS_WITH_SCRIPTS if has_scripts else _ATTEMPTS
         for attempt in itertools.count(1):
             watched = outputs.to_watch(inputs) if has_scripts else set()
-            with self._taking_turns(watched, inputs, group):
+            with self._lock_watched_folders(watched, inputs, group):
                 watch = Watch(watched)
                 if watched or attempt > 1:
-                    inputs = self._current(inputs.cell)
+                    inputs = self._current_inputs(inputs.cell)
                 compiled = self._compile_once(inputs, group, watch)
-                written = _written_meanwhile(inputs, compiled)
-                watch.look()
+                written = _written_during(inputs, compiled)
+                watch.check()
                 if has_scripts:
                     written = outputs.learn(inputs, watch, written)
                 if not written and not compiled.reads.disturbed:
-                    return Settled(compiled, self._current(inputs.cell) if watch.by_scripts else inputs, False)
-            if attempt >= (_ATTEMPTS_WITH_SCRIPTS if has_scripts else _ATTEMPTS):
+                    if watch.by_scripts:
+                        inputs = self._current_inputs(inputs.cell)
+                    return CompileOutcome(compiled, inputs, is_disturbed=False)
+            if attempt >= most_attempts:
                 break
             log.debug("%s: compiling again, because %s changed", inputs.cell.id, abridged(sorted(written)) or "a file")
-        return Settled(compiled, inputs, True)
+        return CompileOutcome(compiled, inputs, is_disturbed=True)
 
     @contextlib.contextmanager
-    def _taking_turns(self, watched: set[str], inputs: Inputs, group: ProcessGroup) -> Iterator[None]:
+    def _lock_watched_folders(self, watched: set[str], inputs: Inputs, group: ProcessGroup) -> Iterator[None]:
         """Cells whose scripts write the same files would disturb each other."""
         with contextlib.ExitStack() as stack:
             for folder in sorted({str(folder_of(path, inputs)) for path in watched}):
@@ -69,8 +75,8 @@ class Attempts:
                 stack.enter_context(self.cache.lock(digest_of(["scripts", folder]), activity, group.is_cancelled))
             yield
 
-    def _current(self, cell: Cell) -> Inputs:
-        in_place = cell.in_place and sketch_yaml.still_holds(cell.profile_file, cell.profile)
+    def _current_inputs(self, cell: Cell) -> Inputs:
+        in_place = cell.in_place and sketch_yaml.still_has_profile(cell.profile_file, cell.profile)
         return self.read_again(replace(cell, in_place=in_place))
 
     def _compile_once(self, inputs: Inputs, group: ProcessGroup, watch: Watch) -> Compiled:
@@ -92,13 +98,13 @@ class Attempts:
         setup = self.installer.get(inputs, group)
         plain = FlashedFiles(self.compiler.compile_plainly(inputs, setup, group))
         # Any failure is sharing's own, such as a private file that now has another format: the plain compile passed.
-        with contextlib.suppress(CompileError, FileNotFoundError, LookupError, TypeError, ValueError):
+        with contextlib.suppress(*_SHARING_FAILURES):
             compiled = self.compiler.compile(inputs, setup, group, watch)
             if not FlashedFiles(compiled.outputs).differing(plain, ignore_time=True):
                 self.cache.put(key, True)
                 return compiled
         compiled = self.compiler.compile(inputs, setup, group, watch, share=False)
-        # If two plain compiles differ as well, the time or an edit is the cause, and the next cell must tell.
+        # If two plain compiles differ as well, the time or an edit is the cause, and the next cell must decide.
         if not FlashedFiles(compiled.outputs).differing(plain, ignore_time=True):
             version = self.compiler.cli.version
             log.warning("With arduino-cli %s, shared objects give another image. Builds go on without them.", version)
@@ -106,8 +112,10 @@ class Attempts:
         return compiled
 
 
-def _written_meanwhile(inputs: Inputs, compiled: Compiled) -> set[str]:
-    written = {path for tree in inputs.trees for path in tree.written_since()}
+def _written_during(inputs: Inputs, compiled: Compiled) -> set[str]:
+    written = set()
+    for tree in inputs.trees:
+        written |= tree.written_since()
     # These were not watched beforehand, so only their times can tell.
     now = inputs.snapshot.renewed()
     for path, digest in compiled.dependencies.files.items():
@@ -117,6 +125,6 @@ def _written_meanwhile(inputs: Inputs, compiled: Compiled) -> set[str]:
     cell = inputs.cell
     if cell.in_place:  # arduino-cli has read the profile for itself.
         was_saved = was_written_since(file_stamps(str(cell.profile_file)), compiled.started)
-        if was_saved or not sketch_yaml.still_holds(cell.profile_file, cell.profile):
+        if was_saved or not sketch_yaml.still_has_profile(cell.profile_file, cell.profile):
             written.add(str(cell.profile_file))
     return written

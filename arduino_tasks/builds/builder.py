@@ -48,9 +48,9 @@ class BuildOptions:
 
 
 class Observer:
-    """Hears of a build's progress, from any thread but from one at a time."""
+    """Receives a build's progress. The calls may come from any thread, but never from two at once."""
 
-    def told(self, news: str) -> None:
+    def told(self, message: str) -> None:
         pass
 
     def started(self, cell: Cell, reasons: tuple[str, ...]) -> None:
@@ -71,7 +71,11 @@ class _Run:
     results: dict[str, CellResult] = field(default_factory=dict)
 
     def destinations(self, cell: Cell) -> list[Path]:
-        return [cell.firmware_folder, *filter(None, [self.private_copy])] if self.publish else []
+        if not self.publish:
+            return []
+        if self.private_copy:
+            return [cell.firmware_folder, self.private_copy]
+        return [cell.firmware_folder]
 
 
 class Builder:
@@ -85,14 +89,14 @@ class Builder:
         self._slots = Slots(options.jobs or system.usable_cores() + 1)
         self._warnings = options.warnings or project.settings.warnings
         self._dotenv = (options.dotenv_of or project).dotenv_files()
-        self._failures: dict[str, CompileError] = {}  # What `warm` found, by key, so that `build` need not again.
-        self._taken: set[str] = set()  # The cells that `build` has got to, for which `warm` comes too late.
+        self._failures: dict[str, CompileError] = {}  # From `warm`, by key, so that `build` does not repeat them.
+        self._started: set[str] = set()  # The cells that `build` has begun, which `warm` then skips.
         self.cache = Cache()
         self.cli = self.cache.cli(project.settings, ask_again=bool(options.clean_since), offline=options.offline)
         if not project.root.is_relative_to(self.cache.folder):
             project_state.note_project(project.root)
         self._digests = DigestCache(self.cache.folder / "digests", project.root, self.cli.data)
-        self._installer = ProfileInstaller(self.cli, self.cache, project.settings.install_timeout, self._tell)
+        self._installer = ProfileInstaller(self.cli, self.cache, project.settings.install_timeout, self._report)
         self._store = FirmwareStore(self.cache, project.root, options.clean_since)
 
     @functools.cached_property
@@ -105,22 +109,23 @@ class Builder:
 
     def build(self, cells: Sequence[Cell]) -> list[CellResult]:
         """Bring each cell's firmware folder up to date. The results are in the order of `cells`."""
-        return self._build(cells, _Run(ProcessGroup(), True, self.scanner()))
+        return self._build(cells, _Run(ProcessGroup(), publish=True, scanner=self.scanner()))
 
     def build_with_copy(self, cell: Cell, folder: Path) -> CellResult:
         """Build one cell, and put its firmware into `folder` too, where no other run can replace it."""
-        return self._build([cell], _Run(ProcessGroup(), True, self.scanner(), folder))[0]
+        run = _Run(ProcessGroup(), publish=True, scanner=self.scanner(), private_copy=folder)
+        return self._build([cell], run)[0]
 
     def warm(self, cells: Sequence[Cell], group: ProcessGroup) -> None:
         """Compile into the cache alone, in the order given, until `group` is cancelled."""
-        self._build(cells, _Run(group, False, self.scanner()))
+        self._build(cells, _Run(group, publish=False, scanner=self.scanner()))
 
     def forget_failures(self) -> None:
-        """Their cause may be gone, such as a header that was missing. This covers compiles that are still running."""
+        """Let the cells that failed in `warm`, or are still compiling there, be tried again. The cause may be gone."""
         self._failures = {}
 
     def scanner(self) -> InputScanner:
-        """One that sees the files and variables as they are now."""
+        """A new scanner, which sees the files and variables as they are now."""
         snapshot = Snapshot(self._digests, read_originals(self.cache))
         variables = functools.partial(self._variables, dict(os.environ))
         return InputScanner(self.cli, self.project.root, snapshot, self._warnings, variables)
@@ -138,20 +143,21 @@ class Builder:
         with self.cache.in_use():
             pending = []
             for cell in cells:
-                if result := self._settle_at_once(cell, run):
+                if result := self._result_if_no_work(cell, run):
                     self._finish(result, run)
                 else:
                     pending.append(cell)
             if pending:
-                self._note_macros(pending, run)
+                self._collect_macro_names(pending, run)
                 if run.publish:
                     pending.sort(key=self._expected_seconds, reverse=True)
-                run_jobs(self._jobs(pending, run), min(self._slots.count, len(pending)), run.group.cancel)
+                workers = min(self._slots.count, len(pending))
+                run_jobs(self._jobs(pending, run), workers, on_abort=run.group.cancel)
                 self.cache.prune(self.project.settings.cache_size)
             self._digests.save()
         return [run.results[cell.id] for cell in cells]
 
-    def _settle_at_once(self, cell: Cell, run: _Run) -> CellResult | None:
+    def _result_if_no_work(self, cell: Cell, run: _Run) -> CellResult | None:
         """The result of a cell for which there is nothing to do, found with no lock and no write."""
         if cell.excluded:
             return CellResult(cell, "skipped", message=cell.excluded)
@@ -168,13 +174,13 @@ class Builder:
             return self._store.result(inputs, entry.record, "fresh")
         return None
 
-    def _note_macros(self, cells: Sequence[Cell], run: _Run) -> None:
+    def _collect_macro_names(self, cells: Sequence[Cell], run: _Run) -> None:
         for cell in cells:
             with contextlib.suppress(TasksError):  # It is reported in the cell's turn.
                 self.compiler.upcoming_macros.update(run.scanner.macros(cell).names)
 
     def _expected_seconds(self, cell: Cell) -> float:
-        """As long as last time. Among cells with no past, those that use libraries are the long ones."""
+        """The time of the last build. A cell that was never built goes first, the one with most includes ahead."""
         if last := self._store.history(cell).last():
             return last.seconds
         try:
@@ -189,7 +195,7 @@ class Builder:
                 self._check_library_folders(cell)
                 if self._installer.install(cell.profile, run.group):
                     run.scanner = self.scanner()
-                yield functools.partial(self._work, cell, run)
+                yield functools.partial(self._build_cell, cell, run)
             except (TasksError, OSError) as error:
                 self._finish(self._fail(cell, error, run), run)
 
@@ -201,13 +207,13 @@ class Builder:
                 file = relative_name(cell.profile_file, root)
                 raise TasksError(f"{file}: the `dir:` library {relative_name(folder, root)} is not a folder.")
 
-    def _work(self, cell: Cell, run: _Run) -> None:
+    def _build_cell(self, cell: Cell, run: _Run) -> None:
         started = time.monotonic()
         try:
             with self.cache.cell_lock(cell, run.group.is_cancelled):
                 if run.publish:
-                    self._taken.add(cell.id)
-                if run.group.is_cancelled() or (cell.id in self._taken and not run.publish):
+                    self._started.add(cell.id)
+                if run.group.is_cancelled() or (cell.id in self._started and not run.publish):
                     raise CancelledError
                 try:
                     result = self._update(run.scanner.inputs(cell), run)
@@ -249,15 +255,17 @@ class Builder:
         cell = inputs.cell
         failures = self._failures
         started = time.monotonic()
-        self._withdraw(cell, run)  # Not even a kill may leave the old firmware to pass for the new.
+        self._remove_firmware(cell, run)  # Not even a kill may leave the old firmware to pass for the new.
         try:
-            settled = Attempts(self.compiler, self._installer, self.cache, read_again).compile(inputs, run.group)
+            attempts = Attempts(self.compiler, self._installer, self.cache, read_again)
+            outcome = attempts.compile(inputs, run.group)
         except CompileError as error:
-            self._store.history(cell).note(LastBuild(time.monotonic() - started, inputs.parts, None))
+            self._store.history(cell).save(LastBuild(time.monotonic() - started, inputs.parts, None))
             if not run.publish:
                 failures[inputs.key] = error
             raise
-        return settled.inputs, self._store.keep(settled, time.monotonic() - started, run.destinations(cell))
+        record = self._store.keep(outcome, time.monotonic() - started, run.destinations(cell))
+        return outcome.inputs, record
 
     def _verified(self, result: CellResult, inputs: Inputs, record: FirmwareRecord, run: _Run) -> CellResult:
         from arduino_tasks.builds import verify
@@ -274,13 +282,13 @@ class Builder:
         if isinstance(error, CancelledError):
             return CellResult(cell, "skipped", message="stopped after a failure")
         with contextlib.suppress(OSError):  # In a read-only checkout, the first error says it all.
-            self._withdraw(cell, run)
+            self._remove_firmware(cell, run)
         if self._options.fail_fast:
             run.group.cancel()
         found = error.diagnostics if isinstance(error, CompileError) else ()
         return CellResult(cell, "failed", diagnostics=found, message=describe(error))
 
-    def _withdraw(self, cell: Cell, run: _Run) -> None:
+    def _remove_firmware(self, cell: Cell, run: _Run) -> None:
         for folder in run.destinations(cell):
             firmware.withdraw(folder, cell.sketch.main_file.name)
 
@@ -289,7 +297,7 @@ class Builder:
             run.results[result.cell.id] = result
             self._observer.finished(result)
 
-    def _tell(self, message: str) -> None:
+    def _report(self, message: str) -> None:
         with self._reporting:
             if message != self._last_message:
                 self._observer.told(message)

@@ -38,7 +38,7 @@ _RECORD = "record.json"
 _FILES = "files/"
 _MOST_VARIANTS = 100
 _ABANDONED_SECONDS = 3600
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, msgspec.ValidationError)
+_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, msgspec.ValidationError)
 
 
 def cache_key(*parts: object) -> str:
@@ -59,7 +59,7 @@ class Entry(Generic[Record]):
                     return False
                 for name, target in targets.items():
                     _extract(archive, archive.getinfo(_FILES + name), target)
-        except (FileNotFoundError, *_DAMAGE):
+        except (FileNotFoundError, *_DAMAGE_ERRORS):
             self.drop()
             return False
         return True
@@ -84,10 +84,11 @@ class Cache:
         self.home = system.cache_folder()
         self.folder = self.home / "builds"  # All that `clean_caches --cache` removes.
         self.folder.mkdir(parents=True, exist_ok=True)
-        if self.home.stat().st_mode & 0o077:  # It holds the values of defines. A restored archive may be open to all.
+        # The cache contains the values of defines, and one that CI restored from an archive may be readable by all.
+        if self.home.stat().st_mode & 0o077:
             self.home.chmod(0o700)
         self._entries = self.folder / "entries"
-        self._grown = False
+        self._has_grown = False
 
     def cli(self, settings: Settings, *, ask_again: bool = False, offline: bool = False) -> Cli:
         return Cli.find(settings, self.folder / "cli", ask_again=ask_again, offline=offline)
@@ -102,7 +103,7 @@ class Cache:
                         continue
                     # msgspec's own decoder refuses the surrogates in a path that is not UTF-8.
                     record = msgspec.convert(json.loads(archive.read(_RECORD)), kind)
-            except (OSError, *_DAMAGE):
+            except (OSError, *_DAMAGE_ERRORS):
                 continue
             yield Entry(path, record, identity)
 
@@ -124,23 +125,23 @@ class Cache:
         compress: bool = False,
     ) -> None:
         target = self._entries / key / variant
-        draft = temporary_beside(target.parent)
-        draft.parent.mkdir(parents=True, exist_ok=True)
+        temporary = temporary_beside(target.parent)
+        temporary.parent.mkdir(parents=True, exist_ok=True)
         method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
         try:
-            with zipfile.ZipFile(draft, "w", method, compresslevel=1, strict_timestamps=False) as archive:
+            with zipfile.ZipFile(temporary, "w", method, compresslevel=1, strict_timestamps=False) as archive:
                 archive.comment = repr(time.time()).encode()
                 archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(msgspec.to_builtins(record)))
                 for name, source in (files or {}).items():
                     archive.write(source, _FILES + name)
             with contextlib.suppress(FileNotFoundError, PermissionError):  # Another run prunes or reads it just now.
                 target.parent.mkdir(exist_ok=True)
-                system.despite_readers(lambda: draft.replace(target))
+                system.despite_readers(lambda: temporary.replace(target))
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
         for path in self._variants(key)[most_variants:]:
             remove(Path(path))
-        self._grown = True
+        self._has_grown = True
 
     def drop_older(self, key: str, since: float) -> None:
         """Forget the variants that `--clean` passes over, so that no later run prefers them."""
@@ -150,20 +151,20 @@ class Cache:
 
     def prune(self, limit: int) -> None:
         """Drop what was used longest ago until the rest fits, and what killed runs left behind."""
-        if not self._grown:
+        if not self._has_grown:
             return
-        self._grown = False
-        held = []
+        self._has_grown = False
+        variants = []
         for key in entries(self._entries).values():
             with contextlib.suppress(FileNotFoundError):
                 if not key.name.startswith(TEMPORARY_PREFIX):
                     for variant in entries(key.path).values():
                         size = variant.stat().st_size if variant.is_file() else disk_usage(variant.path)
-                        held.append((variant.stat().st_mtime, size, variant.path))
+                        variants.append((variant.stat().st_mtime, size, variant.path))
                 elif time.time() - key.stat().st_mtime > _ABANDONED_SECONDS:
                     remove(Path(key))
         total = 0
-        for _, size, path in sorted(held, reverse=True):
+        for _, size, path in sorted(variants, reverse=True):
             total += size
             if total > limit:
                 with contextlib.suppress(OSError):  # Another run was first, or the key has other variants.
@@ -189,7 +190,7 @@ class Cache:
     def cell_lock(
         self, cell: Cell, cancelled: Callable[[], bool] = lambda: False
     ) -> contextlib.AbstractContextManager[None]:
-        """The right to a cell's working folder and to its firmware folder."""
+        """The lock for a cell's working folder and its firmware folder."""
         return self.lock(self.workspace_folder(cell).name, f"building {cell.id}", cancelled)
 
     def in_use(self, *, alone: bool = False) -> contextlib.AbstractContextManager[None]:

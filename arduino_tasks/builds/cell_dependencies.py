@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.dependencies import Dependencies, Reads, find_headers
 from arduino_tasks.builds.digests import Snapshot
 from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.path_map import folder_prefixes
 from arduino_tasks.builds.tracer import Tracer
 from arduino_tasks.project import sources
 from arduino_tasks.toolchain import gcc, recipes
@@ -26,11 +28,11 @@ def of_compile(
     """`expanded` are the properties as the compile left them, with the libraries' options for the linker."""
     inputs = command.workspace.inputs
     build = f"{command.workspace.build.as_posix()}/"
-    files = {path: digest for path, digest in reads.files.items() if not tracer.is_the_compilers(path)}
+    files = {path: digest for path, digest in reads.files.items() if not tracer.is_system_path(path)}
     for path in _named_by_recipes(command, expanded):
         files.setdefault(path, snapshot.file(path))
     outside = [path for path in sorted(files) if not path.startswith(build) and not inputs.covers(path)]
-    folders = [folder for folder in _own_folders(command, reads) if not tracer.is_the_compilers(folder)]
+    folders = [folder for folder in _own_folders(command, reads) if not tracer.is_system_path(folder)]
     headers = _headers_to_watch(inputs, folders, reads)
     portable = [inputs.paths.portable(folder[:-1]) for folder in folders] if headers else []
     return Dependencies(
@@ -45,24 +47,24 @@ def _own_folders(command: CompileCommand, reads: Reads) -> list[str]:
     """The searched folders that are neither installed nor generated, each with a slash at its end."""
     inputs = command.workspace.inputs
     platforms = (tree.folder for tree in inputs.platforms.trees.values())
-    foreign = tuple(f"{folder.as_posix()}/" for folder in (command.cli.data, command.workspace.build, *platforms))
+    foreign = folder_prefixes([command.cli.data, command.workspace.build, *platforms])
     sketch = f"{inputs.cell.sketch.folder.as_posix()}/"  # It may be one of a platform's examples.
     searched = sorted(f"{folder}/" for folder in reads.folders)
     return [folder for folder in searched if folder.startswith(sketch) or not folder.startswith(foreign)]
 
 
 def _headers_to_watch(inputs: Inputs, folders: list[str], reads: Reads) -> set[str]:
-    """The key names nearly every file of the sketch and of a library's `src`, so there only odd names are left."""
+    """The key covers nearly every file of the sketch and of a library's `src`. There, only the rest is watched."""
     libraries = (tree.folder / "src" for tree in inputs.trees if sources.has_src_layout(tree.folder))
-    listed = [f"{top.as_posix()}/" for top in (inputs.cell.sketch.folder, *libraries)]
+    listed = folder_prefixes([inputs.cell.sketch.folder, *libraries])
     for folder in folders:
-        if not any(folder.startswith(top) and not _is_odd(folder.removeprefix(top)) for top in listed):
+        if not any(folder.startswith(top) and not _is_unlisted(folder.removeprefix(top)) for top in listed):
             return reads.headers
-    return reads.probed | set(filter(_is_odd, reads.headers))
+    return reads.probed | set(filter(_is_unlisted, reads.headers))
 
 
-def _is_odd(name: str) -> bool:
-    """Whether a path is hidden, or has a `..`."""
+def _is_unlisted(name: str) -> bool:
+    """Whether the listing of a folder leaves this path out: it is hidden, or has a `..`."""
     return "/." in f"/{name}"
 
 
@@ -110,14 +112,18 @@ def _named_by_recipes(command: CompileCommand, expanded: Mapping[str, str]) -> I
 
 def _found_by_linker(command: CompileCommand, options: list[str]) -> Iterator[str]:
     """The libraries and scripts that the linker looks for in folders other than the platform's own."""
-    line = "\0".join(piece for option in options for piece in re.split("^-Wl,|,", option) if piece)
+    words: list[str] = []
+    for option in options:
+        words += filter(None, re.split("^-Wl,|,", option))
+    line = "\0".join(words)
     platforms = command.workspace.inputs.platforms.trees.values()
     covered = (str(command.workspace.build), *(str(tree.folder) for tree in platforms))
     folders = [os.path.join(command.cwd, name) for name in re.findall(r"(?:^|\0)-L\0?([^\0]+)", line)]
     folders = [folder for folder in folders if not folder.startswith(covered)]
     for name in re.findall(r"\0-l([^\0]+)", line):
         files = [name[1:]] if name.startswith(":") else [f"lib{name}.a", f"lib{name}.so"]
-        for path in (os.path.join(folder, file) for folder in folders for file in files):
+        for folder, file in itertools.product(folders, files):
+            path = os.path.join(folder, file)
             # ESP32 links a hundred libraries from its installed SDK, where none appears unasked.
             if not path.startswith(str(command.cli.data)) or os.path.exists(path):
                 yield gcc.slashed(path)

@@ -94,13 +94,16 @@ class CompileCommand:
         return [os.path.normpath(path) for path in paths if path]
 
     @property
-    def library_shelves(self) -> list[Path]:
+    def library_search_folders(self) -> list[Path]:
         """The folders in which arduino-cli looks for the library of a missing header, by precedence."""
         platforms = (self.properties.values.get(key) for key in ("runtime.platform.path", "build.core.platform.path"))
-        shelves = [Path(platform, "libraries") for platform in dict.fromkeys(platforms) if platform]
+        folders = [Path(platform, "libraries") for platform in dict.fromkeys(platforms) if platform]
         if self.workspace.inputs.cell.profile.declared:
-            return shelves
-        return [self.cli.sketchbook / "libraries", *shelves, *filter(None, [self.cli.builtin_libraries])]
+            return folders
+        folders.insert(0, self.cli.sketchbook / "libraries")
+        if self.cli.builtin_libraries:
+            folders.append(self.cli.builtin_libraries)
+        return folders
 
     def as_shown(self, path: str) -> str:
         """The path by which arduino-cli knows a library's file. It resolves the link to `packages`, but no other."""
@@ -109,6 +112,7 @@ class CompileCommand:
         return path
 
     def as_real(self, text: str) -> str:
+        """Replace the shadow data folder with the real one."""
         return text.replace(str(self.workspace.data), str(self.cli.data))
 
 

@@ -1,8 +1,9 @@
-"""One run of arduino-cli for one cell, with the shortcuts that are safe and the checks that they were."""
+"""One run of arduino-cli for one cell, with our shortcuts and the checks that they changed nothing."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import os
 import subprocess
@@ -10,6 +11,8 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from arduino_tasks.builds import cell_dependencies, diagnostics
 from arduino_tasks.builds.cache import Cache
@@ -30,8 +33,9 @@ from arduino_tasks.log import log
 from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import properties, recipes
-from arduino_tasks.toolchain.cli import Cli, Reply, advising, reply
+from arduino_tasks.toolchain.cli import Cli, naming_setting
 from arduino_tasks.toolchain.pauses import Pauses, could_not_pause
+from arduino_tasks.toolchain.replies import Reply, reply
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,24 @@ class Compiled:
     started: int
 
 
+class _DatabaseEntry(msgspec.Struct, frozen=True):
+    """One entry of `compile_commands.json`."""
+
+    directory: str
+    file: str
+    arguments: list[str]
+
+
 class _ShortcutError(Exception):
     """This compile cannot be trusted, and must be done again without a shortcut. The argument says why."""
 
 
 class _SharingError(_ShortcutError):
-    pass
+    """Objects from the cache cannot be used."""
 
 
 class _ShadowError(_ShortcutError):
-    pass
+    """The shadow data folder cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +104,7 @@ class Compiler:
     def compile_plainly(self, inputs: Inputs, setup: Setup, group: ProcessGroup) -> dict[str, Path]:
         """The outputs of `arduino-cli compile --clean` with the same profile and flags, and none of our shortcuts."""
         command = self.command(inputs, replace(setup, data=self.cli.data))
-        command.workspace.lay_out()
+        command.workspace.prepare()
         answer = self._run_cli(command, ["--clean"], group, {}, {})
         if not answer.ok:
             raise self._failure(command, answer)
@@ -101,7 +113,7 @@ class Compiler:
     def _attempt(self, command: CompileCommand, group: ProcessGroup, watch: Watch, *, share: bool) -> Compiled:
         workspace = command.workspace
         started = time.time_ns()
-        workspace.lay_out()
+        workspace.prepare()
         environment = self.cli.environment() | workspace.temporary_variables
         run_compiler = functools.partial(self._run_compiler, group, environment)
         tracer = Tracer(workspace, command.setup.system_folders, run_compiler)
@@ -121,26 +133,24 @@ class Compiler:
         with pauses.serving(around=self.slots.given_back, stop=group.cancel) as variables:
             answer = self._run_cli(command, ["--jobs", str(self.slots.count)], group, pauses.overrides, variables)
         if not answer.ok:
-            if share and could_not_pause(f"{answer.cause}\n{answer.fields.get('compiler_err')}"):
+            if share and could_not_pause(f"{answer.cause}\n{answer.output.compiler_err}"):
                 raise _SharingError("arduino-cli could not run our hook")
             raise self._failure(command, answer, steps.compiler_output)
 
         snapshot = workspace.inputs.snapshot.renewed()
         reads = steps.reads
         units = self._compiled_by_cli(command, steps)
-        for more in in_threads(lambda unit: tracer.trace_afterwards(unit, snapshot, started), units, self.slots.count):
-            reads.add(more)
-        reads.folders.update(folder for unit in units for _, folder in unit.recipe.options.folders)
+        trace = functools.partial(tracer.trace_afterwards, snapshot=snapshot, started=started)
+        for unit, unit_reads in zip(units, in_threads(trace, units, self.slots.count), strict=True):
+            reads.add(unit_reads)
+            reads.folders.update(folder for _, folder in unit.recipe.options.folders)
         outputs = workspace.outputs(command.properties.upload_recipes)
         image = Image(outputs.values())
         if workspace.data != self.cli.data and image.mentions(workspace.data):
             raise _ShadowError("the image names our data folder")
-        built = answer.fields.get("builder_result") or {}
-        expanded = properties.parse(built.get("build_properties", []))
-        sizes = {
-            section["name"]: SectionSize(section.get("size", 0), section.get("max_size", 0))
-            for section in built.get("executable_sections_size", ())
-        }
+        expanded = properties.parse(answer.build.build_properties)
+        sections = answer.build.executable_sections_size
+        sizes = {section.name: SectionSize(section.size, section.max_size) for section in sections}
         found = diagnostics.portable(answer, steps.compiler_output, workspace)
         reads = cell_dependencies.with_originals(command, reads, snapshot)
         dependencies = cell_dependencies.of_compile(command, tracer, reads, expanded, snapshot)
@@ -150,16 +160,17 @@ class Compiler:
         """Check our commands against arduino-cli's own list of them, and return the units that it compiled itself."""
         workspace = command.workspace
         units = []
-        for entry in json.loads((workspace.build / "compile_commands.json").read_bytes()):
-            theirs = entry["arguments"]
-            source = os.path.join(entry["directory"], entry["file"])
+        database = json.loads((workspace.build / "compile_commands.json").read_bytes())
+        for entry in msgspec.convert(database, list[_DatabaseEntry]):
+            theirs = entry.arguments
+            source = os.path.join(entry.directory, entry.file)
             if ours := steps.supplied(command.as_real(source)):
                 if not _is_same_command(command, ours, theirs):
                     raise _SharingError(f"arduino-cli has another command for {source}")
             elif workspace.data != self.cli.data and any(str(workspace.data) in word for word in theirs):
                 raise _ShadowError(f"arduino-cli compiled {os.path.basename(source)} itself")
             else:
-                units.append(_unit_of(theirs, source, entry["directory"]))
+                units.append(_unit_of(theirs, source, entry.directory))
         if units:
             log.debug("%s: arduino-cli compiled %d files itself", workspace.inputs.cell.id, len(units))
         return units
@@ -183,27 +194,34 @@ class Compiler:
     def _run_compiler(
         self, group: ProcessGroup, environment: Mapping[str, str], words: Sequence[str], cwd: str
     ) -> subprocess.CompletedProcess[str]:
-        with self.slots.taken(), advising(self.limit):
+        with self.slots.taken(), naming_setting(self.limit):
             return group.run(words, timeout=self.limit.seconds, cwd=cwd, env=environment, is_compiler=True)
 
     def _failure(self, command: CompileCommand, answer: Reply, earlier_output: Sequence[str] = ()) -> CompileError:
         workspace = command.workspace
         output_file = self.cache.folder / "logs" / f"{workspace.folder.name}.log"
-        write_text(output_file, diagnostics.whole_output(answer, earlier_output, workspace))
-        return CompileError(*diagnostics.failure(answer, earlier_output, workspace, self.root), output_file)
+        write_text(output_file, diagnostics.full_output(answer, earlier_output, workspace))
+        cause, found = diagnostics.failure(answer, earlier_output, workspace, self.root)
+        return CompileError(cause, found, output_file)
 
 
 def _is_same_command(command: CompileCommand, ours: Unit, theirs: list[str]) -> bool:
     if command.as_real("\0".join(theirs)) == "\0".join(ours.command):
         return True
+    if len(theirs) != len(ours.command):
+        return False
     # In a long command, arduino-cli makes the paths within the build folder relative.
-    return len(theirs) == len(ours.command) and all(
-        our_word in (their_word, os.path.join(command.workspace.build, their_word))
-        for our_word, their_word in zip(ours.command, map(command.as_real, theirs), strict=True)
-    )
+    for our_word, their_word in zip(ours.command, map(command.as_real, theirs), strict=True):
+        if our_word not in (their_word, os.path.join(command.workspace.build, their_word)):
+            return False
+    return True
 
 
 def _unit_of(words: list[str], source: str, cwd: str) -> Unit:
-    """With a placeholder for the object, so that tracing the unit cannot replace it."""
-    recipe = [recipes.OBJECT if before == "-o" else word for before, word in zip(["", *words], words, strict=False)]
-    return Unit(Recipe(recipe if recipe != words else [*words, "-o", recipes.OBJECT], cwd), source)
+    """The unit of one of arduino-cli's commands. Its object is a placeholder, so that tracing cannot overwrite it."""
+    recipe = []
+    for previous, word in itertools.pairwise(["", *words]):
+        recipe.append(recipes.OBJECT if previous == "-o" else word)
+    if recipe == words:
+        recipe += ["-o", recipes.OBJECT]
+    return Unit(Recipe(recipe, cwd), source)

@@ -24,7 +24,9 @@ def escaped(value: str) -> str:
 
 
 def compiler_flags(macros: Macros) -> list[str]:
-    return [f'-D{name}="{escaped(value)}"' for name, value in macros.defines] + [f"-D{it}" for it in macros.flags]
+    strings = [f'-D{name}="{escaped(value)}"' for name, value in macros.defines]
+    flags = [f"-D{flag}" for flag in macros.flags]
+    return strings + flags
 
 
 def build_properties(macros: Macros, properties: Properties) -> dict[str, str]:
@@ -32,10 +34,11 @@ def build_properties(macros: Macros, properties: Properties) -> dict[str, str]:
     if not macros:
         return {}
     flags = " ".join(compiler_flags(macros))
-    return {key: f"{properties.values.get(key, '')} {flags}".strip() for key in _carriers(macros, properties)}
+    return {key: f"{properties.values.get(key, '')} {flags}".strip() for key in _flag_properties(macros, properties)}
 
 
-def _carriers(macros: Macros, properties: Properties) -> tuple[str, ...]:
+def _flag_properties(macros: Macros, properties: Properties) -> tuple[str, ...]:
+    """The build properties that take the `-D` options to this board's compiler."""
     if key := macros.build_property:
         if not any(properties.feeds(key, f"recipe.{language}.o.pattern") for language in ("cpp", "c", "S")):
             raise TasksError(f"build_config.toml: this board's compiler never sees `{key}`. Remove `build_property`.")
@@ -43,9 +46,12 @@ def _carriers(macros: Macros, properties: Properties) -> tuple[str, ...]:
     usable = [keys for keys in _CANDIDATES if properties.feeds(keys[0], _CPP_RECIPE)]
     if not usable:
         raise TasksError("This board has no known property for extra flags. Set `build_property` in build_config.toml.")
-    free = (keys for keys in usable if all(properties.values.get(key) == "" for key in keys))
-    # Of the free ones, the last reaches C++ alone. Adding to a taken one that reaches C too is better.
-    return next((keys for keys in free if keys != _PER_LANGUAGE[:1]), usable[0])
+    for keys in usable:
+        is_empty = all(properties.values.get(key) == "" for key in keys)
+        # The last candidate reaches C++ alone. It is better to add to a property in use that reaches C too.
+        if is_empty and keys != _PER_LANGUAGE[:1]:
+            return keys
+    return usable[0]
 
 
 def masked(text: str, macros: Macros) -> str:
@@ -54,9 +60,11 @@ def masked(text: str, macros: Macros) -> str:
     for _, value in macros.defines:
         data = value.encode(errors="surrogateescape")
         c_string = json.dumps(value, ensure_ascii=False)[1:-1]
-        octal_above_ascii = "".join(it if it.isascii() else escaped(it) for it in c_string)
+        octal_above_ascii = "".join(char if char.isascii() else escaped(char) for char in c_string)
         spellings |= {value, escaped(value), c_string, octal_above_ascii, repr(data)[2:-1], *value.splitlines()}
     for spelling in sorted(filter(str.strip, spellings), key=len, reverse=True):
         pattern = re.escape(spelling)
-        text = re.sub(pattern if len(spelling) >= _SHORT else rf"(?<![\w:]){pattern}(?![\w:])", MASK, text)
+        if len(spelling) < _SHORT:
+            pattern = rf"(?<![\w:]){pattern}(?![\w:])"
+        text = re.sub(pattern, MASK, text)
     return text

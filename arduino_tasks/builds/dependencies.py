@@ -20,7 +20,7 @@ Locate = Callable[[str], str]  # Turns a stored path into one of this machine.
 class Dependencies(msgspec.Struct, frozen=True, omit_defaults=True):
     files: dict[str, str] = {}  # Digests by path. A file that was looked for in vain is `ABSENT`.
     headers: list[str] = []  # The names that `#include` and `__has_include` looked up.
-    folders: list[str] = []  # Where they did.
+    folders: list[str] = []  # The folders that were searched for them.
     found: dict[str, list[str]] = {}  # For each such header, those of the folders that hold it.
 
     def changed_files(self, snapshot: Snapshot, locate: Locate) -> list[str]:
@@ -37,7 +37,7 @@ class Dependencies(msgspec.Struct, frozen=True, omit_defaults=True):
             moved += ((folder, header) for folder in sorted(folders))
         return moved
 
-    def hold(self, snapshot: Snapshot, locate: Locate) -> bool:
+    def are_unchanged(self, snapshot: Snapshot, locate: Locate) -> bool:
         return not self.changed_files(snapshot, locate) and not self.moved_headers(snapshot, locate)
 
 
@@ -51,7 +51,7 @@ class Reads:
     folders: set[str] = field(default_factory=set)
     use_own_path: set[str] = field(default_factory=set)  # The files in which `__FILE__` may be expanded.
     use_time: set[str] = field(default_factory=set)  # The same for `__DATE__` and `__TIME__`.
-    unknown: list[str] = field(default_factory=list)  # Why this is not all, if it is not.
+    unknown: list[str] = field(default_factory=list)  # Why these may be incomplete.
     disturbed: bool = False  # A file was written to while it was compiled.
 
     def add(self, other: Reads) -> None:

@@ -1,4 +1,4 @@
-"""Turns what the tools said into diagnostics and a short cause of failure, with no secret in either."""
+"""Turns the output of a compile into diagnostics and a short cause of failure, with secrets masked."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from arduino_tasks.builds.defines import masked
 from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.builds.results import Diagnostic
 from arduino_tasks.builds.workspace import Workspace
-from arduino_tasks.toolchain.cli import Reply
+from arduino_tasks.toolchain.replies import Reply
 
 MOST_ERRORS = 4
 MOST_LINES = 12
@@ -24,21 +24,21 @@ _DIAGNOSTIC = re.compile(r"^(\S.*?):(\d+)(?::(\d+))?: (warning|error|fatal error
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
-def _said(reply: Reply, compiler_output: Sequence[str]) -> Iterator[tuple[str, int, int, bool, str]]:
+def _parse(reply: Reply, compiler_output: Sequence[str]) -> Iterator[tuple[str, int, int, bool, str]]:
     """Each diagnostic's file, line and column, whether it is a warning, and its text."""
     for output in compiler_output:
         for file, line, column, kind, text in _DIAGNOSTIC.findall(_COLOUR.sub("", output.replace("\r\n", "\n"))):
             yield file, int(line), int(column or 0), kind == "warning", text
-    for raw in (reply.fields.get("builder_result") or {}).get("diagnostics", ()):
-        is_warning = raw.get("severity") == "WARNING"
-        yield raw.get("file", ""), raw.get("line", 0), raw.get("column", 0), is_warning, raw.get("message", "")
+    for reported in reply.build.diagnostics:
+        yield reported.file, reported.line, reported.column, reported.severity == "WARNING", reported.message
 
 
 def portable(reply: Reply, compiler_output: Sequence[str], workspace: Workspace) -> list[Diagnostic]:
     """The diagnostics of the compiles that we ran and of those that arduino-cli ran, in the form that is stored."""
     found = []
-    for file, line, column, is_warning, text in dict.fromkeys(_said(reply, compiler_output)):
-        message, _, excerpt = workspace.paths.portable(masked(text, workspace.inputs.macros)).partition("\n")
+    for file, line, column, is_warning, text in dict.fromkeys(_parse(reply, compiler_output)):
+        text = masked(text, workspace.inputs.macros)
+        message, _, excerpt = workspace.paths.portable(text).partition("\n")
         file = workspace.paths.portable(file.replace(os.sep, "/"))
         found.append(Diagnostic(file, line, column, "warning" if is_warning else "error", message, excerpt))
     return found
@@ -66,21 +66,21 @@ def failure(
     if len(errors) > MOST_ERRORS:
         lines.append(f"... and {len(errors) - MOST_ERRORS} more errors")
     if not errors:
-        lines = [_from_root(_with_real_paths(line, workspace), root) for line in _last_words(reply, workspace)]
+        lines = [_from_root(_with_real_paths(line, workspace), root) for line in _output_tail(reply, workspace)]
     return "\n".join(line[:WIDEST_LINE] for line in lines), found
 
 
-def whole_output(reply: Reply, compiler_output: Sequence[str], workspace: Workspace) -> str:
-    parts = [*compiler_output, reply.fields.get("compiler_out"), reply.fields.get("compiler_err"), reply.text]
-    text = "\n".join(part.rstrip() for part in (*parts, reply.cause) if part)
+def full_output(reply: Reply, compiler_output: Sequence[str], workspace: Workspace) -> str:
+    parts = [*compiler_output, reply.output.compiler_out, reply.output.compiler_err, reply.text, reply.cause]
+    text = "\n".join(part.rstrip() for part in parts if part)
     return _with_real_paths(masked(text, workspace.inputs.macros), workspace) + "\n"
 
 
-def _last_words(reply: Reply, workspace: Workspace) -> list[str]:
-    """For the linker, a hook, or firmware that is too big: none of them gives diagnostics."""
+def _output_tail(reply: Reply, workspace: Workspace) -> list[str]:
+    """The cause of a failure with no diagnostics: an error of the linker or of a hook, or firmware that is too big."""
     macros = workspace.inputs.macros
-    sizes = [line for line in reply.fields.get("compiler_out", "").splitlines() if re.search(r"\d \w+ \(\d+%\)", line)]
-    errors = _LINKER_SCRATCH.sub("", masked(reply.fields.get("compiler_err", ""), macros))
+    sizes = [line for line in reply.output.compiler_out.splitlines() if re.search(r"\d \w+ \(\d+%\)", line)]
+    errors = _LINKER_SCRATCH.sub("", masked(reply.output.compiler_err, macros))
     tail = list(dict.fromkeys(filter(str.strip, errors.splitlines())))[-MOST_LINES:]
     cause = masked(reply.cause, macros).splitlines()
     if tail:

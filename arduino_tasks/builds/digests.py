@@ -1,4 +1,4 @@
-"""Digests of files and folders. Content decides; a file's stamps only save us from reading it again."""
+"""Digests of files and folders. Content decides. A file's "stamps" (size, inode, times) only save reading it again."""
 
 from __future__ import annotations
 
@@ -70,10 +70,12 @@ class _DigestFile:
         self._saving = threading.Lock()
 
     def digest(self, path: str, stamps: str, *, trust_stamps: bool) -> str:
-        known_stamps, _, digest = str(self._new.get(path) or self._earlier.get(path)).rpartition(" ")
+        entry = self._new.get(path) or self._earlier.get(path)
+        known_stamps, _, digest = str(entry).rpartition(" ")
         if known_stamps == stamps and trust_stamps:
             return digest
-        is_settled = time.time_ns() - int(stamps.rpartition(" ")[2]) > _SETTLED_NS
+        changed_at = int(stamps.rpartition(" ")[2])
+        is_settled = time.time_ns() - changed_at > _SETTLED_NS
         digest = file_digest(path)
         if is_settled and digest and known_stamps != stamps:
             self._new[path] = f"{stamps} {digest}"
@@ -84,7 +86,8 @@ class _DigestFile:
             new = self._new
             self._new = {}
             if new:
-                self._earlier = self._earlier | new if len(self._earlier) < _MAX_REMEMBERED else new
+                kept = self._earlier if len(self._earlier) < _MAX_REMEMBERED else {}
+                self._earlier = kept | new
                 write_json(self._file, self._earlier)
 
 

@@ -44,33 +44,34 @@ def publish(folder: Path, main_file: str, names: Collection[str], copy: Copy) ->
     if not (folder / IGNORE_FILE).exists():
         write_text(folder / IGNORE_FILE, IGNORE_TEXT)
     withdraw(folder, main_file)
-    drafts = {name: temporary_beside(folder / "draft") for name in names}
+    temporaries = {name: temporary_beside(folder / "draft") for name in names}
     try:
-        if not copy(drafts):
+        if not copy(temporaries):
             return False
-        # The manifest goes first, so that firmware cut short by a kill can be told from firmware that is whole.
+        # The manifest goes first, so that firmware cut short by a kill can be told from complete firmware.
         for name in sorted(names, key=lambda name: name != manifest.FILE_NAME):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            drafts[name].replace(folder / name)
+            temporaries[name].replace(folder / name)
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        for temporary in temporaries.values():
+            temporary.unlink(missing_ok=True)
     return True
 
 
 def own_files(folder: Path, main_file: str) -> list[Path]:
     """What we, or arduino-cli, put into a firmware folder. The manifest comes last."""
     listed = manifest.read(folder).get("firmware")
-    held = entries(folder)
+    present = entries(folder)
     if not isinstance(listed, dict):
-        listed = [name for name in held if name.startswith(main_file) and _EXPORTED.fullmatch(name, len(main_file))]
-    passing = (name for name in held if name.startswith(TEMPORARY_PREFIX) or ".host-arduino." in name)
-    paths = [folder / name for name in (*sorted({*listed, *passing}), manifest.FILE_NAME)]
+        listed = [name for name in present if name.startswith(main_file) and _EXPORTED.fullmatch(name, len(main_file))]
+    transient = (name for name in present if name.startswith(TEMPORARY_PREFIX) or ".host-arduino." in name)
+    paths = [folder / name for name in (*sorted({*listed, *transient}), manifest.FILE_NAME)]
     inside = (path for path in paths if path.parent.resolve().is_relative_to(folder.resolve()))
     return [path for path in inside if path.is_file() or path.is_symlink()]
 
 
 def withdraw(folder: Path, main_file: str) -> None:
+    """Delete the firmware and its manifest."""
     for path in own_files(folder, main_file):
         path.unlink(missing_ok=True)
         if path.parent != folder:
@@ -80,7 +81,8 @@ def withdraw(folder: Path, main_file: str) -> None:
 
 def export(cell: Cell, tree: Path) -> None:
     """Copy the firmware to where it would be if `tree` were the project."""
-    source, main_file = cell.firmware_folder, cell.sketch.main_file.name
+    source = cell.firmware_folder
+    main_file = cell.sketch.main_file.name
     names = [relative_name(path, source) for path in own_files(source, main_file)]
     target = tree / cell.sketch.id / "build" / cell.build_name
     if target.resolve() != source.resolve():

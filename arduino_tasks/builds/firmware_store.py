@@ -14,6 +14,7 @@ from arduino_tasks.builds.cache import Cache, Entry
 from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.builds.history import History, LastBuild
 from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.path_map import folder_prefixes
 from arduino_tasks.builds.records import FirmwareRecord
 from arduino_tasks.builds.results import CellResult, Status
 from arduino_tasks.errors import abridged
@@ -22,7 +23,7 @@ from arduino_tasks.log import log
 from arduino_tasks.project.model import Cell
 
 if TYPE_CHECKING:
-    from arduino_tasks.builds.attempts import Settled
+    from arduino_tasks.builds.attempts import CompileOutcome
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class FirmwareStore:
 
     def find(self, inputs: Inputs) -> Entry[FirmwareRecord] | None:
         for entry in self.cache.find(inputs.key, FirmwareRecord, self.since):
-            if entry.record.holds(inputs, self.root, self.cache.workspace_folder(inputs.cell)):
+            if entry.record.matches(inputs, self.root, self.cache.workspace_folder(inputs.cell)):
                 entry.mark_used()
                 return entry
         return None
@@ -48,33 +49,33 @@ class FirmwareStore:
             if not firmware.is_current(folder, record.files, inputs.snapshot.renewed()):
                 if not firmware.publish(folder, inputs.cell.sketch.main_file.name, record.files, entry.extract):
                     return None
-                self.history(inputs.cell).note(LastBuild(record.seconds, inputs.parts, record.dependencies))
+                self.history(inputs.cell).save(LastBuild(record.seconds, inputs.parts, record.dependencies))
         return record
 
-    def keep(self, settled: Settled, seconds: float, destinations: Sequence[Path]) -> FirmwareRecord:
+    def keep(self, outcome: CompileOutcome, seconds: float, destinations: Sequence[Path]) -> FirmwareRecord:
         """Publish a compile's firmware, and cache it if we know all that it was made from."""
-        inputs = settled.inputs
-        compiled = settled.compiled
+        inputs = outcome.inputs
+        compiled = outcome.compiled
         command = compiled.command
         reads = compiled.reads
-        described = manifest.make(inputs, compiled, self.root)
+        new_manifest = manifest.make(inputs, compiled, self.root)
         outputs = compiled.outputs | {manifest.FILE_NAME: command.workspace.folder / manifest.FILE_NAME}
-        described = msgspec.structs.replace(described, disturbed=settled.is_disturbed)
-        write_json(outputs[manifest.FILE_NAME], msgspec.to_builtins(described), indent=2)
-        platforms = tuple(f"{tree.folder.as_posix()}/" for tree in inputs.platforms.trees.values())
+        new_manifest = msgspec.structs.replace(new_manifest, disturbed=outcome.is_disturbed)
+        write_json(outputs[manifest.FILE_NAME], msgspec.to_builtins(new_manifest), indent=2)
+        platforms = folder_prefixes(tree.folder for tree in inputs.platforms.trees.values())
         record = FirmwareRecord(
-            files=described.firmware | {manifest.FILE_NAME: file_digest(outputs[manifest.FILE_NAME])},
+            files=new_manifest.firmware | {manifest.FILE_NAME: file_digest(outputs[manifest.FILE_NAME])},
             dependencies=compiled.dependencies,
-            places=records.places_held(compiled, self.root),
+            places=records.embedded_places(compiled, self.root),
             sizes=compiled.sizes,
             diagnostics=compiled.diagnostics,
             uses_time=sorted(path.rpartition("/")[2] for path in reads.use_time if not path.startswith(platforms)),
             seconds=seconds,
         )
-        if settled.is_disturbed:
+        if outcome.is_disturbed:
             log.warning("%s: its files changed during every compile, so it is not cached", inputs.cell.id)
-        elif described.unknown:
-            log.debug("%s is not cached, because %s", inputs.cell.id, abridged(described.unknown))
+        elif new_manifest.unknown:
+            log.debug("%s is not cached, because %s", inputs.cell.id, abridged(new_manifest.unknown))
         else:
             variant = digest_of(msgspec.to_builtins([record.dependencies, record.places]))[:12]
             self.cache.put(inputs.key, record, outputs, variant=variant, compress=True)
@@ -82,7 +83,7 @@ class FirmwareStore:
                 self.cache.drop_older(inputs.key, self.since)
         for folder in destinations:
             firmware.publish(folder, inputs.cell.sketch.main_file.name, outputs, firmware.copier(outputs))
-        self.history(inputs.cell).note(LastBuild(seconds, inputs.parts, record.dependencies, described.unknown))
+        self.history(inputs.cell).save(LastBuild(seconds, inputs.parts, record.dependencies, new_manifest.unknown))
         return record
 
     def history(self, cell: Cell) -> History:

@@ -1,4 +1,4 @@
-"""What we remember of a cell's last build: how long it took, and its inputs, to say why it builds again."""
+"""A cell's last build: its duration, to start long cells first, and its inputs, to explain the next compile."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class History:
     def __init__(self, file: Path) -> None:
         self._file = file
 
-    def note(self, build: LastBuild) -> None:
+    def save(self, build: LastBuild) -> None:
         write_json(self._file, msgspec.to_builtins(build))
 
     def last(self) -> LastBuild | None:
@@ -38,11 +38,12 @@ class History:
         last = self.last()
         if not last:
             return ("it was not built here before",)
-        found = [
-            f"{part} {manifest.change_word(last.parts.get(part), inputs.parts.get(part))}"
-            for part in last.parts | inputs.parts
-            if last.parts.get(part) != inputs.parts.get(part)
-        ]
+        found = []
+        for part in last.parts | inputs.parts:
+            before = last.parts.get(part)
+            now = inputs.parts.get(part)
+            if before != now:
+                found.append(f"{part} {manifest.change_word(before, now)}")
         if any(reason.startswith("the library ") for reason in found):
             for name, change in manifest.changed_library_files(inputs).items():
                 found.append(f"{relative_name(inputs.cell.sketch.folder / name, root)} {change}")

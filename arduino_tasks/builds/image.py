@@ -15,14 +15,15 @@ class Image:
     def __init__(self, outputs: Iterable[Path]) -> None:
         paths = list(outputs)
         # An ELF file also holds debugging data, which is full of paths and never flashed.
-        self._parts = [part for path in filter(is_elf, paths) for _, part in _segments(path.read_bytes())]
+        self._parts: list[bytes] = []
+        for path in filter(is_elf, paths):
+            self._parts += [data for _, data in _segments(path.read_bytes())]
         if not self._parts:
-            self._parts = [
-                _from_hex(path.read_bytes()) if path.suffix == ".hex" else path.read_bytes() for path in paths
-            ]
+            self._parts = [_flashed_bytes(path) for path in paths]
 
     def search(self, pattern: re.Pattern[bytes]) -> Iterator[re.Match[bytes]]:
-        return (match for part in self._parts for match in pattern.finditer(part))
+        for part in self._parts:
+            yield from pattern.finditer(part)
 
     def mentions(self, folder: str | Path) -> bool:
         spellings = {text.encode(errors="surrogateescape") for text in (str(folder), Path(folder).as_posix())}
@@ -41,9 +42,11 @@ def loaded_part(elf: bytes) -> bytes:
 
 
 def _segments(elf: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each with its offset. Without pyelftools, whose import alone would add a tenth to the rebuild of one sketch."""
+    """Each loaded segment with its offset. Importing pyelftools would add a tenth to the rebuild of one sketch."""
     order = "<" if elf[5:6] == b"\1" else ">"
-    header, segment = ("28xI10xHH", "II8xI") if elf[4:5] == b"\1" else ("32xQ14xHH", "I4xQ16xQ")
+    is_32_bit = elf[4:5] == b"\1"
+    header = "28xI10xHH" if is_32_bit else "32xQ14xHH"
+    segment = "II8xI" if is_32_bit else "I4xQ16xQ"
     try:
         table, entry_size, count = struct.unpack_from(order + header, elf)
         for number in range(count):
@@ -54,5 +57,9 @@ def _segments(elf: bytes) -> Iterator[tuple[int, bytes]]:
         yield 0, elf
 
 
-def _from_hex(text: bytes) -> bytes:
-    return bytes.fromhex(b"".join(_HEX_DATA.findall(text)).decode())
+def _flashed_bytes(path: Path) -> bytes:
+    data = path.read_bytes()
+    if path.suffix != ".hex":
+        return data
+    digits = b"".join(_HEX_DATA.findall(data))
+    return bytes.fromhex(digits.decode())

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from arduino_tasks.builds.cache import cache_key
 from arduino_tasks.builds.dependencies import Dependencies
 from arduino_tasks.builds.digests import Snapshot, Tree, digest_of
@@ -64,7 +66,8 @@ class Inputs:
         return any(path in tree.stamps for tree in self.trees)
 
     def satisfy(self, dependencies: Dependencies) -> bool:
-        return dependencies.hold(self.snapshot, self.paths.local)
+        """Whether all that an earlier compile read is the same for these inputs."""
+        return dependencies.are_unchanged(self.snapshot, self.paths.local)
 
 
 class InputScanner:
@@ -136,27 +139,29 @@ class InputScanner:
             folders[f"{name} {folder.name}" if name in folders else name] = folder
         for folder in sorted(hardware.glob(f"*/{architecture}/")):
             folders[f"{folder.parent.name}:{architecture} in the sketchbook"] = folder
-        overall = [self.snapshot.file(str(top / "platform.txt")) for top in (packages, hardware)]
-        tools = [tool.relative_to(top).as_posix() for top in (packages, hardware) for tool in top.glob("*/tools/*/*")]
+        global_digests = [self.snapshot.file(str(top / "platform.txt")) for top in (packages, hardware)]
+        tools = []
+        for top in (packages, hardware):
+            tools += [tool.relative_to(top).as_posix() for tool in top.glob("*/tools/*/*")]
         if any(map(installs.needs_libraries, folders.values())):  # Their newest versions.
-            overall.append(self.snapshot.file(str(self._cli.data / "library_index.json")))
-        return self._installed_platforms(folders, overall, sorted(tools))
+            global_digests.append(self.snapshot.file(str(self._cli.data / "library_index.json")))
+        return self._installed_platforms(folders, global_digests, sorted(tools))
 
     def _installed_platforms(self, folders: Mapping[str, Path], *more: Iterable[str]) -> Installed:
         trees = {name: self.snapshot.tree(sources.platform_files, folder) for name, folder in folders.items()}
-        described = [
-            (tree.folder.name, tree.digest, installs.release(tree.folder).get("toolsDependencies"))
-            for tree in trees.values()
-        ]
+        described = []
+        for tree in trees.values():
+            tools = msgspec.to_builtins(installs.tools_of(tree.folder))
+            described.append((tree.folder.name, tree.digest, tools))
         return Installed(digest_of([described, more]), trees)
 
     def _read_libraries(self, pins: tuple[Library, ...] | None) -> Installed:
         """Those that a profile pins or, with no profile, all that arduino-cli may choose from."""
         folders = {pin.name: installs.library_folder(self._cli, pin) for pin in pins or ()}
         if pins is None:
-            shelves = {"": self._cli.sketchbook / "libraries", " of the IDE": self._cli.builtin_libraries}
-            for origin, shelf in shelves.items():
-                if shelf:
-                    folders |= {name + origin: shelf / name for name in entries(shelf) if not name.startswith(".")}
+            search_folders = {"": self._cli.sketchbook / "libraries", " of the IDE": self._cli.builtin_libraries}
+            for origin, parent in search_folders.items():
+                if parent:
+                    folders |= {name + origin: parent / name for name in entries(parent) if not name.startswith(".")}
         trees = {name: self.snapshot.tree(sources.library_files, folder) for name, folder in folders.items()}
         return Installed(digest_of([(name, tree.digest) for name, tree in trees.items()]), trees)

@@ -1,6 +1,6 @@
-"""The record beside the firmware: what it was built from, in a form that holds on any machine and has no secret.
+"""The manifest beside the firmware says what it was built from. It is valid on any machine and contains no secret.
 
-It holds the same inputs and dependencies as the cache's record. But the machine that tests is often not the one that
+It has the same inputs and dependencies as the cache's record. But the machine that tests is often not the one that
 built, so line ends do not count, and what lies outside the project is compared only where it exists.
 """
 
@@ -18,6 +18,7 @@ import msgspec
 from arduino_tasks.builds.dependencies import Dependencies, Reads
 from arduino_tasks.builds.digests import ABSENT, Snapshot, Tree, digest_of, file_digest
 from arduino_tasks.builds.inputs import Inputs
+from arduino_tasks.builds.path_map import folder_prefixes
 from arduino_tasks.files import read_record, relative_name
 from arduino_tasks.project import build_config, sources
 from arduino_tasks.project.model import Cell, Library
@@ -56,10 +57,19 @@ class Manifest(msgspec.Struct, frozen=True):
     lookups: Dependencies = Dependencies()
     installed: dict[str, str] = {}  # The installed platforms and libraries that were used.
     library_headers: list[str] = []  # The headers by which arduino-cli chose libraries from the sketchbook.
-    unknown: list[str] = []  # Why all this may not be all.
+    unknown: list[str] = []  # Why these dependencies may be incomplete.
+
+
+class _Board(msgspec.Struct, frozen=True):
+    """The fields of the manifest that come from the profile."""
+
+    fqbn: str
+    platforms: list[str]
+    libraries: list[str | dict[str, str]]
 
 
 def read(folder: Path) -> dict[str, Any]:
+    """The manifest unchecked, for the uses that must also accept one of another version."""
     return read_record(folder / FILE_NAME)
 
 
@@ -75,32 +85,21 @@ def load(folder: Path) -> Manifest | None:
 def make(inputs: Inputs, compiled: Compiled, root: Path) -> Manifest:
     scripts = compiled.command.scripts
     reads = compiled.reads
-    dependencies = compiled.dependencies
     cell = inputs.cell
-    folder = cell.sketch.folder
-    homes = tuple(f"{home.as_posix()}/" for home in (root, folder, *cell.profile.library_folders))
-    installed = _used_installs(inputs, reads)
-    not_ours = tuple(f"{home.as_posix()}/" for home in (compiled.command.cli.data, compiled.command.workspace.folder))
-    outside = set(map(inputs.paths.local, dependencies.files))
-
-    on_path = {Path(entry).absolute().as_posix() for entry in os.get_exec_path()} - {folder.as_posix()}
-
+    board = _board(cell)
     hashes = _declared_hashes(inputs, scripts.mention if scripts.groups else None)
-    elsewhere: dict[str, str] = {}
-    for path in {*reads.files, *outside}:
-        is_the_projects = path.startswith(homes)
-        if path not in reads.files and os.path.dirname(path) in on_path:
-            continue  # Such as the Python of the project's virtual environment, which a recipe names.
-        if not path.startswith(not_ours) and (is_the_projects or (path in outside and path in reads.files)):
-            digest = _text_hash(path, inputs.snapshot)
-            (hashes if is_the_projects and digest else elsewhere)[relative_name(path, folder)] = digest
+    project_hashes, elsewhere = _hashes_of_reads(inputs, compiled, root)
+    hashes |= project_hashes
+    installed = _used_installs(inputs, reads)
     rewritten = {name: inputs.sketch.files.get(name, ABSENT) for name in inputs.sketch.rewritten}
     firmware = {name: file_digest(path) for name, path in compiled.outputs.items()}
     return Manifest(
         schema_version=SCHEMA_VERSION,
         sketch=cell.sketch.main_file.name,
         profile=cell.profile.name,
-        **_board(cell),
+        fqbn=board.fqbn,
+        platforms=board.platforms,
+        libraries=board.libraries,
         defines=[name for name, _ in inputs.macros.defines],
         flags=list(inputs.macros.flags),
         sources={name: hashes[name] for name in sorted(hashes) if hashes[name] and name not in rewritten},
@@ -109,37 +108,72 @@ def make(inputs: Inputs, compiled: Compiled, root: Path) -> Manifest:
         rewritten=rewritten,
         define_digests={name: digest_of([firmware, value]) for name, value in inputs.macros.defines},
         elsewhere=dict(sorted(elsewhere.items())),
-        lookups=_relative_lookups(dependencies, inputs),
+        lookups=_relative_lookups(compiled.dependencies, inputs),
         installed={name: _installed_digest(name, tree, inputs) for name, tree in installed.items()},
         library_headers=[] if cell.profile.declared else _library_headers(reads),
         unknown=sorted(set(reads.unknown)),
     )
 
 
+def _hashes_of_reads(inputs: Inputs, compiled: Compiled, root: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """The digests of what the compile read: the project's files, and those that are outside it or were not found."""
+    cell = inputs.cell
+    folder = cell.sketch.folder
+    command = compiled.command
+    read_files = compiled.reads.files
+    project_prefixes = folder_prefixes([root, folder, *cell.profile.library_folders])
+    ignored_prefixes = folder_prefixes([command.cli.data, command.workspace.folder])
+    uncovered = {inputs.paths.local(path) for path in compiled.dependencies.files}  # By the cell's key.
+    program_folders = {Path(entry).absolute().as_posix() for entry in os.get_exec_path()} - {folder.as_posix()}
+
+    in_project = {}
+    elsewhere = {}
+    for path in {*read_files, *uncovered}:
+        if path.startswith(ignored_prefixes):
+            continue
+        was_read = path in read_files
+        if not was_read and os.path.dirname(path) in program_folders:
+            continue  # Such as the Python of the project's virtual environment, which a recipe names.
+        is_in_project = path.startswith(project_prefixes)
+        if is_in_project or (was_read and path in uncovered):
+            name = relative_name(path, folder)
+            digest = _text_hash(path, inputs.snapshot)
+            if is_in_project and digest:
+                in_project[name] = digest
+            else:
+                elsewhere[name] = digest
+    return in_project, elsewhere
+
+
 def differences(manifest: Manifest, inputs: Inputs, scripts: Callable[[], Scripts]) -> list[str]:
     """How the cell, as it is now, differs from what the firmware was built from."""
     folder = inputs.cell.sketch.folder
     board = _board(inputs.cell)
-    found = [f"the profile's `{key}` changed" for key in board if getattr(manifest, key) != board[key]]
+    found = []
+    for key in _Board.__struct_fields__:
+        if getattr(manifest, key) != getattr(board, key):
+            found.append(f"the profile's `{key}` changed")
     if manifest.disturbed:
         found.append("its sources changed while it was compiled")
 
     is_mentioned = (lambda name: scripts().mention(name)) if manifest.has_scripts else None
-    found += (f"{name} {change}" for name, change in _changed_sources(manifest, inputs, is_mentioned).items())
+    for name, change in _changed_sources(manifest, inputs, is_mentioned).items():
+        found.append(f"{name} {change}")
     for name, recorded in manifest.elsewhere.items():
         now = _text_hash(str(folder / name), inputs.snapshot)
         if now != recorded and (folder / name).parent.is_dir():
             found.append(f"{name} {change_word(recorded, now)}")
     for place, header in manifest.lookups.moved_headers(inputs.snapshot, lambda name: str(folder / name)):
         if (folder / place).is_dir():
-            was_there = place in manifest.lookups.found.get(header, ())
-            found.append(f"{relative_name(folder / place / header, folder)} {'is gone' if was_there else 'is new'}")
+            change = "is gone" if place in manifest.lookups.found.get(header, ()) else "is new"
+            found.append(f"{relative_name(folder / place / header, folder)} {change}")
     # A machine that only tests often lacks the secrets, so a define with no value here says nothing.
     for name, value in inputs.macros.defines:
         digest = digest_of([manifest.firmware, value])
         if value and manifest.define_digests.get(name, digest) != digest:
             found.append(f"the value of {name} changed")
-    return list(dict.fromkeys((*found, *_changed_installs(manifest, inputs))))
+    found += _changed_installs(manifest, inputs)
+    return list(dict.fromkeys(found))
 
 
 def changed_library_files(inputs: Inputs) -> dict[str, str]:
@@ -164,16 +198,20 @@ def _changed_sources(manifest: Manifest, inputs: Inputs, is_mentioned: Callable[
     for name, digest in manifest.rewritten.items():
         before[name] = digest
         now[name] = inputs.sketch.files.get(name, ABSENT)
-    return {name: change_word(before.get(name), now[name]) for name in sorted(now) if now[name] != before.get(name, "")}
+    changed = [name for name in sorted(now) if now[name] != before.get(name, ABSENT)]
+    return {name: change_word(before.get(name), now[name]) for name in changed}
 
 
 def _declared_hashes(inputs: Inputs, is_mentioned: Callable[[str], bool] | None) -> dict[str, str]:
     """`is_mentioned` is None if the platform has no scripts. Then only the compiler reads the sketch."""
     sketch = inputs.cell.sketch
-    paths = [path for tree in inputs.own_libraries for path in tree.stamps]
+    paths: list[str] = []
+    for library in inputs.own_libraries:
+        paths += library.stamps
     for path in inputs.sketch.stamps:
         name = relative_name(path, sketch.folder)
-        if sources.is_code(name) or name.startswith("src/") or ("/" not in name and name.endswith(_ALWAYS_COUNTED)):
+        is_always_counted = "/" not in name and name.endswith(_ALWAYS_COUNTED)
+        if sources.is_code(name) or name.startswith("src/") or is_always_counted:
             paths.append(path)
         elif is_mentioned:
             # Tests and CI leave reports beside a sketch between its build and its test.
@@ -191,11 +229,11 @@ def _installs(inputs: Inputs) -> dict[str, Tree]:
 def _used_installs(inputs: Inputs, reads: Reads) -> dict[str, Tree]:
     """A board's own platform counts even if the core is borrowed, and so no file of it is read."""
     own_platform = "the platform " + ":".join(inputs.cell.profile.fqbn.split(":")[:2])
-    offering = _offering(_library_headers(reads), inputs)
+    competing = _libraries_with(_library_headers(reads), inputs)
     return {
         name: tree
         for name, tree in _installs(inputs).items()
-        if name.startswith(own_platform) or name in offering or _was_searched(tree, reads)
+        if name.startswith(own_platform) or name in competing or _was_searched(tree, reads)
     }
 
 
@@ -214,19 +252,19 @@ def _library_headers(reads: Reads) -> list[str]:
     return sorted(found)
 
 
-def _offering(headers: list[str], inputs: Inputs) -> set[str]:
+def _libraries_with(headers: list[str], inputs: Inputs) -> set[str]:
     """The installed libraries that have one of these headers, and so compete with the one that was chosen."""
     names = {*headers, *(f"src/{header}" for header in headers)}
     return {f"the library {name}" for name, tree in inputs.libraries.trees.items() if not names.isdisjoint(tree.files)}
 
 
 def _changed_installs(manifest: Manifest, inputs: Inputs) -> Iterator[str]:
-    offering = _offering(manifest.library_headers, inputs)
+    competing = _libraries_with(manifest.library_headers, inputs)
     for name, tree in _installs(inputs).items():
         if name in manifest.installed and tree.files:
             if manifest.installed[name] != _installed_digest(name, tree, inputs):
                 yield f"{name} changed"
-        elif name in offering:
+        elif name in competing:
             yield f"{name} is new"
 
 
@@ -246,12 +284,15 @@ def _relative_lookups(dependencies: Dependencies, inputs: Inputs) -> Dependencie
     return Dependencies(headers=dependencies.headers, folders=relative(dependencies.folders), found=found)
 
 
-def _board(cell: Cell) -> dict[str, Any]:
-    libraries: list[object] = []
+def _board(cell: Cell) -> _Board:
+    libraries: list[str | dict[str, str]] = []
     for library in cell.profile.libraries:
-        is_pinned = isinstance(library, Library)
-        libraries.append(str(library) if is_pinned else {"dir": relative_name(str(library), cell.sketch.folder)})
-    return {"fqbn": cell.profile.fqbn, "platforms": list(map(str, cell.profile.platforms)), "libraries": libraries}
+        if isinstance(library, Library):
+            libraries.append(str(library))
+        else:
+            libraries.append({"dir": relative_name(library, cell.sketch.folder)})
+    platforms = [str(platform) for platform in cell.profile.platforms]
+    return _Board(cell.profile.fqbn, platforms, libraries)
 
 
 def _text_hash(path: str, snapshot: Snapshot) -> str:

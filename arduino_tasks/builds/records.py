@@ -1,4 +1,4 @@
-"""A cell's entry in the cache: its firmware, and the record that says when that is still right."""
+"""A cell's entry in the cache: its firmware, and the record that says whether that is still up to date."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 class FirmwareRecord(msgspec.Struct, frozen=True):
     files: dict[str, str]  # Digests by name.
     dependencies: Dependencies
-    places: dict[str, str]  # The folders whose paths the firmware may hold. It is not reused from anywhere else.
+    places: dict[str, str]  # The folders whose paths may be in the firmware. It is reused only from the same ones.
     sizes: dict[str, SectionSize]
     diagnostics: list[Diagnostic]
     uses_time: list[str]  # The project's files that may expand `__DATE__` or `__TIME__`.
     seconds: float
 
-    def holds(self, inputs: Inputs, root: Path, workspace: Path) -> bool:
+    def matches(self, inputs: Inputs, root: Path, workspace: Path) -> bool:
         if self.places and not self.places.items() <= all_places(inputs, root, workspace).items():
             return False
         return inputs.satisfy(self.dependencies)
@@ -34,13 +34,13 @@ def all_places(inputs: Inputs, root: Path, workspace: Path) -> dict[str, str]:
     return inputs.paths.folders | {"root": str(root), "workspace": str(workspace)}
 
 
-def places_held(compiled: Compiled, root: Path) -> dict[str, str]:
-    """`__FILE__` need not show in the image: it may be hashed, or its length taken."""
+def embedded_places(compiled: Compiled, root: Path) -> dict[str, str]:
+    """The folders whose paths may affect the firmware. `__FILE__` need not show in the image: it may be hashed."""
     workspace = compiled.command.workspace
     places = all_places(workspace.inputs, root, workspace.folder)
-    held = {}
+    embedded = {}
     for name, folder in places.items():
         prefix = f"{Path(folder).as_posix()}/"
         if compiled.image.mentions(folder) or any(path.startswith(prefix) for path in compiled.reads.use_own_path):
-            held[name] = folder
-    return held
+            embedded[name] = folder
+    return embedded

@@ -1,4 +1,4 @@
-"""What building a cell gave."""
+"""The result of building a cell."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class CellResult:
 
     @property
     def warnings(self) -> tuple[Diagnostic, ...]:
-        return tuple(it for it in self.diagnostics if it.severity == "warning")
+        return tuple(diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "warning")
 
 
 def cause_of(message: str) -> str:
@@ -72,5 +72,5 @@ def cause_of(message: str) -> str:
 
 
 def own_first(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """Each once. Those in the project's files, whose paths are relative, must not drown in a platform's."""
-    return sorted(dict.fromkeys(diagnostics), key=lambda it: os.path.isabs(it.file))
+    """The distinct diagnostics, with those in the project's files, whose paths are relative, before a platform's."""
+    return sorted(dict.fromkeys(diagnostics), key=lambda diagnostic: os.path.isabs(diagnostic.file))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ Result = TypeVar("Result")
 
 
 class Slots:
-    """The right to keep a core busy. arduino-cli gives its own back while it waits for us to compile."""
+    """Each busy program takes a slot. arduino-cli gives its slot back while it waits for us to compile."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -76,8 +77,9 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], worker
         return list(map(function, items))
     results: dict[int, Result] = {}
 
-    def job(number: int) -> Callable[[], None]:
-        return lambda: results.update({number: function(items[number])})
+    def run(number: int) -> None:
+        results[number] = function(items[number])
 
-    run_jobs(map(job, range(len(items))), min(workers, len(items)), on_abort=lambda: None)
+    jobs = [functools.partial(run, number) for number in range(len(items))]
+    run_jobs(jobs, min(workers, len(items)), on_abort=lambda: None)
     return [results[number] for number in range(len(items))]

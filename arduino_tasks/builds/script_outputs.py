@@ -50,11 +50,15 @@ class Watch:
         self._first_digests = {path: file_digest(path) for path in paths}
 
     def surround(self, groups: Iterable[str], pauses: Pauses) -> None:
-        for group in groups if self.paths else ():
-            pauses.before(group, self.look)
-            pauses.after(group, functools.partial(self.look, after_scripts=True))
+        """Check the files before and after each of these groups of recipes."""
+        if not self.paths:
+            return
+        for group in groups:
+            pauses.before(group, self.check)
+            pauses.after(group, functools.partial(self.check, after_scripts=True))
 
-    def look(self, *, after_scripts: bool = False) -> None:
+    def check(self, *, after_scripts: bool = False) -> None:
+        """Attribute each write since the last check to the scripts, or else to somebody else."""
         for path in self.paths:
             stamps = file_stamps(path)
             if stamps == self._stamps[path]:
@@ -89,17 +93,17 @@ class ScriptOutputs:
     def learn(self, inputs: Inputs, watch: Watch, written: set[str]) -> set[str]:
         """Note what the scripts did, and return those of the `written` files that they do not account for."""
         suspects = {path for path in written if folder_of(path, inputs) and not path.endswith(MAIN_SUFFIXES)}
-        excused = self._record(watch, suspects) if suspects else set()
-        self._suspects = suspects - excused
+        explained = self._record(watch, suspects) if suspects else set()
+        self._suspects = suspects - explained
         self._last_writes = dict(watch.by_scripts)
         for path in self._suspects - set(watch.paths):
             if not inputs.covers(path) and (self._is_installed(path) or not sources.is_code(path)):
                 self._last_writes[path] = Write(ABSENT, file_digest(path))
-        return written - excused
+        return written - explained
 
     def _record(self, watch: Watch, suspects: set[str]) -> set[str]:
         """Returns the files whose changes are the scripts'."""
-        excused = set()
+        explained = set()
         with self._cache.lock(_file(self._cache).name, "noting what a platform's scripts write"):
             originals = read_originals(self._cache)
             for path in suspects:
@@ -114,9 +118,9 @@ class ScriptOutputs:
                         known = _with_writes(known, filter(None, (self._last_writes.get(path), write)))
                     if is_trusted or write.before == write.after:
                         originals[path] = known
-                        excused.add(path)
+                        explained.add(path)
             write_json(_file(self._cache), originals)
-        return excused
+        return explained
 
     def _is_installed(self, path: str) -> bool:
         return Path(path).is_relative_to(self._data)
@@ -132,7 +136,8 @@ def _with_writes(known: dict[str, str], writes: Iterable[Write]) -> dict[str, st
     for write in writes:
         if write.before != write.after:
             known = known | {write.after: known.get(write.before, write.before)}
-    return dict(list(known.items())[-_MOST_DIGESTS:])
+    newest = list(known.items())[-_MOST_DIGESTS:]
+    return dict(newest)
 
 
 def _file(cache: Cache) -> Path:

@@ -1,4 +1,4 @@
-"""Gets a profile ready to compile or upload: installed, probed, and with the quickest safe data folder."""
+"""Gets a profile ready to compile or upload: installs it, reads its build properties, and picks its data folder."""
 
 from __future__ import annotations
 
@@ -40,34 +40,34 @@ class _Probed(msgspec.Struct, frozen=True):
 
 
 class ProfileInstaller:
-    def __init__(self, cli: Cli, cache: Cache, limit: Limit, tell: Callable[[str], None]) -> None:
+    def __init__(self, cli: Cli, cache: Cache, limit: Limit, report: Callable[[str], None]) -> None:
         self._cli = cli
         self._cache = cache
         self._limit = limit
-        self._tell = tell
-        self._turn = threading.RLock()
-        self._has_updated = False
-        self._known: dict[str, Setup] = {}
+        self._report = report
+        self._thread_lock = threading.RLock()
+        self._has_updated_index = False
+        self._setups: dict[str, Setup] = {}
         self._failures: dict[object, str] = {}
 
     def install(self, profile: Profile, group: ProcessGroup) -> bool:
         """Install what the profile pins. True if anything was missing."""
         if not installs.missing(self._cli, profile):
             return False
-        with self._changing(group, (profile.platforms, profile.index_libraries)):
+        with self._install_lock(group, (profile.platforms, profile.index_libraries)):
             try:
-                installs.install(self._cli, profile, group, self._limit, self._tell)
+                installs.install(self._cli, profile, group, self._limit, self._report)
             except installs.MissingLibraryError as error:
                 self._update_library_index(error, group)
-                installs.install(self._cli, profile, group, self._limit, self._tell)
+                installs.install(self._cli, profile, group, self._limit, self._report)
         return True
 
     def _update_library_index(self, error: TasksError, group: ProcessGroup) -> None:
-        """Once in a run. Platforms need none of this: arduino-cli fetches their indexes for each install."""
-        if self._has_updated:
+        """At most once in a run. Platforms need no update: arduino-cli fetches their indexes for each install."""
+        if self._has_updated_index:
             raise error
-        self._has_updated = True
-        self._tell("A pinned library is not in the library index. Updating it")
+        self._has_updated_index = True
+        self._report("A pinned library is not in the library index. Updating it")
         try:
             indexes.refresh(self._cli, indexes.library_index(self._cli), group, self._limit)
         except CancelledError:
@@ -85,19 +85,20 @@ class ProfileInstaller:
         probe_key = cache_key("setup", cli.version, cli.data, index, board)
         key = digest_of([probe_key, inputs.libraries.digest if profile.declared else None])
         if not self._is_ready(key, profile):
-            with self._changing(group, key):
+            with self._install_lock(group, key):
                 if not self._is_ready(key, profile):
-                    self._known[key] = self._prepare(probe_key, inputs, group)
-        return self._known[key]
+                    self._setups[key] = self._prepare(probe_key, inputs, group)
+        return self._setups[key]
 
     def _is_ready(self, key: str, profile: Profile) -> bool:
-        return key in self._known and shadow_data.serves(self._cli, profile, self._known[key].data)
+        return key in self._setups and shadow_data.serves(self._cli, profile, self._setups[key].data)
 
     def _prepare(self, key: str, inputs: Inputs, group: ProcessGroup) -> Setup:
         cli = self._cli
         profile = inputs.cell.profile
         data = cli.data
-        if obstacle := shadow_data.obstacle(cli, profile, (tree.folder for tree in inputs.platforms.trees.values())):
+        platform_folders = [tree.folder for tree in inputs.platforms.trees.values()]
+        if obstacle := shadow_data.obstacle(cli, profile, platform_folders):
             log.debug("%s: arduino-cli reads the whole library index, because %s", profile.fqbn, obstacle)
         else:
             data = self._cache.folder / "shadows" / digest_of(cli.data)[:8]
@@ -116,13 +117,13 @@ class ProfileInstaller:
             return []
         environment = {name: value for name, value in os.environ.items() if name not in gcc.INCLUDE_VARIABLES}
         command = [compiler, "-x", "c++", "-E", "-v", os.devnull]
-        timeout = self._cli.answer_limit.seconds
-        return gcc.listed_folders(group.run(command, timeout=timeout, env=environment, is_compiler=True).stderr)
+        done = group.run(command, timeout=self._cli.answer_limit.seconds, env=environment, is_compiler=True)
+        return gcc.listed_folders(done.stderr)
 
     @contextlib.contextmanager
-    def _changing(self, group: ProcessGroup, attempt: object) -> Iterator[None]:
+    def _install_lock(self, group: ProcessGroup, attempt: object) -> Iterator[None]:
         """Hold the install lock. What failed once in this run fails again at once, with the same words."""
-        with self._turn:
+        with self._thread_lock:
             if attempt in self._failures:
                 raise TasksError(self._failures[attempt])
             try:

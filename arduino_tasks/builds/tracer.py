@@ -48,20 +48,23 @@ class Recipe:
         """The names by which an `#include` could have found this file on the include path."""
         if path not in self._header_names:
             folders = _spellings((*(folder for _, folder in self.options.folders), *system_folders))
-            self._header_names[path] = {
-                spelling[slash.end() :]
-                for spelling in (path, gcc.slashed(os.path.normpath(path)))
-                for slash in re.finditer("/+", spelling)
-                if spelling[: slash.start()] in folders
-            }
+            names = set()
+            for spelling in (path, gcc.slashed(os.path.normpath(path))):
+                for slash in re.finditer("/+", spelling):
+                    if spelling[: slash.start()] in folders:
+                        names.add(spelling[slash.end() :])
+            self._header_names[path] = names
         return self._header_names[path]
 
 
 @functools.lru_cache(maxsize=64)
 def _spellings(folders: tuple[str, ...]) -> frozenset[str]:
-    """gcc shortens the paths of system headers."""
-    ways = (str, os.path.normpath, os.path.realpath)
-    return frozenset(gcc.slashed(spell(folder)) for folder in folders for spell in ways)
+    """Each folder as it is written, normalized and resolved, since gcc shortens the paths of system headers."""
+    spellings = set()
+    for folder in folders:
+        for spelling in (folder, os.path.normpath(folder), os.path.realpath(folder)):
+            spellings.add(gcc.slashed(spelling))
+    return frozenset(spellings)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ class Unit:
 
 @dataclass(frozen=True)
 class Traced:
+    """The result of compiling a unit, or of scanning it for library discovery."""
+
     ok: bool
     stderr: str
     reads: Reads = field(default_factory=Reads)
@@ -104,7 +109,7 @@ class Tracer:
         started = time.time_ns()
         if unit.recipe.is_scan:
             return self._scan(unit, snapshot, started)
-        done, files = self._run_with_list(unit, unit.target)
+        done, files = self._run_with_depfile(unit, unit.target)
         if done.returncode:
             return Traced(False, done.stderr)
         return Traced(True, done.stderr, self._reads(unit, files, snapshot, started))
@@ -113,48 +118,48 @@ class Tracer:
         """What a compile that arduino-cli began at `started` must have read."""
         if not unit.recipe.options.program:
             return Reads(unknown=[f"{os.path.basename(unit.recipe.words[0])} cannot list the files that it reads"])
-        done, files = self._run_with_list(unit, os.devnull, "-E")
+        done, files = self._run_with_depfile(unit, os.devnull, "-E")
         return self._reads(unit, [] if done.returncode else files, snapshot, started)
 
-    def never_meets(self, unit: Unit, names: Collection[str]) -> bool:
+    def never_uses(self, unit: Unit, names: Collection[str]) -> bool:
         """Whether the preprocessor gets through a unit with these names poisoned, which pasting cannot evade."""
         poison = self._scratch_file()
         Path(poison).write_bytes(os.fsencode("".join(f"#undef {name}\n#pragma GCC poison {name}\n" for name in names)))
         command = recipes.for_file(unit.recipe.words, unit.source, self._scratch_file())
         first_option = next((number for number, word in enumerate(command) if word.startswith(("-", "@"))), 1)
         command[first_option:first_option] = ["-include", poison]  # Before any other file that is forced in.
-        return (
-            self.run(gcc.with_options(command, "-E", "-MF", self._scratch_file(), "-M"), unit.recipe.cwd).returncode
-            == 0
-        )
+        command = gcc.with_options(command, "-E", "-MF", self._scratch_file(), "-M")
+        return self.run(command, unit.recipe.cwd).returncode == 0
 
-    def _run_with_list(self, unit: Unit, target: str, *more: str) -> tuple[subprocess.CompletedProcess[str], list[str]]:
-        """With `-MD`, because `-MMD` omits system headers and all that they include."""
-        listing = self._scratch_file()
+    def _run_with_depfile(
+        self, unit: Unit, target: str, *more: str
+    ) -> tuple[subprocess.CompletedProcess[str], list[str]]:
+        """Run a unit and list what it read. This uses `-MD`: `-MMD` omits system headers and all that they include."""
+        depfile_path = self._scratch_file()
         command = [word for word in recipes.for_file(unit.recipe.words, unit.source, target) if word != "-MMD"]
         if "-MMD" in unit.recipe.options.others and "-MMD" not in unit.recipe.words:  # It is in a response file.
-            command = gcc.with_options(command, "-Xpreprocessor", "-MD", "-Xpreprocessor", listing, *more)
+            command = gcc.with_options(command, "-Xpreprocessor", "-MD", "-Xpreprocessor", depfile_path, *more)
         else:
-            command = gcc.with_options(command, "-MD", "-MF", listing, *more)
+            command = gcc.with_options(command, "-MD", "-MF", depfile_path, *more)
         done = self.run(command, unit.recipe.cwd)
-        return done, _read_list(listing)
+        return done, _read_depfile(depfile_path)
 
     def _scan(self, unit: Unit, snapshot: Snapshot, started: int) -> Traced:
         """arduino-cli picks libraries by what `-MMD` lists. `-H` names the rest, even if a header is missing."""
-        listing = self._scratch_file()
-        done = self.run([*unit.command, "-MMD", "-MF", listing, "-H"], unit.recipe.cwd)
+        depfile_path = self._scratch_file()
+        done = self.run([*unit.command, "-MMD", "-MF", depfile_path, "-H"], unit.recipe.cwd)
         missing = None
         if done.returncode:
             missing = _INCLUDE_IN_ERROR.search(done.stderr) or _NAME_IN_ERROR.search(done.stderr)
         if done.returncode and not missing:
             return Traced(False, "")
-        listed = _absolute(_read_list(listing), unit.recipe.cwd)
+        listed = _absolute(_read_depfile(depfile_path), unit.recipe.cwd)
         files = [unit.source, *listed, *gcc.included_files(done.stderr)]
         is_complete = not self._forces_includes(unit, snapshot)  # `-H` omits what a forced header includes.
         if is_complete:
             files += unit.recipe.options.forced
         else:
-            files += self._run_with_list(unit, os.devnull)[1]
+            files += self._run_with_depfile(unit, os.devnull)[1]
         reads = self._reads(unit, files, snapshot, started)
         if not missing:
             one_for_each_folder = {os.path.dirname(path): path for path in listed}
@@ -176,7 +181,7 @@ class Tracer:
         reads = Reads(files={path: snapshot.file(path) for path in _absolute(files, recipe.cwd)})
         if self._has_own_system_headers(recipe, reads.files):
             # gcc names a system header by its real path, which would hide a symlink or a `..` that led there.
-            as_spelled = self._run_with_list(unit, os.devnull, "-E", "-fno-canonical-system-headers")[1]
+            as_spelled = self._run_with_depfile(unit, os.devnull, "-E", "-fno-canonical-system-headers")[1]
             reads.files |= {path: snapshot.file(path) for path in _absolute(as_spelled, recipe.cwd)}
         if not files:
             reads.unknown.append(f"the compiler did not list the files that {os.path.basename(source)} reads")
@@ -184,7 +189,7 @@ class Tracer:
         every_text = [*texts.values(), recipe.macro_text]
 
         # An `#include "..."` looks beside the file that holds it, and `-include` in the working folder.
-        own_files = [path for path in texts if not self.is_the_compilers(path)]
+        own_files = [path for path in texts if not self.is_system_path(path)]
         reads.folders = {path.rpartition("/")[0] for path in own_files}
         if relative := [name for name in recipe.options.forced if not os.path.isabs(name)]:
             reads.folders.add(gcc.slashed(recipe.cwd))
@@ -192,8 +197,8 @@ class Tracer:
         if not recipe.is_scan:
             if any(text.may_include_in_assembler for text in every_text):
                 self._add_assembler_reads(unit, reads, snapshot)
-            reads.use_own_path = _users(c_text.PATH_MACROS, own_files, texts, every_text)
-            reads.use_time = _users(c_text.TIME_MACROS, own_files, texts, every_text)
+            reads.use_own_path = _files_expanding(c_text.PATH_MACROS, own_files, texts, every_text)
+            reads.use_time = _files_expanding(c_text.TIME_MACROS, own_files, texts, every_text)
             if any(text.lines_with(b"__builtin_FILE") for text in every_text):  # As a default argument, it is anywhere.
                 reads.use_own_path.update(own_files)
         for path in reads.files.keys() - {source}:
@@ -211,7 +216,7 @@ class Tracer:
         own = (source_text(path, digest) for path, digest in files.items() if not path.startswith(installed))
         return any(text.lines_with(b"system_header") for text in own)
 
-    def is_the_compilers(self, path: str) -> bool:
+    def is_system_path(self, path: str) -> bool:
         return path.startswith(self._system_prefixes)
 
     @functools.cached_property
@@ -222,15 +227,15 @@ class Tracer:
         """Ask the assembler, in a compile of its own: under `-flto` it does not run before the link."""
         recipe = unit.recipe
         name = os.path.basename(unit.source)
-        listing = self._scratch_file()
+        depfile_path = self._scratch_file()
         command = recipes.for_file(recipe.words, unit.source, self._scratch_file())
-        command = gcc.with_options(command, "-fno-lto", "-Xassembler", "--MD", "-Xassembler", listing)
+        command = gcc.with_options(command, "-fno-lto", "-Xassembler", "--MD", "-Xassembler", depfile_path)
         done = self.run(command, recipe.cwd)
-        if done.returncode or not os.path.exists(listing):
+        if done.returncode or not os.path.exists(depfile_path):
             reads.unknown.append(f"the assembler cannot list the files that {name} includes")
             return
         reads.folders.add(gcc.slashed(recipe.cwd))  # The assembler looks there first.
-        for listed in _read_list(listing):
+        for listed in _read_depfile(depfile_path):
             [path] = _absolute([listed], recipe.cwd)
             # It also lists the source's bare name and the compiler's temporary file.
             if listed != name and snapshot.file(path):
@@ -250,8 +255,10 @@ class Tracer:
 
 def _add_probes(source: str, texts: list[SourceText], reads: Reads, snapshot: Snapshot) -> None:
     """No compiler lists the headers that `__has_include` did not find."""
+    names: set[str] = set()
     try:
-        names = {system.from_compiler(name) for text in texts for name in c_text.probed_headers(text, texts)}
+        for text in texts:
+            names.update(map(system.from_compiler, c_text.probed_headers(text, texts)))
     except c_text.UnknownHeaderError as error:
         reads.unknown.append(f"{os.path.basename(source)} looks for a header that we cannot name, in `{error}`")
         return
@@ -263,15 +270,15 @@ def _add_probes(source: str, texts: list[SourceText], reads: Reads, snapshot: Sn
     reads.headers |= reads.probed
 
 
-def _users(
+def _files_expanding(
     macros: Sequence[bytes], paths: list[str], texts: dict[str, SourceText], every_text: list[SourceText]
 ) -> set[str]:
     """Those of the files that may expand one of the macros, directly or through others."""
-    leading_there = c_text.macros_that_expand_to(macros, every_text)
-    return {path for path in paths if texts[path].expands(leading_there)}
+    all_macros = c_text.macros_that_expand_to(macros, every_text)
+    return {path for path in paths if texts[path].expands(all_macros)}
 
 
-def _read_list(path: str) -> list[str]:
+def _read_depfile(path: str) -> list[str]:
     try:
         return depfile.parse(system.from_compiler(Path(path).read_bytes()))
     except FileNotFoundError:

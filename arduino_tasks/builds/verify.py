@@ -1,4 +1,4 @@
-"""Compares the images of two builds, allowing for what differs between two right ones."""
+"""Compares the images of two builds, ignoring what differs between two correct builds of the same sources."""
 
 from __future__ import annotations
 
@@ -34,17 +34,17 @@ def judge(result: CellResult, record: FirmwareRecord, plain: Mapping[str, Path],
     theirs = FlashedFiles(plain)
     differing = ours.differing(theirs)
     if record.uses_time:
-        why_not = f"{abridged(record.uses_time)} uses the date or the time"
+        reason = f"{abridged(record.uses_time)} uses the date or the time"
     elif not differing:
         return replace(result, verification="equal")
     elif properties.uses_time or not ours.differing(theirs, ignore_time=True):
-        why_not = "its platform puts the date or the time into the image"
+        reason = "its platform puts the date or the time into the image"
     else:
         raise TasksError(
             f"Not verified: {abridged(differing)} differs from what `arduino-cli compile --clean` makes.\n"
             "Build with --clean. If it still differs, a script of the platform makes something new each time."
         )
-    return replace(result, verification="unverifiable", message=why_not)
+    return replace(result, verification="unverifiable", message=reason)
 
 
 class FlashedFiles:
@@ -69,11 +69,11 @@ class FlashedFiles:
         names = sorted(self._contents.keys() | other._contents.keys())
         differing = [name for name in names if self._contents.get(name) != other._contents.get(name)]
         programs = [name for name in differing if name in self._elf_names]
-        if ignore_time and programs and all(self._timeless(name) == other._timeless(name) for name in programs):
+        if ignore_time and programs and all(self._without_time(name) == other._without_time(name) for name in programs):
             return []
         return differing
 
-    def _timeless(self, name: str) -> bytes:
+    def _without_time(self, name: str) -> bytes:
         return _TIME.sub(b"", self._contents.get(name, b""))
 
 
@@ -83,9 +83,11 @@ def _without_hashes(data: bytes, elf_hashes: list[bytes]) -> bytes:
     for elf_hash in elf_hashes:
         for match in re.finditer(re.escape(elf_hash), data):
             cleared[match.start() : match.end()] = bytes(_SHA256)
-            if (checksum := _esp_checksum_offset(data, match.start() - _ESP_ELF_HASH)) is not None:
-                has_hash = data[match.start() - _ESP_ELF_HASH + _ESP_HEADER - 1] == 1
-                size = 1 + _SHA256 * has_hash
+            image_start = match.start() - _ESP_ELF_HASH
+            checksum = _esp_checksum_offset(data, image_start)
+            if checksum is not None:
+                has_hash = data[image_start + _ESP_HEADER - 1] == 1
+                size = 1 + _SHA256 if has_hash else 1
                 cleared[checksum : checksum + size] = bytes(size)
         cleared = cleared.replace(elf_hash.hex().encode(), b"")
     return bytes(cleared)

@@ -48,7 +48,7 @@ class Workspace:
     def paths(self) -> PathMap:
         return self.inputs.paths.extended({"build": self.build}, {self.sketch: "sketch", self.data: "data"})
 
-    def lay_out(self) -> None:
+    def prepare(self) -> None:
         remove(self.folder)
         self.build.mkdir(parents=True)
         self.temporary.mkdir()
@@ -56,7 +56,8 @@ class Workspace:
         if not cell.in_place:
             # Hooks are pointed at the user's folder, so only what arduino-cli itself copies is needed.
             tabs = [name for name in self.inputs.sketch.files if name.endswith(MAIN_SUFFIXES)]
-            for name in (*tabs, *(name for name, _ in sources.copied_files(cell.sketch.folder))):
+            others = [name for name, _ in sources.copied_files(cell.sketch.folder)]
+            for name in (*tabs, *others):
                 (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(cell.sketch.folder / name, self.sketch / name)
             stub_sketch.write_profile(self.sketch, cell.profile)
@@ -64,9 +65,11 @@ class Workspace:
     def outputs(self, upload_recipes: str) -> dict[str, Path]:
         """All that arduino-cli exports, and all that an upload may need."""
         main_file = self.inputs.cell.sketch.main_file.name
-        files = [
-            it for it in self.build.iterdir() if it.name.startswith(main_file) or not _NOT_FIRMWARE.fullmatch(it.name)
-        ]
-        uploaded = re.findall(r'\{build\.path\}[/\\]([^"\'\s:]+)', upload_recipes)
-        files += (self.build / it.replace("{build.project_name}", main_file) for it in uploaded if ".." not in it)
+        files = []
+        for path in self.build.iterdir():
+            if path.name.startswith(main_file) or not _NOT_FIRMWARE.fullmatch(path.name):
+                files.append(path)
+        for name in re.findall(r'\{build\.path\}[/\\]([^"\'\s:]+)', upload_recipes):
+            if ".." not in name:
+                files.append(self.build / name.replace("{build.project_name}", main_file))
         return {path.relative_to(self.build).as_posix(): path for path in sorted(files) if path.is_file()}

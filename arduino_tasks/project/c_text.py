@@ -123,7 +123,8 @@ def probed_headers(text: SourceText, texts: Collection[SourceText]) -> Iterator[
 def _operands(
     operator: bytes, users: Iterable[SourceText], texts: Collection[SourceText], seen: set[bytes]
 ) -> Iterator[bytes]:
-    for line in (line for text in users for line in text.lines_with(operator)):
+    """The header names that `users` pass to `operator`, which is `__has_include` or a macro that stands for it."""
+    for line in _lines_with(operator, users):
         definition = _DEFINE.match(line)
         parameters = _WORD.findall(definition[2] or b"") if definition else []
         for match in _whole_word(operator).finditer(line):
@@ -150,6 +151,12 @@ def _header_names(operand: bytes, line: bytes, texts: Collection[SourceText], se
     if operand in seen:
         return
     seen.add(operand)
-    for other in (other for text in texts for other in text.lines_with(operand)):
-        if (definition := _DEFINE.match(other)) and definition[1] == operand and definition[3].strip():
+    for other in _lines_with(operand, texts):
+        definition = _DEFINE.match(other)
+        if definition and definition[1] == operand and definition[3].strip():
             yield from _header_names(definition[3].strip(), line, texts, seen)
+
+
+def _lines_with(word: bytes, texts: Iterable[SourceText]) -> Iterator[bytes]:
+    for text in texts:
+        yield from text.lines_with(word)

@@ -19,8 +19,8 @@ from arduino_tasks.project.model import Cell
 from arduino_tasks.project.reach import Reach, may_read
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
-_STEERS_BUILDS = re.compile(r"(?:boards|platform|programmers)(?:\.local)?\.txt|arduino-cli\.yaml|.*\.(?:ld|a|so)")
-_IN_TOOLCHAINS = ("platform.txt", "package_index.json")  # What marks a platform, and arduino-cli's data folder.
+_BUILD_CONFIGURATION = re.compile(r"(?:boards|platform|programmers)(?:\.local)?\.txt|arduino-cli\.yaml|.*\.(?:ld|a|so)")
+_TOOLCHAIN_MARKERS = ("platform.txt", "package_index.json")  # What marks a platform, and arduino-cli's data folder.
 _DOCUMENT = re.compile(
     r"""(?: (?:.*/)? (?:readme|change(?:log|s)|licen[cs]e|copying|notice|contributing|authors|code_of_conduct)
             (?:[.-]\w+)?? (?:\.(?:md|rst|adoc|txt))?
@@ -31,6 +31,8 @@ _DOCUMENT = re.compile(
 
 
 class Changes:
+    """The paths that differ from a git ref, and the cells that they can affect."""
+
     def __init__(self, root: Path, ref: str, all_cells: Sequence[Cell]) -> None:
         try:
             self._top = git.top_level(root)
@@ -43,32 +45,35 @@ class Changes:
         self._root = root
         self._cells = all_cells
         self._sketches = {cell.sketch.folder for cell in all_cells}
-        self._libraries = {folder for cell in all_cells for folder in cell.profile.library_folders}
+        self._libraries: set[Path] = set()
+        for cell in all_cells:
+            self._libraries.update(cell.profile.library_folders)
         self._sketch_reach = functools.lru_cache(maxsize=16)(self._read_sketch)
         self._library_reach = functools.cache(self._read_library)
         self._reaches_any_cell = functools.cache(self._may_reach_any_cell)
         self._leaves_repository = functools.lru_cache(maxsize=64)(self._reaches_outside)
-        self._python_of = functools.cache(self._read_python)
+        self._test_source = functools.cache(self._read_test_source)
 
     def affect(self, cell: Cell) -> bool:
         cause = next((path for path in self._paths if self._may_change(cell, path)), None)
         if cause:
             log.debug("%s is selected, because %s changed", cell.id, cause)
-        return cause is not None or self._is_partly_unseen(cell)
+        return cause is not None or self._reads_outside_repository(cell)
 
     def affect_tests_of(self, cell: Cell) -> bool:
         """A test can open any file. It is taken to leave alone only documents, and other sketches and libraries."""
         peers = (other for other in self._cells if other.sketch.folder.parent == cell.sketch.folder)
-        return any(map(self.affect, (cell, *peers))) or any(self._may_be_opened(cell, path) for path in self._paths)
+        if self.affect(cell) or any(self.affect(peer) for peer in peers):
+            return True
+        return any(self._may_be_opened(cell, path) for path in self._paths)
 
     def _may_change(self, cell: Cell, path: Path) -> bool:
-        return (
-            self._is_declared_input(cell, path)
-            or self._reaches_any_cell(path)
-            # Without a pin, arduino-cli takes libraries and platforms from folders that may lead into the repository.
-            or (not cell.profile.pinned and not self._is_known_harmless(path))
-            or may_read(self._reaches(cell), path, may_be_on_include_path=not self._is_in_example(path))
-        )
+        if self._is_declared_input(cell, path) or self._reaches_any_cell(path):
+            return True
+        # Without a pin, arduino-cli takes libraries and platforms from folders that may lead into the repository.
+        if not cell.profile.pinned and not self._is_known_harmless(path):
+            return True
+        return may_read(self._reaches(cell), path, may_be_on_include_path=not self._is_in_example(path))
 
     def _is_declared_input(self, cell: Cell, path: Path) -> bool:
         """The same files as in the cell's key in the cache, but also those that are gone."""
@@ -85,10 +90,7 @@ class Changes:
             is_own = sources.is_sketch_input(name) and not self._is_hidden_document(path)
             if is_own or rules.MARKER.fullmatch(name):
                 return True
-        for library in cell.profile.library_folders:
-            if (name := self._name_within(library, path)) and sources.is_library_input(library, name):
-                return True
-        return False
+        return any(self._is_in_library(library, path) for library in cell.profile.library_folders)
 
     def _may_reach_any_cell(self, path: Path) -> bool:
         if path in (self._root / "pyproject.toml", self._root / "noxfile.py") or path.name == ".gitattributes":
@@ -97,44 +99,48 @@ class Changes:
             return not self._is_in_example(path)
         if self._is_known_harmless(path):
             return False
-        within = (folder for folder in path.parents if folder.is_relative_to(self._top))
-        if any((folder / mark).exists() for folder in within for mark in _IN_TOOLCHAINS):
-            return True
-        is_stray = not any(self._is_in_library(library, path) for library in self._libraries)
-        return is_stray and bool(_STEERS_BUILDS.fullmatch(path.name) or sources.is_code(path.name))
+        for folder in path.parents:
+            if folder.is_relative_to(self._top) and any((folder / name).exists() for name in _TOOLCHAIN_MARKERS):
+                return True
+        is_stray = not self._is_in_any_library(path)
+        return is_stray and bool(_BUILD_CONFIGURATION.fullmatch(path.name) or sources.is_code(path.name))
 
     def _is_known_harmless(self, path: Path) -> bool:
         """Whether only a cell that owns this path, or names it, can depend on it."""
-        if self._is_in_example(path) and not _STEERS_BUILDS.fullmatch(path.name):
-            return not any(self._is_in_library(library, path) for library in self._libraries)
+        if self._is_in_example(path) and not _BUILD_CONFIGURATION.fullmatch(path.name):
+            return not self._is_in_any_library(path)
         is_configuration = path.name in (*FILE_NAMES, ".env") or not sources.is_sketch_input(path.name)
         return is_configuration or path.suffix == ".ino" or self._is_document(path)
 
     def _may_be_opened(self, cell: Cell, path: Path) -> bool:
+        """Whether the cell's tests may read or import this path."""
         folder = cell.sketch.folder
         owner = self._sketch_of(path)
         if path.is_relative_to(folder) and (owner == folder or not self._is_apart_from(folder, owner)):
             return True
         if self._is_document(path):
-            return path.name.encode() in self._python_of(folder)
+            return path.name.encode() in self._test_source(folder)
         if owner and not folder.is_relative_to(owner):
             if path.suffix == ".py" and path.name != "conftest.py":  # It can be imported by its bare name.
-                return path.stem.encode() in self._python_of(folder)
-            return owner.name.encode() in self._python_of(folder)
-        is_compiled = any(self._is_in_library(library, path) for library in self._libraries)
-        return not (is_compiled and sources.is_code(path.name)) or path.name.encode() in self._python_of(folder)
+                return path.stem.encode() in self._test_source(folder)
+            return owner.name.encode() in self._test_source(folder)
+        if self._is_in_any_library(path) and sources.is_code(path.name):
+            return path.name.encode() in self._test_source(folder)
+        return True
 
     def _is_apart_from(self, folder: Path, other: Path | None) -> bool:
         """Whether a sketch within this one has nothing to do with it, as the examples of a root that is a sketch."""
         return folder in (self._top, self._root) and other is not None and not other.name.startswith("peer_")
 
-    def _read_python(self, folder: Path) -> bytes:
+    def _read_test_source(self, folder: Path) -> bytes:
         """The text of a sketch's tests, and of the modules beside and above them."""
-        folders = (above for above in (folder, *folder.parents) if above.is_relative_to(self._top))
-        files = {*map(Path, sources.test_files(folder)), *(file for above in folders for file in above.glob("*.py"))}
+        files = {Path(file) for file in sources.test_files(folder)}
+        for above in (folder, *folder.parents):
+            if above.is_relative_to(self._top):
+                files.update(above.glob("*.py"))
         return b"\n".join(file.read_bytes() for file in files if file.is_file())
 
-    def _is_partly_unseen(self, cell: Cell) -> bool:
+    def _reads_outside_repository(self, cell: Cell) -> bool:
         """git cannot tell whether a file outside the repository has changed."""
         folders = (cell.sketch.folder, *cell.profile.library_folders)
         if not all(folder.is_relative_to(self._top) for folder in folders):
@@ -175,6 +181,9 @@ class Changes:
     def _is_in_library(self, library: Path, path: Path) -> bool:
         name = self._name_within(library, path)
         return name is not None and sources.is_library_input(library, name)
+
+    def _is_in_any_library(self, path: Path) -> bool:
+        return any(self._is_in_library(library, path) for library in self._libraries)
 
     def _is_document(self, path: Path) -> bool:
         tops = (top for top in (self._top, self._root) if path.is_relative_to(top))

@@ -24,7 +24,7 @@ def is_generated(folder_name: str, names: Collection[str]) -> bool:
 
 
 def entries(folder: str | Path) -> dict[str, os.DirEntry[str]]:
-    """What a folder holds, by name and in order. A folder that is gone holds nothing."""
+    """The entries of a folder, sorted by name. A folder that does not exist has none."""
     try:
         with os.scandir(folder) as found:
             return {entry.name: entry for entry in sorted(found, key=lambda entry: entry.name)}
@@ -47,13 +47,17 @@ def find_sketches(root: Path, ignored: Collection[Path] = ()) -> Iterator[Path]:
         if real in seen or not os.access(folder, os.R_OK | os.X_OK):
             continue
         seen.add(real)
-        held = entries(folder)
-        if folder != root and is_generated(folder.name, held):
+        contents = entries(folder)
+        if folder != root and is_generated(folder.name, contents):
             continue
-        if (name := main_file_name(os.path.basename(real), held)) and folder / name not in ignored:
+        name = main_file_name(os.path.basename(real), contents)
+        if name and folder / name not in ignored:
             yield folder / name
-        for entry in reversed(held.values()):
-            if entry.name.startswith(".") or not is_folder(entry) or (child := folder / entry.name) in ignored:
+        for entry in reversed(contents.values()):
+            if entry.name.startswith(".") or not is_folder(entry):
+                continue
+            child = folder / entry.name
+            if child in ignored:
                 continue
             if not entry.is_symlink():
                 folders.append(child)

@@ -1,4 +1,4 @@
-"""The words of the design as types: sketch, profile, cell and problem."""
+"""The basic types: a sketch, a profile, a cell (one sketch with one profile), and the matrix of all cells."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Profile:
     protocol: str | None = None
     port_config: tuple[tuple[str, str], ...] = ()
     programmer: str | None = None
-    declared: bool = True  # False for the stand-in of a sketch with only `default_fqbn`.
+    declared: bool = True  # False for the profile that we make up for a sketch with only `default_fqbn`.
 
     @property
     def pinned(self) -> bool:

@@ -43,13 +43,14 @@ class Reach:
         seen = set()
         while pending:
             file = pending.pop()
-            if (real := os.path.realpath(file)) not in seen and os.path.isfile(real):
+            real = os.path.realpath(file)
+            if real not in seen and os.path.isfile(real):
                 seen.add(real)
                 pending += self._read(file)
 
     @functools.cached_property
     def words(self) -> frozenset[bytes]:
-        """Those in code and in strings."""
+        """The words in the code and in its strings."""
         return frozenset().union(*(re.findall(rb"\w+", text.code) for text in self._texts))
 
     @functools.cached_property
@@ -73,18 +74,21 @@ class Reach:
             self.has_computed_name |= not name
             if name and not (quoted and os.path.isfile(file.parent / name)):  # That one is found first.
                 self.names.add(name.lower())
-            yield from self._note(file, name)
+            yield from self._add_paths(file, name)
         is_options = file.name.endswith(_OPTION_FILES)
         self.has_computed_name |= is_options and _NAMES_A_FILE.search(text.raw) is not None
         for start, rest in _LEAVING.findall(text.raw if is_options else text.code):  # ESP8266's are in a comment.
             name = os.fsdecode(start + rest)
             if is_options:
-                self.folders.update(target.resolve() for target in self._note(file, name))
+                self.folders.update(target.resolve() for target in self._add_paths(file, name))
             if sources.is_code(name):
-                yield from self._note(file, name)
+                yield from self._add_paths(file, name)
 
-    def _note(self, file: Path, name: str) -> list[Path]:
-        targets = [folder / name for folder in (file.parent, *self._include_path) if name and "\0" not in name]
+    def _add_paths(self, file: Path, name: str) -> list[Path]:
+        """Add and return each path that a name in `file` may stand for."""
+        if not name or "\0" in name:
+            return []
+        targets = [folder / name for folder in (file.parent, *self._include_path)]
         for target in targets:
             self.paths |= _with_links(target)
         return targets
@@ -97,7 +101,8 @@ def may_read(reaches: Sequence[Reach], path: Path, *, may_be_on_include_path: bo
         if reach.is_unbounded or path in reach.paths_and_parents or not reach.folders.isdisjoint(path.parents):
             return True
         for name in reach.names:
-            if (may_be_on_include_path or "../" in name) and lowered.endswith("/" + name.rpartition("../")[2]):
+            can_be_found = may_be_on_include_path or "../" in name
+            if can_be_found and lowered.endswith("/" + name.rpartition("../")[2]):
                 return True
     if not any(reach.has_computed_name for reach in reaches):
         return False
@@ -113,7 +118,10 @@ def _with_links(path: Path) -> set[Path]:
     while pending:
         start = pending.pop()
         for step in (start, *start.parents):
-            if os.path.islink(step) and (link := Path(os.path.realpath(step.parent), step.name)) not in found:
+            if not os.path.islink(step):
+                continue
+            link = Path(os.path.realpath(step.parent), step.name)
+            if link not in found:
                 found.add(link)
                 pending.append(link.parent / os.readlink(link))
     return found

@@ -13,7 +13,7 @@ MARKER = re.compile(r"\.(.+)\.test\.(?:skip|only)")
 
 
 def exclusion(sketch_id: str, profile: str, markers: list[str], rules: Iterable[Rule]) -> str | None:
-    """Marker files decide first. After them, the last rule that matches has its way."""
+    """Why a cell is left out, or None. The last rule that matches decides, and marker files do if none matches."""
     reason = None
     only = [name for name in markers if name.endswith(".only")]
     if f".{profile}.test.skip" in markers:
@@ -21,6 +21,7 @@ def exclusion(sketch_id: str, profile: str, markers: list[str], rules: Iterable[
     elif only and f".{profile}.test.only" not in only:
         reason = ", ".join(only)
     for rule in rules:
-        if any(fnmatch.fnmatchcase(profile, it) for it in rule.profiles) and matches_any(sketch_id, rule.sketches):
+        matches_profile = any(fnmatch.fnmatchcase(profile, pattern) for pattern in rule.profiles)
+        if matches_profile and matches_any(sketch_id, rule.sketches):
             reason = None if rule.allow else rule.reason
     return reason

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,10 +12,10 @@ from pathlib import Path
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
 from arduino_tasks.files import relative_name
 from arduino_tasks.project import patterns, shards, versions
-from arduino_tasks.project.model import Matrix
+from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.project.repository import Project
 
-Test = Callable[[str, str | None], bool]  # Of a sketch's id and a profile. No profile means the whole sketch.
+Filter = Callable[[str, str | None], bool]  # Of a sketch's id and a profile. No profile means the full_matrix sketch.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,19 +35,20 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
 
     Only `changed`, `shard` and the project's own rules may leave it with no cell to build and no problem.
     """
-    whole = project.matrix()
-    members = _members(whole)
+    full_matrix = project.matrix()
+    members = _members(full_matrix)
     if not members:
         raise TasksError(f"No sketch found below {project.root}. A sketch is a folder Name with a file Name.ino.")
-    matrix = whole
+    start = start or project.root
+    matrix = full_matrix
     if selection.paths:
-        wanted = [_test(project.root, start or project.root, path, members) for path in selection.paths]
-        matrix = _keep(matrix, lambda sketch, profile: any(test(sketch, profile) for test in wanted))
+        wanted = [_parse_filter(project.root, start, path, members) for path in selection.paths]
+        matrix = _keep(matrix, lambda sketch, profile: any(accepts(sketch, profile) for accepts in wanted))
     if selection.profiles:
         _check_profiles(selection.profiles, _members(matrix))
         matrix = _keep(matrix, lambda _, profile: profile is None or profile in selection.profiles)
     for path in selection.exclude:
-        matrix = _without(matrix, _test(project.root, start or project.root, path, members))
+        matrix = _without(matrix, _parse_filter(project.root, start, path, members))
     if not matrix.cells and not matrix.problems:
         if matrix.boardless:
             names = abridged(sketch.id for sketch in matrix.boardless)
@@ -55,37 +57,46 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
 
     overrides = versions.parse(selection.platforms, selection.libraries)
     versions.check_used(overrides, matrix.cells)
-    cells = [variant for cell in matrix.cells for variant in versions.variants(cell, overrides)]
+    cells: list[Cell] = []
+    for cell in matrix.cells:
+        cells += versions.variants(cell, overrides)
     if selection.changed:
         from arduino_tasks.project.changes import Changes
 
-        changes = Changes(project.root, selection.changed, whole.cells)
-        cells = list(filter(changes.affect_tests_of if selection.for_tests else changes.affect, cells))
+        changes = Changes(project.root, selection.changed, full_matrix.cells)
+        is_affected = changes.affect_tests_of if selection.for_tests else changes.affect
+        cells = [cell for cell in cells if is_affected(cell)]
     if selection.shard:
-        number, count = selection.shard
-        mine = {cell.id for cell in shards.split([it for it in cells if not it.excluded], count)[number - 1]}
-        cells = [cell for cell in cells if cell.id in mine or (cell.excluded and number == 1)]
+        cells = _shard(cells, *selection.shard)
     return replace(matrix, cells=tuple(cells))
 
 
+def _shard(cells: list[Cell], number: int, count: int) -> list[Cell]:
+    """The first shard also gets the excluded cells, so that one report lists them."""
+    wanted = [cell for cell in cells if not cell.excluded]
+    ids = {cell.id for cell in shards.split(wanted, count)[number - 1]}
+    return [cell for cell in cells if cell.id in ids or (cell.excluded and number == 1)]
+
+
 def _members(matrix: Matrix) -> list[tuple[str, str | None]]:
-    return [
-        *((cell.sketch.id, cell.profile.name) for cell in matrix.cells),
-        *((problem.sketch, problem.profile) for problem in matrix.problems),
-        *((sketch.id, None) for sketch in matrix.boardless),
-    ]
+    """The sketch and the profile of all that can be selected: cells, problems and sketches with no board."""
+    members: list[tuple[str, str | None]] = []
+    members += [(cell.sketch.id, cell.profile.name) for cell in matrix.cells]
+    members += [(problem.sketch, problem.profile) for problem in matrix.problems]
+    members += [(sketch.id, None) for sketch in matrix.boardless]
+    return members
 
 
-def _keep(matrix: Matrix, test: Test) -> Matrix:
+def _keep(matrix: Matrix, accepts: Filter) -> Matrix:
     return Matrix(
-        tuple(cell for cell in matrix.cells if test(cell.sketch.id, cell.profile.name)),
-        tuple(problem for problem in matrix.problems if test(problem.sketch, problem.profile)),
-        tuple(sketch for sketch in matrix.boardless if test(sketch.id, None)),
+        tuple(cell for cell in matrix.cells if accepts(cell.sketch.id, cell.profile.name)),
+        tuple(problem for problem in matrix.problems if accepts(problem.sketch, problem.profile)),
+        tuple(sketch for sketch in matrix.boardless if accepts(sketch.id, None)),
     )
 
 
-def _without(matrix: Matrix, test: Test) -> Matrix:
-    return _keep(matrix, lambda sketch, profile: not test(sketch, profile))
+def _without(matrix: Matrix, accepts: Filter) -> Matrix:
+    return _keep(matrix, lambda sketch, profile: not accepts(sketch, profile))
 
 
 def _check_profiles(names: Sequence[str], members: list[tuple[str, str | None]]) -> None:
@@ -95,20 +106,22 @@ def _check_profiles(names: Sequence[str], members: list[tuple[str, str | None]])
             raise TasksError(f"No selected sketch has the profile `{name}`.{did_you_mean(name, known)}")
 
 
-def _test(root: Path, start: Path, text: str, members: list[tuple[str, str | None]]) -> Test:
+def _parse_filter(root: Path, start: Path, text: str, members: list[tuple[str, str | None]]) -> Filter:
     """The first reading of `text` that selects something: a path or glob, or else one with `:profile` after it."""
     sketches = {sketch for sketch, _ in members}
     place = text.partition("::")[0]  # A pytest node id selects the sketch of its file.
     if found := _sketches(root, start, place, sketches):
         return lambda sketch, _: sketch in found
-    for colon in (index for index, character in enumerate(place) if character == ":"):
-        found, name = _sketches(root, start, place[:colon], sketches), place[colon + 1 :]
-        if any(sketch in found and profile in (name, None) for sketch, profile in members):
-            return functools.partial(_is_cell, found, name)
-    known = {f"{sketch}:{profile}" for sketch, profile in members if profile} if ":" in place else sketches
-    if "/" not in place and ":" not in place:
-        known = {sketch.rpartition("/")[2] for sketch in sketches}
-    raise TasksError(f"`{text}` matches no {'cell' if ':' in place else 'sketch'}.{did_you_mean(place, known)}")
+    for colon in re.finditer(":", place):
+        found = _sketches(root, start, place[: colon.start()], sketches)
+        is_cell = functools.partial(_is_cell, found, place[colon.end() :])
+        if any(is_cell(sketch, profile) for sketch, profile in members):
+            return is_cell
+    if ":" in place:
+        cell_ids = {f"{sketch}:{profile}" for sketch, profile in members if profile}
+        raise TasksError(f"`{text}` matches no cell.{did_you_mean(place, cell_ids)}")
+    known = sketches if "/" in place else {sketch.rpartition("/")[2] for sketch in sketches}
+    raise TasksError(f"`{text}` matches no sketch.{did_you_mean(place, known)}")
 
 
 def _is_cell(sketches: set[str], name: str, sketch: str, profile: str | None) -> bool:
@@ -121,7 +134,9 @@ def _sketches(root: Path, start: Path, text: str, sketches: set[str]) -> set[str
         if found := {sketch for sketch in sketches if patterns.matches(sketch, f"./{name}")}:
             return found
         if (root / name).exists() and not name.startswith(".."):  # A file within a sketch.
-            holders = (parent.as_posix() for parent in Path(name).parents)
-            if holder := next((it for it in holders if it in sketches), None):
-                return {holder}
-    return {sketch for sketch in sketches if patterns.matches(sketch, text)} if text else set()
+            for parent in Path(name).parents:
+                if parent.as_posix() in sketches:
+                    return {parent.as_posix()}
+    if not text:
+        return set()
+    return {sketch for sketch in sketches if patterns.matches(sketch, text)}

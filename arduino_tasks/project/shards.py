@@ -23,20 +23,20 @@ def split(cells: Sequence[Cell], count: int) -> list[list[Cell]]:
     ordered = sorted(cells, key=lambda cell: (cell.profile.name, cell.versions, cell.id))
     groups = [list(group) for _, group in itertools.groupby(ordered, lambda cell: (cell.profile.name, cell.versions))]
     groups.sort(key=len, reverse=True)
-    even = len(cells) / count
+    even_size = len(cells) / count
 
-    whole: list[list[Cell]] = [[] for _ in range(count)]
+    unsplit: list[list[Cell]] = [[] for _ in range(count)]
     for group in groups:
-        min(whole, key=len).extend(group)
-    if all(abs(len(shard) - even) <= TOLERANCE * even for shard in whole):
-        return whole
+        min(unsplit, key=len).extend(group)
+    if all(abs(len(shard) - even_size) <= TOLERANCE * even_size for shard in unsplit):
+        return unsplit
 
     # Cut the row of cells evenly, and move each cut to the end of a profile if one is near.
     ends = list(itertools.accumulate(map(len, groups)))
     cuts = [0]
     for number in range(1, count):
-        near = (end for end in ends if abs(end - number * even) <= TOLERANCE / 2 * even - 0.5)
-        cuts.append(next(near, round(number * even)))
+        near = (end for end in ends if abs(end - number * even_size) <= TOLERANCE / 2 * even_size - 0.5)
+        cuts.append(next(near, round(number * even_size)))
     row = list(itertools.chain.from_iterable(groups))
     return [row[start:end] for start, end in itertools.pairwise([*cuts, len(row)])]
 
@@ -56,13 +56,13 @@ def plan(cells: Sequence[Cell], most: int, *, exactly: bool) -> list[list[Cell]]
         return _core_cost(boards[board][0]) + len(boards[board]) / pieces[board]
 
     def may_split(board: Board) -> bool:
-        least = 1 if exactly and sum(pieces.values()) < most else _core_cost(boards[board][0])
-        return pieces[board] < most and len(boards[board]) // (pieces[board] + 1) >= least
+        smallest_piece = 1 if exactly and sum(pieces.values()) < most else _core_cost(boards[board][0])
+        return pieces[board] < most and len(boards[board]) // (pieces[board] + 1) >= smallest_piece
 
-    best = _deal(boards, pieces, most)
+    best = _distribute(boards, pieces, most)
     while splittable := list(filter(may_split, pieces)):
         pieces[max(splittable, key=longest_piece)] += 1
-        jobs = _deal(boards, pieces, most)
+        jobs = _distribute(boards, pieces, most)
         if len(jobs) > len(best) or max(map(_cost, jobs)) < max(map(_cost, best)):
             best = jobs
         if sum(pieces.values()) >= most + len(boards):
@@ -70,7 +70,7 @@ def plan(cells: Sequence[Cell], most: int, *, exactly: bool) -> list[list[Cell]]
     return best
 
 
-def _deal(boards: Mapping[Board, list[Cell]], pieces: Mapping[Board, int], count: int) -> list[list[Cell]]:
+def _distribute(boards: Mapping[Board, list[Cell]], pieces: Mapping[Board, int], count: int) -> list[list[Cell]]:
     """The longest piece first, each to the job that is shortest so far."""
     parts = [cells[start :: pieces[board]] for board, cells in boards.items() for start in range(pieces[board])]
     jobs: list[list[Cell]] = [[] for _ in range(min(count, len(parts)))]

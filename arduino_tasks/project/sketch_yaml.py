@@ -52,12 +52,14 @@ def read(path: Path, label: str) -> SketchFile:
     )
 
 
-def still_holds(path: Path, profile: Profile) -> bool:
+def still_has_profile(path: Path, profile: Profile) -> bool:
     """Whether arduino-cli, looking in the folder of `path` now, would find this profile."""
+    candidates = (path.with_name(name) for name in FILE_NAMES)
+    if next(filter(Path.is_file, candidates), None) != path:
+        return False
     try:
-        now = next(it for name in FILE_NAMES if (it := path.with_name(name)).is_file())
-        return now == path and profile in read(path, path.name).profiles
-    except (TasksError, StopIteration):
+        return profile in read(path, path.name).profiles
+    except TasksError:
         return False
 
 
@@ -75,7 +77,8 @@ def pin_nodes(text: str) -> Iterator[tuple[Node, str, str | None]]:
 def _with_folders(profile: Profile, real: dict[Path, Path]) -> Profile:
     if not profile.library_folders:
         return profile
-    return replace(profile, libraries=tuple(real[it] if isinstance(it, Path) else it for it in profile.libraries))
+    libraries = [real[library] if isinstance(library, Path) else library for library in profile.libraries]
+    return replace(profile, libraries=tuple(libraries))
 
 
 @functools.lru_cache(maxsize=256)  # Large repositories hold hundreds of copies of a few files.
@@ -116,20 +119,20 @@ def _profile(key: Node, body: Node, defaults: Profile) -> Profile:
     if not key.is_text or not key.value:
         raise YamlError(key.line, "arduino-cli finds only names that are text. Put the name in quotes")
     fields = body.fields("a profile")
-    fields.text("notes")
+    fields.text("notes")  # Unused, but arduino-cli refuses one that is not text.
     fqbn = fields.text("fqbn") or defaults.fqbn
     if not fqbn:
         raise YamlError(key.line, "it has no `fqbn`")
     _check_fqbn(fqbn, fields.get("fqbn", key).line)
     return Profile(
-        key.value,
-        fqbn,
-        _platforms(fields),
-        tuple(_library(entry) for entry in fields["libraries"].items("`libraries`") if not entry.is_null),
-        fields.text("port") or defaults.port,
-        fields.text("protocol") or defaults.protocol,
-        _port_config(fields["port_config"]) or defaults.port_config,
-        fields.text("programmer") or defaults.programmer,
+        name=key.value,
+        fqbn=fqbn,
+        platforms=_platforms(fields),
+        libraries=tuple(_library(entry) for entry in fields["libraries"].items("`libraries`") if not entry.is_null),
+        port=fields.text("port") or defaults.port,
+        protocol=fields.text("protocol") or defaults.protocol,
+        port_config=_port_config(fields["port_config"]) or defaults.port_config,
+        programmer=fields.text("programmer") or defaults.programmer,
     )
 
 
@@ -172,7 +175,8 @@ def _library(node: Node) -> Library | Path:
 def _pin(node: Node, form: str) -> tuple[str, str | None]:
     match = _PIN.fullmatch(node.value)
     if not match:
-        raise YamlError(node.line, f"{f'`{node.value}`' if node.value else 'this entry'} must read `{form}`")
+        subject = f"`{node.value}`" if node.value else "this entry"
+        raise YamlError(node.line, f"{subject} must read `{form}`")
     if match[2] and not VERSION.fullmatch(match[2]):
         raise YamlError(node.line, f"`{match[2]}` is not a version such as 1.2.3")
     return match[1], match[2]

@@ -39,7 +39,8 @@ def is_sketch_input(name: str) -> bool:
 
 
 def sketch_files(folder: Path) -> Files:
-    return (file for file in _walk(str(folder), _is_apart) if is_sketch_input(file[0]))
+    files = _walk(str(folder), _is_generated_or_sketch)
+    return ((name, path) for name, path in files if is_sketch_input(name))
 
 
 def copied_files(folder: Path) -> Files:
@@ -62,9 +63,11 @@ def library_files(folder: Path) -> Files:
     """A library is often the whole repository, so its examples, tests and documents must not count."""
     if has_src_layout(folder):
         yield "library.properties", str(folder / "library.properties")
-        yield from _walk(str(folder / "src"), lambda name, held: False, "src/")
+        yield from _walk(str(folder / "src"), lambda name, contents: False, "src/")
     else:
-        yield from (file for file in _walk(str(folder), _is_apart) if _is_flat_library_input(file[0]))
+        for name, path in _walk(str(folder), _is_generated_or_sketch):
+            if _is_flat_library_input(name):
+                yield name, path
 
 
 def include_folder(library: Path) -> Path:
@@ -83,26 +86,26 @@ def _is_flat_library_input(name: str) -> bool:
 
 
 def platform_files(folder: Path) -> Files:
-    files = _walk(str(folder), lambda name, held: name.endswith(("/examples", "__pycache__")))
+    files = _walk(str(folder), lambda name, contents: name.endswith(("/examples", "__pycache__")))
     # The receipt differs between two installs of one version. ESP8266's hook rewrites the header in other people's
     # builds, while ours keep it in the build folder.
-    return (file for file in files if file[0] != "installed.json" and not file[0].endswith("/CommonHFile.h"))
+    return ((name, path) for name, path in files if name != "installed.json" and not name.endswith("/CommonHFile.h"))
 
 
-def _is_generated(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
-    return is_generated(name.rpartition("/")[2], held)
+def _is_generated(name: str, contents: dict[str, os.DirEntry[str]]) -> bool:
+    return is_generated(name.rpartition("/")[2], contents)
 
 
-def _is_generated_at_top(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
-    return not name.startswith("src/") and _is_generated(name, held)
+def _is_generated_at_top(name: str, contents: dict[str, os.DirEntry[str]]) -> bool:
+    return not name.startswith("src/") and _is_generated(name, contents)
 
 
-def _is_apart(name: str, held: dict[str, os.DirEntry[str]]) -> bool:
+def _is_generated_or_sketch(name: str, contents: dict[str, os.DirEntry[str]]) -> bool:
     """Whether a folder is generated or another sketch. Below `src` and `utility`, arduino-cli compiles all."""
     if name.partition("/")[0] in ("src", "utility"):
         return False
     folder_name = name.rpartition("/")[2]
-    return is_generated(folder_name, held) or main_file_name(folder_name, held) is not None
+    return is_generated(folder_name, contents) or main_file_name(folder_name, contents) is not None
 
 
 def _walk(top: str, skip: Callable[[str, dict[str, os.DirEntry[str]]], bool], prefix: str = "") -> Files:
@@ -110,15 +113,18 @@ def _walk(top: str, skip: Callable[[str, dict[str, os.DirEntry[str]]], bool], pr
     pending: list[tuple[str, str, tuple[str, ...]]] = [(top, prefix, (os.path.realpath(top),))]
     while pending:
         folder, below, followed = pending.pop()
-        held = entries(folder) if os.access(folder, os.R_OK) else {}
-        if below != prefix and skip(below[:-1], held):
+        contents = entries(folder) if os.access(folder, os.R_OK) else {}
+        if below != prefix and skip(below[:-1], contents):
             continue
-        for name, entry in held.items():
+        for name, entry in contents.items():
             if name.startswith("."):
                 continue
             if not is_folder(entry):
                 yield below + name, entry.path
             elif not entry.is_symlink():
                 pending.append((entry.path, f"{below}{name}/", followed))
-            elif not any(Path(it).is_relative_to(real := os.path.realpath(entry)) for it in followed):
-                pending.append((entry.path, f"{below}{name}/", (*followed, real)))
+            else:
+                target = os.path.realpath(entry)
+                is_loop = any(Path(earlier).is_relative_to(target) for earlier in followed)
+                if not is_loop:
+                    pending.append((entry.path, f"{below}{name}/", (*followed, target)))

@@ -29,13 +29,13 @@ class Override:
         return cls(kind, name.strip(), versions)
 
     def names_in(self, profile: Profile) -> list[str]:
-        return [it.name for it in (platforms_of(profile) if self.kind == "platform" else profile.index_libraries)]
+        pins = platforms_of(profile) if self.kind == "platform" else profile.index_libraries
+        return [pin.name for pin in pins]
 
 
 def parse(platforms: Sequence[str], libraries: Sequence[str]) -> list[Override]:
-    overrides = [Override.parse("platform", it) for it in platforms] + [
-        Override.parse("library", it) for it in libraries
-    ]
+    overrides = [Override.parse("platform", text) for text in platforms]
+    overrides += [Override.parse("library", text) for text in libraries]
     for first, second in itertools.combinations(overrides, 2):
         if first.name == second.name:
             raise TasksError(f"--{first.kind} names {first.name} twice. List its versions with commas instead.")
@@ -44,11 +44,12 @@ def parse(platforms: Sequence[str], libraries: Sequence[str]) -> list[Override]:
 
 def check_used(overrides: Sequence[Override], cells: Sequence[Cell]) -> None:
     for override in overrides:
-        used = {name for cell in cells for name in override.names_in(cell.profile)}
+        used: set[str] = set()
+        for cell in cells:
+            used.update(override.names_in(cell.profile))
         if override.name not in used:
-            raise TasksError(
-                f"No selected cell uses the {override.kind} {override.name}.{did_you_mean(override.name, used)}"
-            )
+            hint = did_you_mean(override.name, used)
+            raise TasksError(f"No selected cell uses the {override.kind} {override.name}.{hint}")
 
 
 def variants(cell: Cell, overrides: Sequence[Override]) -> Iterator[Cell]:
@@ -60,23 +61,27 @@ def variants(cell: Cell, overrides: Sequence[Override]) -> Iterator[Cell]:
     for combination in itertools.product(*(override.versions for override in relevant)):
         chosen = {override.name: version for override, version in zip(relevant, combination, strict=True)}
         labels = tuple(f"{name}@{version}" for name, version in chosen.items())
-        build_name = "+".join([cell.build_name, *(safe_name(label.replace(":", "-")) for label in labels)])
-        yield replace(
-            cell, profile=_pinned(cell.profile, chosen), build_name=build_name, in_place=False, versions=labels
-        )
+        suffixes = [safe_name(label.replace(":", "-")) for label in labels]
+        build_name = "+".join([cell.build_name, *suffixes])
+        profile = _pinned(cell.profile, chosen)
+        yield replace(cell, profile=profile, build_name=build_name, in_place=False, versions=labels)
 
 
 def platforms_of(profile: Profile) -> tuple[Platform, ...]:
-    return profile.platforms or (Platform(":".join(profile.fqbn.split(":")[:2])),)
+    """The platforms that a profile lists, or else the one that its FQBN names."""
+    if profile.platforms:
+        return profile.platforms
+    vendor, architecture = profile.fqbn.split(":")[:2]
+    return (Platform(f"{vendor}:{architecture}"),)
 
 
 def _pinned(profile: Profile, chosen: dict[str, str]) -> Profile:
-    return replace(
-        profile,
-        platforms=tuple(replace(it, version=chosen.get(it.name, it.version)) for it in platforms_of(profile)),
-        libraries=tuple(
-            replace(it, version=chosen.get(it.name, it.version)) if isinstance(it, Library) else it
-            for it in profile.libraries
-        ),
-        declared=True,
-    )
+    platforms = []
+    for platform in platforms_of(profile):
+        platforms.append(replace(platform, version=chosen.get(platform.name, platform.version)))
+    libraries = []
+    for library in profile.libraries:
+        if isinstance(library, Library) and library.name in chosen:
+            library = replace(library, version=chosen[library.name])
+        libraries.append(library)
+    return replace(profile, platforms=tuple(platforms), libraries=tuple(libraries), declared=True)

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import msgspec
+
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.files import read_record
 from arduino_tasks.processes import ProcessGroup
@@ -20,37 +22,80 @@ from arduino_tasks.toolchain.indexes import Index
 Offers = dict[str, dict[str, list[str]]]  # By name and version, the libraries that a release depends on.
 
 
+class _Dependency(msgspec.Struct, frozen=True):
+    name: str
+
+
+class _LibraryRelease(msgspec.Struct, frozen=True):
+    name: str | None = None
+    version: object = None
+    dependencies: list[_Dependency] | None = None
+
+
+class _PlatformRelease(msgspec.Struct, frozen=True):
+    """Vendors write their indexes by hand, so nothing is required, and a version may be a number."""
+
+    architecture: str | None = None
+    version: object = None
+
+
+class _Package(msgspec.Struct, frozen=True):
+    name: str | None = None
+    platforms: list[_PlatformRelease] | None = None
+
+
+class _IndexFile(msgspec.Struct, frozen=True):
+    libraries: list[_LibraryRelease] | None = None
+    packages: list[_Package] | None = None
+
+
 def order(version: str) -> tuple[list[int], bool]:
-    """A pre-release comes before its release."""
+    """The sort key of a version: its three numbers, and whether it is a release, which follows its pre-releases."""
     numbers, dash, _ = version.partition("+")[0].partition("-")
-    return [*map(int, re.findall(r"\d+", numbers)), 0, 0][:3], not dash
+    parts = [int(part) for part in re.findall(r"\d+", numbers)]
+    return [*parts, 0, 0][:3], not dash
 
 
 def newest(versions: Iterable[str]) -> str | None:
     """A pre-release counts only if there is nothing else."""
-    return max(versions, key=lambda it: order(it)[::-1], default=None)
+
+    def preference(version: str) -> tuple[bool, list[int]]:
+        numbers, is_release = order(version)
+        return is_release, numbers
+
+    return max(versions, key=preference, default=None)
 
 
 class Catalogue:
-    """An index that is not here is fetched."""
+    """Looks up platforms and libraries in the indexes, and downloads an index that is missing."""
 
-    def __init__(self, cli: Cli, settings: Settings, tell: Callable[[str], None]) -> None:
+    def __init__(self, cli: Cli, settings: Settings, report: Callable[[str], None]) -> None:
         self._cli = cli
         self._limit = settings.install_timeout
-        self._tell = tell
+        self._report = report
         self._offers = functools.cache(self._read)
 
     def versions(self, pin: Platform | Library) -> set[str] | None:
         """None if its index is not here, and cannot be fetched."""
+        found: set[str] = set()
+        is_index_missing = False
+        for index in self._indexes_for(pin):
+            if offers := self._offers(index):
+                found.update(offers.get(pin.name, ()))
+            else:
+                is_index_missing = True
+        return None if is_index_missing and not found else found
+
+    def _indexes_for(self, pin: Platform | Library) -> list[Index]:
         if isinstance(pin, Library):
-            sources = [indexes.library_index(self._cli)]
-        else:
-            # A profile with a version sees only its own index and Arduino's. An installed platform may be any one's.
-            urls = [pin.index_url] if pin.index_url else () if pin.version else self._cli.additional_urls
-            sources = [indexes.package_index(self._cli, url) for url in (*urls, None)]
-        offers = list(map(self._offers, sources))
-        found = {version for offer in offers for version in (offer or {}).get(pin.name, ())}
-        return None if None in offers and not found else found
+            return [indexes.library_index(self._cli)]
+        # A pinned platform comes from its own index or from Arduino's. An installed one may come from any.
+        urls: tuple[str, ...] = ()
+        if pin.index_url:
+            urls = (pin.index_url,)
+        elif not pin.version:
+            urls = self._cli.additional_urls
+        return [indexes.package_index(self._cli, url) for url in (*urls, None)]
 
     @property
     def configured_urls(self) -> tuple[str, ...]:
@@ -69,24 +114,27 @@ class Catalogue:
         return _offers_in(index.file) or None
 
     def _fetch(self, index: Index) -> None:
-        self._tell(f"Fetching {index}")
+        self._report(f"Fetching {index}")
+        group = ProcessGroup()
         try:
-            with installs.lock(self._cli, group := ProcessGroup()):
+            with installs.lock(self._cli, group):
                 indexes.refresh(self._cli, index, group, self._limit)
         except CancelledError:
             raise
         except TasksError as error:
-            self._tell(f"Cannot fetch {index}: {error}")
+            self._report(f"Cannot fetch {index}: {error}")
 
 
 def _offers_in(file: Path) -> Offers:
-    record = read_record(file)
+    try:
+        index = msgspec.convert(read_record(file), _IndexFile)
+    except msgspec.ValidationError:
+        return {}
     offers: Offers = defaultdict(dict)
-    for release in record.get("libraries") or ():
-        offers[release.get("name")][str(release.get("version"))] = [
-            it["name"] for it in release.get("dependencies") or ()
-        ]
-    for package in record.get("packages") or ():
-        for release in package.get("platforms") or ():
-            offers[f"{package.get('name')}:{release.get('architecture')}"][str(release.get("version"))] = []
+    for library in index.libraries or ():
+        dependencies = [dependency.name for dependency in library.dependencies or ()]
+        offers[str(library.name)][str(library.version)] = dependencies
+    for package in index.packages or ():
+        for platform in package.platforms or ():
+            offers[f"{package.name}:{platform.architecture}"][str(platform.version)] = []
     return offers

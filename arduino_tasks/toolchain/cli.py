@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
 import json
 import os
@@ -13,37 +12,65 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+import msgspec
 
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, write_json
-from arduino_tasks.log import without_credentials
 from arduino_tasks.processes import ProcessGroup, TimeLimitError
 from arduino_tasks.project.settings import Limit, Settings
+from arduino_tasks.toolchain.replies import reply as reply
+
+T = TypeVar("T")
 
 OLDEST_VERSION = (1, 5)  # Older ones panic on a profile with no `platforms`.
 TESTED_VERSIONS = ("1.5.",)
 
 _INSTALL_ADVICE = "See https://arduino.github.io/arduino-cli/latest/installation/"
 _OLD_VARIABLES = ("ARDUINO_DATA_DIR", "ARDUINO_SKETCHBOOK_DIR", "ARDUINO_DOWNLOADS_DIR")  # They outrank the new.
-_PLACING_VARIABLES = ("ARDUINO_DIRECTORIES_", "ARDUINO_BOARD_MANAGER_", "HOME", "USERPROFILE", *_OLD_VARIABLES)
+_CONFIG_VARIABLES = ("ARDUINO_DIRECTORIES_", "ARDUINO_BOARD_MANAGER_", "HOME", "USERPROFILE", *_OLD_VARIABLES)
 
 
-@dataclass(frozen=True)
-class Reply:
-    """What a `--json` command answered."""
+class _Version(msgspec.Struct, frozen=True, rename="pascal"):
+    version_string: str = ""
+    commit: str | None = None
 
-    ok: bool
-    fields: dict[str, Any]
-    text: str  # What it printed instead of JSON.
 
-    @property
-    def cause(self) -> str:
-        """Why it failed, in arduino-cli's words. The real cause of a failed install is only among the warnings."""
-        lines = [*self.fields.get("warnings", ()), self.fields.get("error"), *self.text.strip().splitlines()[:3]]
-        causes = (re.sub(r"^Error (?:initializing instance|during build): ", "", line) for line in lines if line)
-        return without_credentials("\n".join(dict.fromkeys(causes)))
+class _Builtin(msgspec.Struct, frozen=True):
+    libraries: str | None = None
+
+
+class _Directories(msgspec.Struct, frozen=True):
+    data: str | None = None
+    user: str | None = None
+    downloads: str | None = None
+    builtin: _Builtin = _Builtin()
+
+
+class _BoardManager(msgspec.Struct, frozen=True):
+    additional_urls: list[str] | None = None
+
+
+class _Config(msgspec.Struct, frozen=True):
+    directories: _Directories = _Directories()
+    board_manager: _BoardManager = _BoardManager()
+
+
+class _ConfigDump(msgspec.Struct, frozen=True):
+    config: _Config | None = None
+
+
+class _Installation(msgspec.Struct, frozen=True):
+    """What we cache of arduino-cli's version and configuration."""
+
+    version: str
+    data: str
+    user: str
+    downloads: str | None
+    builtin: str | None
+    urls: list[str]
 
 
 @dataclass(frozen=True)
@@ -60,47 +87,50 @@ class Cli:
     answer_limit: Limit
 
     @classmethod
-    def find(cls, settings: Settings, memory: Path, *, ask_again: bool = False, offline: bool = False) -> Cli:
-        """The arduino-cli on PATH. Its answers are kept in `memory` until it or its configuration changes."""
+    def find(cls, settings: Settings, cache_folder: Path, *, ask_again: bool = False, offline: bool = False) -> Cli:
+        """The arduino-cli on PATH. Its version and folders are cached until it or its configuration changes."""
         executable = shutil.which("arduino-cli")
         if not executable:
             raise TasksError(f"arduino-cli is not on PATH. {_INSTALL_ADVICE}")
         executable = os.path.abspath(executable)
-        config_file, limit = _config_file(), settings.answer_timeout
-        note = memory / f"{_circumstances(executable, config_file)}.json"
-        answers = {} if ask_again else read_record(note)
-        if answers.keys() != {"version", "data", "user", "downloads", "builtin", "urls"}:
-            answers = _ask(executable, limit)
-            write_json(note, answers)
-        _check_version(answers["version"])
-        data = Path(answers["data"]).resolve()  # Through a symlink, a profile's libraries would not link.
+        config_file = _config_file()
+        cache_file = cache_folder / f"{_installation_key(executable, config_file)}.json"
+        found = None if ask_again else _read_installation(cache_file)
+        if not found:
+            found = _query_installation(executable, settings.answer_timeout)
+            write_json(cache_file, msgspec.to_builtins(found))
+        _check_version(found.version)
+        data = Path(found.data).resolve()  # Through a symlink, a profile's libraries would not link.
         return cls(
-            executable,
-            answers["version"],
-            config_file,
-            data,
-            Path(answers["user"]).resolve(),
-            Path(answers["downloads"] or data / "staging").resolve(),
-            Path(answers["builtin"]).resolve() if answers["builtin"] else None,
-            tuple(answers["urls"]),
-            offline,
-            limit,
+            executable=executable,
+            version=found.version,
+            config_file=config_file,
+            data=data,
+            sketchbook=Path(found.user).resolve(),
+            downloads=Path(found.downloads or data / "staging").resolve(),
+            builtin_libraries=Path(found.builtin).resolve() if found.builtin else None,
+            additional_urls=tuple(found.urls),
+            offline=offline,
+            answer_limit=settings.answer_timeout,
         )
 
     @property
     def is_tested(self) -> bool:
-        """Whether we know the private files of this minor version's builds."""
+        """Whether we know the format of the files that this version keeps in a build folder."""
         return self.version.startswith(TESTED_VERSIONS)
 
     def build_cache(self) -> Path:
         """Where arduino-cli keeps the objects of compiles that were not ours."""
-        return Path(_answer(self.executable, self.answer_limit, "config", "get", "build_cache.path")).resolve()
+        folder = _query(self.executable, self.answer_limit, "config get build_cache.path", str)
+        return Path(folder).resolve()
 
     def environment(self, data: Path | None = None) -> dict[str, str]:
         """The user's environment, with folders that mean the same from any working folder."""
-        return {name: value for name, value in os.environ.items() if name not in _OLD_VARIABLES} | {
-            # It has no switch for that, and fetches what it lacks unasked. Nothing can listen on port 0.
-            **({"ARDUINO_NETWORK_PROXY": "http://127.0.0.1:0"} if self.offline else {}),
+        environment = {name: value for name, value in os.environ.items() if name not in _OLD_VARIABLES}
+        if self.offline:
+            # arduino-cli has no offline mode, and downloads what it lacks unasked. Nothing can listen on port 0.
+            environment["ARDUINO_NETWORK_PROXY"] = "http://127.0.0.1:0"
+        return environment | {
             "ARDUINO_CONFIG_FILE": str(self.config_file),
             "ARDUINO_DIRECTORIES_DATA": str(data or self.data),
             "ARDUINO_DIRECTORIES_USER": str(self.sketchbook),
@@ -120,31 +150,18 @@ class Cli:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> subprocess.CompletedProcess[str]:
-        with advising(limit):
-            return group.run(
-                [self.executable, *arguments], timeout=limit.seconds, cwd=cwd, env=env or self.environment()
-            )
+        command = [self.executable, *arguments]
+        with naming_setting(limit):
+            return group.run(command, timeout=limit.seconds, cwd=cwd, env=env or self.environment())
 
 
 @contextlib.contextmanager
-def advising(limit: Limit) -> Iterator[None]:
+def naming_setting(limit: Limit) -> Iterator[None]:
+    """If a command runs out of time, tell the user which setting gives it more."""
     try:
         yield
     except TimeLimitError as error:
         raise TimeLimitError(f"{error} If it needs longer, raise the setting `{limit.setting}`.") from None
-
-
-def reply(done: subprocess.CompletedProcess[str]) -> Reply:
-    """Results come on stdout, some failures on stderr, and a bad flag or a panic as plain text."""
-    for stream in (done.stdout, done.stderr):
-        try:
-            fields = json.loads(stream)
-        except ValueError:
-            continue
-        if isinstance(fields, dict):
-            return Reply(done.returncode == 0, fields, "")
-    text = done.stderr.strip() or done.stdout.strip() or "no output"
-    return Reply(False, {}, f"arduino-cli ended with status {done.returncode}: {text}")
 
 
 def _config_file() -> Path:
@@ -154,38 +171,45 @@ def _config_file() -> Path:
     return Path(data or system.default_arduino_data(), "arduino-cli.yaml").absolute()
 
 
-def _circumstances(executable: str, config_file: Path) -> str:
+def _installation_key(executable: str, config_file: Path) -> str:
+    """A digest of everything that can change arduino-cli's version or folders."""
     program = os.stat(executable)
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(_PLACING_VARIABLES))
+    variables = sorted((name, value) for name, value in os.environ.items() if name.startswith(_CONFIG_VARIABLES))
     config = config_file.read_bytes() if config_file.is_file() else b""
     facts = (os.path.realpath(executable), program.st_size, program.st_mtime_ns, program.st_ctime_ns, variables, config)
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
-def _answer(executable: str, limit: Limit, *question: str) -> Any:
-    with advising(limit):
-        done = ProcessGroup().run([executable, *question, "--json"], timeout=limit.seconds)
+def _read_installation(file: Path) -> _Installation | None:
+    try:
+        return msgspec.convert(read_record(file), _Installation)
+    except msgspec.ValidationError:
+        return None
+
+
+def _query(executable: str, limit: Limit, subcommand: str, result_type: type[T]) -> T:
+    with naming_setting(limit):
+        done = ProcessGroup().run([executable, *subcommand.split(), "--json"], timeout=limit.seconds)
     try:
         done.check_returncode()
-        return json.loads(done.stdout)
-    except (subprocess.CalledProcessError, ValueError):
-        raise TasksError(f"`arduino-cli {' '.join(question)}` failed: {reply(done).cause}\n{_INSTALL_ADVICE}") from None
+        return msgspec.convert(json.loads(done.stdout), result_type)
+    except (subprocess.CalledProcessError, ValueError, msgspec.ValidationError):
+        raise TasksError(f"`arduino-cli {subcommand}` failed: {reply(done).cause}\n{_INSTALL_ADVICE}") from None
 
 
-def _ask(executable: str, limit: Limit) -> dict[str, Any]:
-    answer = functools.partial(_answer, executable, limit)
-    version = answer("version")
-    _check_version(version.get("VersionString", ""))
-    config = answer("config", "dump").get("config") or {}  # It leaves out what has its default value.
-    folders = config.get("directories", {})
-    return {
-        "version": f"{version.get('VersionString')} ({version.get('Commit')})",
-        "data": folders.get("data") or answer("config", "get", "directories.data"),
-        "user": folders.get("user") or answer("config", "get", "directories.user"),
-        "downloads": folders.get("downloads"),
-        "builtin": folders.get("builtin", {}).get("libraries"),
-        "urls": config.get("board_manager", {}).get("additional_urls") or [],
-    }
+def _query_installation(executable: str, limit: Limit) -> _Installation:
+    version = _query(executable, limit, "version", _Version)
+    _check_version(version.version_string)
+    config = _query(executable, limit, "config dump", _ConfigDump).config or _Config()
+    directories = config.directories  # The dump leaves out those that have their default value.
+    return _Installation(
+        version=f"{version.version_string} ({version.commit})",
+        data=directories.data or _query(executable, limit, "config get directories.data", str),
+        user=directories.user or _query(executable, limit, "config get directories.user", str),
+        downloads=directories.downloads,
+        builtin=directories.builtin.libraries,
+        urls=config.board_manager.additional_urls or [],
+    )
 
 
 def _check_version(version: str) -> None:

@@ -15,9 +15,9 @@ def parse(text: str) -> list[str]:
     for rule in re.sub(r"\\\r?\n", " ", text).split("\n"):
         words = _WORD.findall(rule)
         target_end = next((index for index, word in enumerate(words) if word.endswith(":")), len(words))
-        found += [
-            _ESCAPE.sub(r"\1\2", word) if "\\" in word or "$" in word else word for word in words[target_end + 1 :]
-        ]
+        for word in words[target_end + 1 :]:
+            has_escapes = "\\" in word or "$" in word
+            found.append(_ESCAPE.sub(r"\1\2", word) if has_escapes else word)
     return list(dict.fromkeys(found))
 
 

@@ -68,13 +68,15 @@ def parse(command: Sequence[str], cwd: str) -> Options:
             folder = prefix + value if option.startswith("-iwithprefix") else value
             options.folders.append((option, slashed(os.path.join(cwd, folder)).rstrip("/")))
     for variable in INCLUDE_VARIABLES:
-        for folder in os.environ[variable].split(os.pathsep) if os.environ.get(variable) else ():
+        if not os.environ.get(variable):
+            continue
+        for folder in os.environ[variable].split(os.pathsep):
             options.folders.append((variable, slashed(os.path.join(cwd, folder)).rstrip("/")))
     return options
 
 
 def with_options(command: Sequence[str], *options: str) -> list[str]:
-    """The options come after all others, and so outrank them, but the output stays last."""
+    """Add options at the end, where they override earlier ones, but before a final `-o FILE`."""
     end = len(command) - 2 if list(command[-2:-1]) == ["-o"] else len(command)
     return [*command[:end], *options, *command[end:]]
 
@@ -120,8 +122,12 @@ def split_response_file(data: bytes) -> tuple[str, ...]:
 
 def listed_folders(verbose_output: str) -> list[str]:
     """The include path in what `gcc -E -v` prints. Only its lines begin with a space and name a folder."""
-    lines = (line[1:].removesuffix(" (framework directory)") for line in verbose_output.splitlines() if line[:1] == " ")
-    return [slashed(line) for line in lines if os.path.isabs(line) and os.path.isdir(line)]
+    folders = []
+    for line in verbose_output.splitlines():
+        folder = line[1:].removesuffix(" (framework directory)")
+        if line.startswith(" ") and os.path.isabs(folder) and os.path.isdir(folder):
+            folders.append(slashed(folder))
+    return folders
 
 
 def included_files(stderr: str) -> list[str]:
@@ -135,6 +141,9 @@ def named_files(words: Sequence[str], cwd: str) -> list[str]:
     for word in words:
         for part in {word, *re.split(r"[=,]", word)}:
             name = re.sub(r"^(?:@|-T)", "", part).strip("\"'")
-            if name and name[0] != "-" and os.path.isfile(path := os.path.join(cwd, name)) and os.path.isabs(path):
+            if not name or name.startswith("-"):
+                continue
+            path = os.path.join(cwd, name)
+            if os.path.isfile(path) and os.path.isabs(path):
                 found.append(slashed(path))
     return sorted(set(found))

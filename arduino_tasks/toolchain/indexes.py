@@ -39,20 +39,23 @@ def library_index(cli: Cli) -> Index:
 def package_index(cli: Cli, url: str | None) -> Index:
     name = _file_name(url) if url else "package_index.json"
     # arduino-cli names an index by the end of its URL, so a vendor's could take the place of Arduino's.
-    is_apart = url and name in ("package_index.json", "library_index.json")
-    folder = cli.data / "arduino-tasks" / hashlib.sha256(str(url).encode()).hexdigest()[:16] if is_apart else cli.data
+    folder = cli.data
+    if url and name in ("package_index.json", "library_index.json"):
+        folder = cli.data / "arduino-tasks" / hashlib.sha256(url.encode()).hexdigest()[:16]
     return Index("package", folder / name, url)
 
 
 def needed_by(cli: Cli, cells: Iterable[Cell]) -> list[Index]:
     """Arduino's two indexes, those of arduino-cli's configuration, and each `platform_index_url`."""
-    pinned = (platform.index_url for cell in cells for platform in cell.profile.platforms if platform.index_url)
-    urls = dict.fromkeys((None, *cli.additional_urls, *pinned))
-    return [*(package_index(cli, url) for url in urls), library_index(cli)]
+    urls: list[str | None] = [None, *cli.additional_urls]
+    for cell in cells:
+        urls += [platform.index_url for platform in cell.profile.platforms if platform.index_url]
+    package_indexes = [package_index(cli, url) for url in dict.fromkeys(urls)]
+    return [*package_indexes, library_index(cli)]
 
 
 def refresh(cli: Cli, index: Index, group: ProcessGroup, limit: Limit) -> None:
-    """The caller holds the install lock."""
+    """Download one index again. The caller holds the install lock."""
     before = _stamp(index.file)
     if index.kind == "library":
         arguments = ["lib", "update-index"]
@@ -63,8 +66,9 @@ def refresh(cli: Cli, index: Index, group: ProcessGroup, limit: Limit) -> None:
     if done.returncode == 0 or (index.url and _stamp(index.file) not in (before, None)):
         return
     lines = [line.strip() for line in (done.stdout + done.stderr).splitlines() if line.strip()]
-    about_it = [line for line in lines if line.startswith("Downloading index") and index.file.stem in line]
-    raise TasksError(without_credentials((about_it or lines or ["arduino-cli gave no cause."])[-1]))
+    about_this_index = [line for line in lines if line.startswith("Downloading index") and index.file.stem in line]
+    causes = about_this_index or lines or ["arduino-cli gave no cause."]
+    raise TasksError(without_credentials(causes[-1]))
 
 
 def _file_name(url: str) -> str:

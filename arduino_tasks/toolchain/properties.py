@@ -16,7 +16,11 @@ _MAX_ROUNDS = 10  # As in arduino-cli.
 
 
 def parse(lines: list[str]) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition("=") for line in lines)}
+    values = {}
+    for line in lines:
+        key, _, value = line.partition("=")
+        values[key] = value
+    return values
 
 
 class Properties:
@@ -28,7 +32,8 @@ class Properties:
     def expand(self, text: str, extra: Mapping[str, str] | None = None) -> str:
         values = {**self.values, **extra} if extra else self.values
         for _ in range(_MAX_ROUNDS):
-            text, before = _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text), text
+            before = text
+            text = _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
             if text == before:
                 break
         return text
@@ -51,7 +56,8 @@ class Properties:
     def recipe_keys(self, group: str) -> list[str]:
         """The recipes of a group, such as `recipe.hooks.prebuild`, that arduino-cli runs."""
         keys = [key for key in self._recipe_keys if key.startswith(group)]
-        return [key for key in keys if key != f"{group}.pattern"] or keys
+        numbered = [key for key in keys if key != f"{group}.pattern"]
+        return numbered or keys
 
     def has_hooks(self, name: str) -> bool:
         return bool(self.recipe_keys(f"recipe.hooks.{name}"))

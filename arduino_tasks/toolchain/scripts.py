@@ -34,7 +34,8 @@ class Scripts:
     def mention(self, name: str) -> bool:
         """Whether a script names this file of a sketch, a folder that holds it, or all files with its suffix."""
         path = PurePosixPath(name)
-        return not self._words.isdisjoint((*path.parts, f"*{path.suffix}" if path.suffix else name, path.suffix))
+        glob = f"*{path.suffix}" if path.suffix else name
+        return not self._words.isdisjoint((*path.parts, glob, path.suffix))
 
     @property
     def hidden_names(self) -> list[str]:
@@ -44,15 +45,16 @@ class Scripts:
     @functools.cached_property
     def _words(self) -> frozenset[str]:
         texts = []
-        for key in (key for group in self.groups for key in self._properties.recipe_keys(group)):
-            command = self._properties.get(key)
-            texts.append(command)
-            texts += map(_script_text, gcc.named_files(recipes.split(command), ""))
+        for group in self.groups:
+            for key in self._properties.recipe_keys(group):
+                command = self._properties.get(key)
+                texts.append(command)
+                texts += map(_script_text, gcc.named_files(recipes.split(command), ""))
         return frozenset(re.findall(r"(?<![\w)\]}])[*\w.-]+", "\n".join(texts)))
 
 
 def _script_text(path: str) -> str:
-    """Nothing, for a compiled program."""
+    """The text of a script, or an empty string for a compiled program."""
     if os.path.getsize(path) > _LARGEST_SCRIPT:
         return ""
     data = Path(path).read_bytes()

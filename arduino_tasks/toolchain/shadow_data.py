@@ -32,7 +32,7 @@ def obstacle(cli: Cli, profile: Profile, platforms: Iterable[Path]) -> str | Non
 
 
 def serves(cli: Cli, profile: Profile, shadow: Path) -> bool:
-    """False once the cache has been cleaned under a long run."""
+    """Whether `shadow` still has all that the profile needs. The cache may be cleaned during a long run."""
     needed = (cli.data / "library_index.json", *installs.folders(cli, profile))
     return shadow == cli.data or all((shadow / real.relative_to(cli.data)).exists() for real in needed)
 
@@ -42,18 +42,18 @@ def prepare(cli: Cli, profile: Profile, shadow: Path, same_library: Callable[[Pa
     libraries = {installs.library_folder(cli, library) for library in profile.index_libraries}
     indexes = [path for path in cli.data.glob("*.json*") if not path.name.startswith("library_index.")]
     for real in (cli.data / "packages", *indexes, *installs.folders(cli, profile)):
-        seen = shadow / real.relative_to(cli.data)
-        seen.parent.mkdir(parents=True, exist_ok=True)
+        mirrored = shadow / real.relative_to(cli.data)
+        mirrored.parent.mkdir(parents=True, exist_ok=True)
         if real in libraries:  # Reached through a symlink, a library would not be linked.
-            if not same_library(real, seen):
-                draft = temporary_beside(shadow / "copy")
-                shutil.copytree(real, draft, ignore=shutil.ignore_patterns("examples"))
-                remove(seen)
-                draft.rename(seen)
-        elif real.exists() and not (seen.is_symlink() and seen.readlink() == real):
-            remove(seen)
+            if not same_library(real, mirrored):
+                temporary = temporary_beside(shadow / "copy")
+                shutil.copytree(real, temporary, ignore=shutil.ignore_patterns("examples"))
+                remove(mirrored)
+                temporary.rename(mirrored)
+        elif real.exists() and not (mirrored.is_symlink() and mirrored.readlink() == real):
+            remove(mirrored)
             with contextlib.suppress(FileExistsError):
-                seen.symlink_to(real)
+                mirrored.symlink_to(real)
     index = shadow / "library_index.json"
     if not index.is_file() or index.read_bytes() != _EMPTY_INDEX.encode():
         write_text(index, _EMPTY_INDEX)

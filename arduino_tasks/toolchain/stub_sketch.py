@@ -7,9 +7,8 @@ import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from arduino_tasks.project.model import Library, Profile
+from arduino_tasks.project.model import Library, Platform, Profile
 
 
 def board_arguments(profile: Profile) -> list[str]:
@@ -18,20 +17,32 @@ def board_arguments(profile: Profile) -> list[str]:
 
 def write_profile(folder: Path, profile: Profile) -> None:
     """Write a sketch.yaml with this profile alone and no port, which arduino-cli would wait to discover."""
-    body: dict[str, Any] = {
+    body: dict[str, object] = {
         "fqbn": profile.fqbn,
         "programmer": profile.programmer,
         "port_config": dict(profile.port_config),
-        "platforms": [
-            {"platform": str(it)} | ({"platform_index_url": it.index_url} if it.index_url else {})
-            for it in profile.platforms
-        ],
-        "libraries": [str(it) if isinstance(it, Library) else {"dir": str(it)} for it in profile.libraries],
+        "platforms": [_platform_entry(platform) for platform in profile.platforms],
+        "libraries": [_library_entry(library) for library in profile.libraries],
     }
     body = {key: value for key, value in body.items() if value}
-    document = {"profiles": {profile.name: body}} if profile.declared else {f"default_{k}": v for k, v in body.items()}
+    document: dict[str, object]
+    if profile.declared:
+        document = {"profiles": {profile.name: body}}
+    else:
+        document = {f"default_{key}": value for key, value in body.items()}
     # JSON is YAML, and quotes everything.
     (folder / "sketch.yaml").write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
+
+
+def _platform_entry(platform: Platform) -> dict[str, str]:
+    entry = {"platform": str(platform)}
+    if platform.index_url:
+        entry["platform_index_url"] = platform.index_url
+    return entry
+
+
+def _library_entry(library: Library | Path) -> str | dict[str, str]:
+    return str(library) if isinstance(library, Library) else {"dir": str(library)}
 
 
 @contextlib.contextmanager

@@ -23,16 +23,11 @@ class BoardCommands:
     cli: Cli
     profile: Profile
     properties: Properties
-    sketch: Path  # A stand-in with this profile alone, so that later edits of the user's files change nothing.
+    sketch: Path  # A stub sketch with this profile alone, so that later edits of the user's files change nothing.
 
     def upload(self, firmware: Path, port: str | None, *, serial: bool) -> list[str]:
-        command = [
-            self.cli.executable,
-            "upload",
-            *stub_sketch.board_arguments(self.profile),
-            "--input-dir",
-            str(firmware),
-        ]
+        board = stub_sketch.board_arguments(self.profile)
+        command = [self.cli.executable, "upload", *board, "--input-dir", str(firmware)]
         if port:
             command += ["--port", port]
             # Discovery costs a second. It is needed only for other protocols, or for a recipe that uses its findings.
@@ -48,21 +43,21 @@ class BoardCommands:
         if "true" in map(self.properties.get, ("upload.wait_for_upload_port", "upload.use_1200bps_touch")):
             return run(command[1:])  # Here that wait lets the bootloader's port give way to the sketch's.
         # Not in the module's folder, which may be deleted while arduino-cli still has the log open.
-        (log := temporary_beside(Path(tempfile.gettempdir(), "log"))).touch(0o600, exist_ok=False)
+        log_file = temporary_beside(Path(tempfile.gettempdir(), "log"))
+        log_file.touch(0o600, exist_ok=False)
+        log_arguments = ["--log-level", "trace", "--log-format", "text", "--log-file", str(log_file)]
         pool = ThreadPoolExecutor(1)
-        running = pool.submit(
-            run, [*command[1:], "--log-level", "trace", "--log-format", "text", "--log-file", str(log)]
-        )
+        running = pool.submit(run, [*command[1:], *log_arguments])
         pool.shutdown(wait=False)
         try:
             while not wait([running], 0.01).done:
-                if b'msg="Upload successful"' in log.read_bytes():
+                if b'msg="Upload successful"' in log_file.read_bytes():
                     return subprocess.CompletedProcess(command, 0, "", "")
         except BaseException:
             group.stop()
             raise
         finally:
-            running.add_done_callback(lambda _: remove(log))
+            running.add_done_callback(lambda _: remove(log_file))
         return running.result()
 
     def has_own_monitor(self, protocol: str) -> bool:
@@ -71,6 +66,6 @@ class BoardCommands:
         return own_tool or bool(self.properties.get(f"pluggable_monitor.pattern.{protocol}"))
 
     def monitor(self, address: str, protocol: str) -> list[str]:
-        """To be run in the folder `sketch`."""
+        """The command for a pluggable monitor. It must be run in the folder `sketch`."""
         board = ["-m", self.profile.name] if self.profile.declared else ["-b", self.profile.fqbn]
         return [self.cli.executable, "monitor", "-p", address, "-l", protocol, "--quiet", *board]

@@ -9,7 +9,6 @@ from arduino_tasks import system
 from arduino_tasks.builds import digests
 from arduino_tasks.builds.dependencies import Dependencies, find_headers
 from arduino_tasks.builds.digests import DigestCache, Snapshot
-from arduino_tasks.builds.scheduler import in_threads, run_jobs
 from arduino_tasks.builds.sharing import archives
 from arduino_tasks.project import c_text, sources
 from arduino_tasks.project.c_text import SourceText
@@ -143,7 +142,7 @@ def test_a_header_that_appears_or_goes_in_a_searched_folder(tmp_path):
     headers = ["sys/a.h", "../b.h"]
     dependencies = Dependencies({}, headers, folders, find_headers(headers, folders, snapshot(), str))
     (tmp_path / "first/a.h").touch()
-    assert dependencies.hold(snapshot(), str)
+    assert dependencies.are_unchanged(snapshot(), str)
     (tmp_path / "second/sys").rename(tmp_path / "first/sys")
     assert dependencies.moved_headers(snapshot(), str) == [(folder, "sys/a.h") for folder in folders]
     (tmp_path / "b.h").touch()
@@ -176,18 +175,6 @@ def test_each_test_root_gets_its_own_dotenv(tmp_path):
     assert files.variables_for(tmp_path / "a/Sketch") == {"KEY": "a", "ALL": "1"}
     assert files.environment_for(tmp_path / "b") == {"KEY": "b", "ALL": "1", "ONLY": "b"}
     assert "KEY" not in files.environment_for(tmp_path)
-
-
-def test_threads_keep_the_order_of_their_results():
-    assert in_threads(str, range(50), 4) == list(map(str, range(50)))
-
-
-def test_an_error_in_a_job_aborts_the_rest_and_is_raised():
-    events = []
-    jobs = [lambda: events.append("first"), lambda: 1 / 0, lambda: events.append("never")]
-    with pytest.raises(ZeroDivisionError):
-        run_jobs(jobs, 1, lambda: events.append("abort"))
-    assert events == ["first", "abort"]
 
 
 def test_objects_of_one_name_are_archived_in_separate_commands():

@@ -46,13 +46,15 @@ class Discovery:
         self._queue: deque[_Sources] = deque()
         self._include_path: list[str] = []
         # A profile's libraries are on the include path from the start, and are compiled once a file reads them.
-        self._waiting = sorted(map(Library, self._workspace.inputs.profile_libraries), key=lambda library: library.name)
+        self._unused_libraries = sorted(
+            map(Library, self._workspace.inputs.profile_libraries), key=lambda library: library.name
+        )
         self._scanned_as: dict[str, str] = {}
         self.facts: list[dict[str, object]] = []
 
     def run(self, merged: str) -> None:
         """`merged` joins the sketch's .ino files."""
-        for folder in (*self._command.core_folders, *(library.source_folder for library in self._waiting)):
+        for folder in (*self._command.core_folders, *(library.source_folder for library in self._unused_libraries)):
             self._add_to_include_path(folder)
         self._queue.append(_Sources(None, deque([merged]), self._outline(merged)))
         if others := sketch_sources(Path(merged).parent):
@@ -97,23 +99,23 @@ class Discovery:
 
     def _add_missing(self, source: str, library: Library | None, recipe: list[str], missing: str) -> bool:
         architecture = self._workspace.inputs.cell.profile.fqbn.split(":")[1]
-        offering = likely_library(missing, self._command.library_shelves, architecture)
-        if not offering or offering.source_folder in self._include_path:
+        provider = likely_library(missing, self._command.library_search_folders, architecture)
+        if not provider or provider.source_folder in self._include_path:
             return False
         self._add_fact(source, library, recipe, missing)
-        self._use(offering)
-        self._add_to_include_path(offering.source_folder)
+        self._use(provider)
+        self._add_to_include_path(provider.source_folder)
         return True
 
     def _add_complete(self, source: str, library: Library | None, recipe: list[str], listed: list[str]) -> None:
         self._add_fact(source, library, recipe, "")
         evidence = [source]
-        for path in listed if self._waiting else ():
+        for path in listed if self._unused_libraries else ():
             path = os.path.normpath(path)
-            for waiting in self._waiting:
-                if path.startswith(f"{waiting.folder}{os.sep}"):
-                    self._waiting.remove(waiting)
-                    self._use(waiting)
+            for unused in self._unused_libraries:
+                if path.startswith(f"{unused.folder}{os.sep}"):
+                    self._unused_libraries.remove(unused)
+                    self._use(unused)
                     evidence.append(path)
                     break
         # arduino-cli trusts a fact if this list is newer than its files, and picks the profile's libraries from it.
@@ -123,11 +125,11 @@ class Discovery:
 
     def _add_fact(self, source: str, library: Library | None, recipe: list[str], missing: str) -> None:
         list_file = self._list_file(source, library)
-        described = {"source_path": self._shown(source), "depfile_path": list_file}
+        task = {"source_path": self._shown(source), "depfile_path": list_file}
         if library and library.utility_folder:
-            described["extra_include_path"] = self._shown(library.utility_folder)
+            task["extra_include_path"] = self._shown(library.utility_folder)
         words = [*recipes.for_file(recipe, self._shown(source), ""), "-MMD", "-MF", list_file]
-        self.facts.append({"compile": described, "compile_task": {"args": words}})
+        self.facts.append({"compile": task, "compile_task": {"args": words}})
         self.facts.append({"missing_include_h": missing})
 
     def _add_to_include_path(self, folder: str) -> None:

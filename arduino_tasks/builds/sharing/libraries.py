@@ -16,7 +16,7 @@ _VERSION_CONTROL = ("CVS", "RCS")
 
 
 def source_files(folder: str, *, recursive: bool) -> Iterator[str]:
-    """In arduino-cli's order."""
+    """The files that arduino-cli compiles in a folder, in its order."""
     for name, entry in entries(folder).items():
         if name.startswith(".") or name in _VERSION_CONTROL:
             continue
@@ -63,21 +63,28 @@ class Library:
         return files
 
 
-def likely_library(header: str, shelves: Sequence[Path], architecture: str) -> Library | None:
-    """The library that arduino-cli will probably pick for a header. Of equals, one on an earlier shelf wins.
+def likely_library(header: str, search_folders: Sequence[Path], architecture: str) -> Library | None:
+    """The library that arduino-cli will probably pick for a header. Of equals, one in an earlier folder wins.
 
     A wrong guess only costs time, since arduino-cli still picks for itself.
     """
     if "/" in header:
         return None
-    libraries = (Library(Path(entry.path)) for shelf in shelves for entry in entries(shelf).values())
-    offering = [library for library in libraries if os.path.isfile(os.path.join(library.source_folder, header))]
+    candidates = []
+    for folder in search_folders:
+        for entry in entries(folder).values():
+            library = Library(Path(entry.path))
+            if os.path.isfile(os.path.join(library.source_folder, header)):
+                candidates.append(library)
     stem = header.rpartition(".")[0].lower()
 
     def preference(library: Library) -> tuple[bool, bool, bool, bool]:
         architectures = (library.properties.get("architectures") or "*").replace(" ", "").split(",")
         names = (library.name.lower(), library.folder.name.lower())
         fits = architecture in architectures or "*" in architectures
-        return fits, stem in names, any(stem in name for name in names), architecture in architectures
+        has_same_name = stem in names
+        has_similar_name = any(stem in name for name in names)
+        names_architecture = architecture in architectures
+        return fits, has_same_name, has_similar_name, names_architecture
 
-    return max(offering, key=preference, default=None)
+    return max(candidates, key=preference, default=None)

@@ -23,7 +23,7 @@ Verdicts = dict[str, dict[str, bool]]  # By macro and by source: whether it may 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A stored unit that would do but for its macros."""
+    """A stored unit that can be reused unless it reads a macro that differs."""
 
     unit: Unit
     files: int  # The mask of the batch's files that it read.
@@ -45,18 +45,20 @@ class MacroUse:
         """`texts` are the batch's files that the candidates read, by their number."""
         verdicts = self.known(batch)
         names = sorted({*macros, *self.upcoming})
-        holders = _holders(texts, names)
+        files_by_piece = _files_by_piece(texts, names)
         recipe = next(iter(candidates.values())).unit.recipe
         # The value of a macro that is the same in both commands can name another.
-        values = (text.partition(name)[2] for name, text in recipe.options.definitions.items() if name not in macros)
+        definitions = recipe.options.definitions
+        values = [text.partition(name)[2] for name, text in definitions.items() if name not in macros]
         in_values = SourceText(os.fsencode("".join(values))).words
 
         def read_by(candidate: Candidate) -> set[str]:
-            words = in_values | {piece for piece, files in holders.items() if files & candidate.files}
+            words = in_values | {piece for piece, files in files_by_piece.items() if files & candidate.files}
             named = {name for name in names if name.encode() in words}
             doubtful = {name for name in names if name not in named and c_text.can_spell(name.encode(), words)}
-            if macros.isdisjoint(named) and not macros.isdisjoint(doubtful):
-                return named if self.tracer.never_meets(candidate.unit, doubtful) else named | doubtful
+            needs_preprocessor = macros.isdisjoint(named) and not macros.isdisjoint(doubtful)
+            if needs_preprocessor and self.tracer.never_uses(candidate.unit, doubtful):
+                return named
             return named | doubtful
 
         found = in_threads(read_by, list(candidates.values()), self.workers)
@@ -71,6 +73,7 @@ class MacroUse:
 
 
 def is_settled(verdicts: Verdicts, source: str, macros: Iterable[str]) -> bool:
+    """Whether we know that the source reads one of the macros, or that it reads none."""
     answers = [verdicts.get(name, {}).get(source) for name in macros]
     return True in answers or None not in answers
 
@@ -81,11 +84,11 @@ def first_read(verdicts: Verdicts, source: str, macros: Iterable[str]) -> str | 
     return min(set(macros) - unread, key=lambda name: (source not in verdicts.get(name, {}), name), default=None)
 
 
-def _holders(texts: Mapping[int, SourceText], names: Sequence[str]) -> dict[bytes, int]:
+def _files_by_piece(texts: Mapping[int, SourceText], names: Sequence[str]) -> dict[bytes, int]:
     """For each piece of the names that is a word somewhere, the mask of the files that have it."""
     pieces = set().union(*(c_text.pieces_of(name.encode()) for name in names))
-    holders: dict[bytes, int] = defaultdict(int)
+    files_by_piece: dict[bytes, int] = defaultdict(int)
     for number, text in texts.items():
         for piece in pieces & text.words:
-            holders[piece] |= 1 << number
-    return holders
+            files_by_piece[piece] |= 1 << number
+    return files_by_piece

@@ -13,7 +13,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import operator
 import os
 import re
 import threading
@@ -34,6 +33,7 @@ from arduino_tasks.builds.sharing import macros
 from arduino_tasks.builds.tracer import Recipe, Traced, Tracer, Unit, source_text
 from arduino_tasks.errors import abridged
 from arduino_tasks.log import log
+from arduino_tasks.project.c_text import SourceText
 from arduino_tasks.toolchain import gcc
 
 # With these, the compiler writes more than the object, or writes the object's own path into it.
@@ -53,7 +53,7 @@ class StoredUnit(msgspec.Struct, frozen=True, omit_defaults=True):
     stderr: str = ""
     listed: list[str] = []
     missing: str = ""
-    place: str = ""  # The only sketch and build folder for which it holds, if it may hold their paths.
+    place: str = ""  # If the object may contain the path of its sketch or build folder: the digest of those paths.
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -78,8 +78,10 @@ class Folder:
 
 @dataclass
 class Obtained:
+    """The units that have their object or their scan, and all that they read."""
+
     reads: Reads = field(default_factory=Reads)
-    units: dict[str, Traced] = field(default_factory=dict)  # By source. After a failure, some are left out.
+    units: dict[str, Traced] = field(default_factory=dict)  # By source. After a failure, recipe_units are left out.
 
 
 class Objects:
@@ -110,12 +112,13 @@ class Objects:
         self._recipe_digests: dict[Recipe, str] = {}
 
     def obtain(self, folders: Sequence[Folder], snapshot: Snapshot) -> Obtained:
-        """The first failure, or missing header, stops what has not begun."""
+        """Get each unit from the cache or the compiler. After a failure or a missing header, no more are begun."""
         obtained = Obtained()
         lacking = [folder for folder in folders if self._reuse(folder, obtained, snapshot, thorough=False)]
         failed = threading.Event()
         # Each folder has a thread, so that a wait for another cell's core does not keep our own files from compiling.
-        for made in in_threads(lambda folder: self._make(folder, obtained, snapshot, failed), lacking, len(lacking)):
+        compile_missing = functools.partial(self._compile_missing, earlier=obtained, snapshot=snapshot, failed=failed)
+        for made in in_threads(compile_missing, lacking, workers=len(lacking)):
             obtained.reads.add(made.reads)
             obtained.units |= made.units
         return obtained
@@ -128,25 +131,28 @@ class Objects:
         reasons = []
         for recipe, units in _by_recipe(folder.units, obtained.units).items():
             wanted = {self._portable(unit.source): unit for unit in units}
-            why_not: set[str] = set()
             key = self._key(folder, recipe, snapshot)
-            for entry in self._cache.find(key, Batch, self._since) if key else ():
-                valid = self._with_same_files(entry.record, recipe, wanted, snapshot, why_not)
-                valid = self._with_same_macros(entry, recipe, valid, why_not, thorough=thorough)
-                targets = {} if recipe.is_scan else {_member(source): unit.target for source, unit in valid.items()}
-                if valid and (not targets or entry.extract(targets)):
+            if not key:
+                reasons.append("their options forbid reuse")
+                continue
+            obstacles: set[str] = set()
+            for entry in self._cache.find(key, Batch, self._since):
+                valid = self._with_same_files(entry.record, recipe, wanted, snapshot, obstacles)
+                valid = self._with_same_macros(entry, recipe, valid, obstacles, thorough=thorough)
+                if valid and (recipe.is_scan or _extract_objects(entry, valid)):
                     entry.mark_used()
-                    self._take(entry.record, valid, obtained)
+                    self._add_stored(entry.record, valid, obtained)
                     wanted = {source: unit for source, unit in wanted.items() if source not in valid}
                 if not wanted:
                     break
             if wanted:
-                reasons += sorted(why_not) or ["they are not in the cache" if key else "their options forbid reuse"]
+                reasons += sorted(obstacles) or ["they are not in the cache"]
         return list(dict.fromkeys(reasons))
 
     def _with_same_files(
-        self, batch: Batch, recipe: Recipe, wanted: Mapping[str, Unit], snapshot: Snapshot, why_not: set[str]
+        self, batch: Batch, recipe: Recipe, wanted: Mapping[str, Unit], snapshot: Snapshot, obstacles: set[str]
     ) -> dict[str, Unit]:
+        """The wanted units whose files and headers are unchanged. For the others, add the reason to `obstacles`."""
         stored = {source: unit for source, unit in batch.units.items() if source in wanted}
         if not stored:
             return {}
@@ -160,47 +166,52 @@ class Objects:
         valid = {}
         for source, unit in stored.items():
             if int(unit.files, 16) & changed_mask:
-                why_not.update(f"{self._local(path)} differs" for path in changed)
+                obstacles.update(f"{self._local(path)} differs" for path in changed)
             elif int(unit.headers, 16) & moved_mask:
-                why_not.update(f"{header} is found elsewhere" for header in moved)
+                obstacles.update(f"{header} is found elsewhere" for header in moved)
             elif unit.place not in ("", self._place):
-                why_not.add("they may hold the path of another sketch")
+                obstacles.add("they may hold the path of another sketch")
             else:
                 valid[source] = wanted[source]
         return valid
 
     def _with_same_macros(
-        self, entry: Entry[Batch], recipe: Recipe, units: dict[str, Unit], why_not: set[str], *, thorough: bool
+        self, entry: Entry[Batch], recipe: Recipe, units: dict[str, Unit], obstacles: set[str], *, thorough: bool
     ) -> dict[str, Unit]:
+        """The units that read none of the macros that differ. For the others, add the reason to `obstacles`."""
         batch = entry.record
         differing = differing_keys(batch.macros, _macro_digests(recipe)) if units else set()
         if not differing:
             return units
         identity = (os.path.basename(entry.path), entry.identity)
         verdicts = self._macro_use.known(identity)
-        candidates = {
-            source: macros.Candidate(unit, int(batch.units[source].files, 16))
-            for source, unit in units.items()
-            if thorough and not macros.is_settled(verdicts, source, differing)
-        }
+        candidates = {}
+        for source, unit in units.items():
+            if thorough and not macros.is_settled(verdicts, source, differing):
+                candidates[source] = macros.Candidate(unit, int(batch.units[source].files, 16))
         if candidates:
-            read_by_any = functools.reduce(operator.or_, (candidate.files for candidate in candidates.values()))
-            files = enumerate(batch.dependencies.files.items())
-            texts = {
-                number: source_text(self._local(path), digest)
-                for number, (path, digest) in files
-                if read_by_any >> number & 1
-            }
+            texts = self._texts_read_by(candidates.values(), batch)
             verdicts = self._macro_use.examine(identity, texts, candidates, differing)
         valid = {}
         for source, unit in units.items():
             if name := macros.first_read(verdicts, source, differing):
-                why_not.add(f"they read the macro {name}")
+                obstacles.add(f"they read the macro {name}")
             else:
                 valid[source] = unit
         return valid
 
-    def _take(self, batch: Batch, units: Mapping[str, Unit], obtained: Obtained) -> None:
+    def _texts_read_by(self, candidates: Iterable[macros.Candidate], batch: Batch) -> dict[int, SourceText]:
+        """The files that any of the candidates read, by their number in the batch."""
+        mask = 0
+        for candidate in candidates:
+            mask |= candidate.files
+        texts = {}
+        for number, (path, digest) in enumerate(batch.dependencies.files.items()):
+            if mask >> number & 1:
+                texts[number] = source_text(self._local(path), digest)
+        return texts
+
+    def _add_stored(self, batch: Batch, units: Mapping[str, Unit], obtained: Obtained) -> None:
         files_mask = 0
         headers_mask = 0
         for source, unit in units.items():
@@ -208,9 +219,8 @@ class Objects:
             files_mask |= int(stored.files, 16)
             headers_mask |= int(stored.headers, 16)
             listed = list(map(self._local, stored.listed))
-            obtained.units[unit.source] = Traced(
-                True, self._local(stored.stderr), listed=listed, missing=stored.missing
-            )
+            stderr = self._local(stored.stderr)
+            obtained.units[unit.source] = Traced(True, stderr, listed=listed, missing=stored.missing)
         dependencies = batch.dependencies
         files = {self._local(path): dependencies.files[path] for path in _unmask(files_mask, dependencies.files)}
         headers = set(map(self._local, _unmask(headers_mask, dependencies.headers)))
@@ -224,8 +234,10 @@ class Objects:
         )
         obtained.reads.add(reads)
 
-    def _make(self, folder: Folder, earlier: Obtained, snapshot: Snapshot, failed: threading.Event) -> Obtained:
-        """Compile what the folder still lacks, unless another cell or run is at it."""
+    def _compile_missing(
+        self, folder: Folder, earlier: Obtained, snapshot: Snapshot, failed: threading.Event
+    ) -> Obtained:
+        """Compile what the folder still lacks, after waiting for any other cell or run that compiles it."""
         made = Obtained(units=dict(earlier.units))
         verb = "scanning" if folder.units[0].recipe.is_scan else "compiling"
         with contextlib.ExitStack() as stack:
@@ -241,8 +253,9 @@ class Objects:
                 log.debug("%s: %s %s of %s: %s", self._inputs.cell.id, verb, names, folder.name, abridged(reasons))
             results = in_threads(lambda unit: self._trace(unit, snapshot, failed), units, self._workers)
             traced = {unit.source: result for unit, result in zip(units, results, strict=True) if result}
-            for recipe, some in _by_recipe(units).items():
-                self._store(folder, recipe, {unit: traced.get(unit.source) for unit in some}, snapshot, started)
+            for recipe, recipe_units in _by_recipe(units).items():
+                recipe_results = {unit: traced.get(unit.source) for unit in recipe_units}
+                self._store(folder, recipe, recipe_results, snapshot, started)
         made.units |= traced
         for result in traced.values():
             made.reads.add(result.reads)
@@ -260,11 +273,7 @@ class Objects:
         self, folder: Folder, recipe: Recipe, results: Mapping[Unit, Traced | None], snapshot: Snapshot, started: int
     ) -> None:
         key = self._key(folder, recipe, snapshot)
-        complete = {
-            unit: result
-            for unit, result in results.items()
-            if result and result.ok and result.is_reusable and not result.reads.unknown and not result.reads.disturbed
-        }
+        complete = {unit: result for unit, result in results.items() if result and _can_be_stored(result)}
         if not key or not complete:
             return
         batch = self._batch(recipe, complete, snapshot)
@@ -287,14 +296,14 @@ class Objects:
         headers = sorted(reads.headers)
         units = {}
         for unit, result in results.items():
-            holds_place = any(self._portable(path).startswith("${") for path in result.reads.use_own_path)
+            may_embed_path = any(self._portable(path).startswith("${") for path in result.reads.use_own_path)
             units[self._portable(unit.source)] = StoredUnit(
                 files=f"{_mask(result.reads.files, paths):x}",
                 headers=f"{_mask(result.reads.headers, headers):x}",
                 stderr=self._paths.portable(result.stderr),
                 listed=list(map(self._portable, result.listed)),
                 missing=result.missing,
-                place=self._place if holds_place else "",
+                place=self._place if may_embed_path else "",
             )
         dependencies = Dependencies(
             files={self._portable(path): reads.files[path] for path in paths},
@@ -302,12 +311,12 @@ class Objects:
             folders=sorted(map(self._portable, reads.folders)),
         )
         return Batch(
-            msgspec.structs.replace(dependencies, found=self._find(dependencies, recipe, snapshot)),
-            _macro_digests(recipe),
-            sorted(reads.probed),
-            sorted(map(self._portable, reads.use_own_path)),
-            sorted(map(self._portable, reads.use_time)),
-            units,
+            dependencies=msgspec.structs.replace(dependencies, found=self._find(dependencies, recipe, snapshot)),
+            macros=_macro_digests(recipe),
+            probed=sorted(reads.probed),
+            use_own_path=sorted(map(self._portable, reads.use_own_path)),
+            use_time=sorted(map(self._portable, reads.use_time)),
+            units=units,
         )
 
     def _headers_moved_meanwhile(
@@ -333,10 +342,11 @@ class Objects:
         return self._local(place.partition(" ")[2])
 
     def _key(self, folder: Folder, recipe: Recipe, snapshot: Snapshot) -> str:
-        """Nothing, if this recipe's objects must not be reused."""
+        """The cache key of the folder's batches. It is empty if this recipe's objects must not be reused."""
         if recipe not in self._recipe_digests:
             self._recipe_digests[recipe] = self._digest_of_recipe(recipe, snapshot)
-        return self._recipe_digests[recipe] and cache_key("objects", folder.path, self._recipe_digests[recipe])
+        digest = self._recipe_digests[recipe]
+        return cache_key("objects", folder.path, digest) if digest else ""
 
     def _digest_of_recipe(self, recipe: Recipe, snapshot: Snapshot) -> str:
         options = recipe.options
@@ -365,9 +375,18 @@ class Objects:
         return self._paths.local(text.replace("${main}", self._main_file)) if "${" in text else text
 
 
+def _can_be_stored(result: Traced) -> bool:
+    return result.ok and result.is_reusable and not result.reads.unknown and not result.reads.disturbed
+
+
 def _member(source: str) -> str:
     """The name of an object in its cache entry, which must not be an absolute path."""
     return hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
+
+
+def _extract_objects(entry: Entry[Batch], units: Mapping[str, Unit]) -> bool:
+    targets = {_member(source): unit.target for source, unit in units.items()}
+    return entry.extract(targets)
 
 
 def _macro_digests(recipe: Recipe) -> dict[str, str]:
@@ -384,6 +403,7 @@ def _by_recipe(units: Iterable[Unit], done: Collection[str] = ()) -> dict[Recipe
 
 
 def _mask(members: Collection[str], everything: Iterable[str]) -> int:
+    """A number in which bit n is set if the nth of `everything` is one of the members."""
     if not members:
         return 0
     return sum(1 << number for number, member in enumerate(everything) if member in members)

@@ -10,12 +10,13 @@ import functools
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.dependencies import Reads
+from arduino_tasks.builds.digests import Snapshot
 from arduino_tasks.builds.sharing import archives, discovery, sketch_copy
 from arduino_tasks.builds.sharing.libraries import Library, source_files
 from arduino_tasks.builds.sharing.objects import Folder, Objects, Obtained
@@ -57,8 +58,11 @@ class Steps:
 
     def supplied(self, source: str) -> Unit | None:
         """The unit that we compiled for this source, if arduino-cli kept its object."""
-        unit, stamp = self._supplied.get(source, (None, 0))
-        return unit if unit and os.path.exists(unit.target) and os.stat(unit.target).st_mtime_ns == stamp else None
+        if source not in self._supplied:
+            return None
+        unit, stamp = self._supplied[source]
+        was_kept = os.path.exists(unit.target) and os.stat(unit.target).st_mtime_ns == stamp
+        return unit if was_kept else None
 
     def _discover(self) -> None:
         main_file = self._workspace.sketch / self._workspace.inputs.cell.sketch.main_file.name
@@ -66,7 +70,7 @@ class Steps:
         snapshot = self._workspace.inputs.snapshot.renewed()
 
         def scan(folder: Folder) -> dict[str, Traced]:
-            return self._note(self._objects.obtain([folder], snapshot), [folder]).units
+            return self._obtain([folder], snapshot).units
 
         search = discovery.Discovery(self._command, scan)
         search.run(merged)
@@ -77,14 +81,16 @@ class Steps:
             return
         self._recipes.clear()  # A hook may have rewritten a response file.
         listers = {"sketch": self._sketch_folders, "libraries": self._library_folders, "core": self._core_folders}
-        folders = [folder for part in parts for folder in listers[part]() if folder.units]
+        folders: list[Folder] = []
+        for part in parts:
+            folders += [folder for folder in listers[part]() if folder.units]
         units = [unit for folder in folders for unit in folder.units]
         if not all(unit.recipe.options.program for unit in units):
             log.debug("%s: nothing is shared, because its compiler is not like gcc", self._workspace.inputs.cell.id)
             return
         for parent in {os.path.dirname(unit.target) for unit in units}:
             os.makedirs(parent, exist_ok=True)
-        obtained = self._note(self._objects.obtain(folders, self._workspace.inputs.snapshot.renewed()), folders)
+        obtained = self._obtain(folders, self._workspace.inputs.snapshot.renewed())
         for unit in units:
             result = obtained.units.get(unit.source)
             if result and result.ok:
@@ -92,12 +98,16 @@ class Steps:
                 self.compiler_output.append(result.stderr)
             else:
                 self._has_failed = True
-        for folder in folders if not self._has_failed else ():
+        if self._has_failed:
+            return
+        for folder in folders:
             if folder.archive:
                 targets = [unit.target for unit in folder.units]
                 archives.supply(folder.archive, targets, self._command, self._run, self._cache, self._since)
 
-    def _note(self, obtained: Obtained, folders: Iterable[Folder]) -> Obtained:
+    def _obtain(self, folders: Sequence[Folder], snapshot: Snapshot) -> Obtained:
+        """Get the objects or the scans of these folders, and add what they read to `reads`."""
+        obtained = self._objects.obtain(folders, snapshot)
         self.reads.add(obtained.reads)
         for recipe in {unit.recipe for folder in folders for unit in folder.units}:
             self.reads.folders.update(folder for _, folder in recipe.options.folders)
@@ -129,13 +139,15 @@ class Steps:
         scanned = {fact["compile"]["depfile_path"]: fact["compile"] for fact in facts if "compile" in fact}
         top = f"{self._build}{os.sep}libraries{os.sep}"
         libraries = defaultdict(list)
-        for list_file, described in scanned.items():
+        for list_file, task in scanned.items():
             if list_file.startswith(top):
                 stem = list_file.removesuffix(discovery.LIST_SUFFIX)
                 name, _, below = stem.removeprefix(top).partition(os.sep)
-                source = self._command.as_real(described["source_path"])
-                utility = filter(None, [self._command.as_real(described.get("extra_include_path", ""))])
-                unit = self._unit(source, f"{stem}.o", [*include_path, *utility])
+                source = self._command.as_real(task["source_path"])
+                search_path = list(include_path)
+                if utility_folder := task.get("extra_include_path"):
+                    search_path.append(self._command.as_real(utility_folder))
+                unit = self._unit(source, f"{stem}.o", search_path)
                 libraries[name, source.removesuffix(os.sep + below)].append(unit)
         folders = []
         for (name, path), units in libraries.items():
@@ -155,15 +167,18 @@ class Steps:
                 if target not in taken:
                     taken.add(target)
                     units.append(self._unit(source, target, include_path))
-            folders.append(Folder(name, path, units, archive=None if folders else self._build / "core" / "core.a"))
+            archive = self._build / "core" / "core.a" if name == "the core" else None
+            folders.append(Folder(name, path, units, archive=archive))
         return folders
 
     def _include_path(self) -> list[str]:
-        return list(map(self._command.as_real, json.loads((self._build / "libraries.cache").read_bytes())))
+        folders = json.loads((self._build / "libraries.cache").read_bytes())
+        return [self._command.as_real(folder) for folder in folders]
 
     def _unit(self, source: str, target: str, include_path: Sequence[str]) -> Unit:
-        key = (os.path.splitext(source)[1], *include_path)
+        suffix = os.path.splitext(source)[1]
+        key = (suffix, *include_path)
         if key not in self._recipes:
-            words = self._command.compile_recipe(key[0], include_path)
+            words = self._command.compile_recipe(suffix, include_path)
             self._recipes[key] = Recipe(words, self._command.cwd_for(words))
         return Unit(self._recipes[key], source, target)
