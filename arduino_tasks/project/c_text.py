@@ -63,7 +63,7 @@ class SourceText:
         return self._lines[word]
 
     def _find_lines(self, word: bytes) -> Iterator[bytes]:
-        pattern = _whole_word(word)
+        pattern = _word_pattern(word)
         if word in self.raw and pattern.search(self.raw):  # Most files lack it, and keep their comments.
             for match in pattern.finditer(self.code):
                 start = self.code.rfind(b"\n", 0, match.start()) + 1
@@ -76,7 +76,7 @@ class SourceText:
 
 
 @functools.cache
-def _whole_word(word: bytes) -> re.Pattern[bytes]:
+def _word_pattern(word: bytes) -> re.Pattern[bytes]:
     """The word comes first, because a pattern that begins with a literal is many times faster."""
     return re.compile(rb"%s(?<!\w%s)\b" % (word, word))
 
@@ -127,7 +127,7 @@ def _operands(
     for line in _lines_with(operator, users):
         definition = _DEFINE.match(line)
         parameters = _WORD.findall(definition[2] or b"") if definition else []
-        for match in _whole_word(operator).finditer(line):
+        for match in _word_pattern(operator).finditer(line):
             if _TEST_FOR_DEFINITION.search(line, 0, match.start()) or not line.lstrip().startswith(b"#"):
                 continue
             call = _OPERAND.match(line, match.end())

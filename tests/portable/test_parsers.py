@@ -1,4 +1,4 @@
-"""What a board says, made up at random: whole and in any pieces, and then damaged. SEEDS gives more rounds."""
+"""Random output of a board is parsed: complete, in any pieces, and damaged. SEEDS gives more rounds."""
 
 import contextlib
 import os
@@ -87,16 +87,16 @@ def read_menu(dut, folder, seconds):
 
 def ardutest(rng):
     names = [f"t{n}" for n in range(rng.randint(1, 3))]
-    said = joined(rng, ["AT < HELLO 1 L 1", *(f"AT < TEST {name}" for name in names), "AT < END_LIST"])
+    output = joined(rng, ["AT < HELLO 1 L 1", *(f"AT < TEST {name}" for name in names), "AT < END_LIST"])
     cases = []
     for name in names:
         log = f"{words(rng)}\nAT < RESULT {name} failed\n"
         value = rng.choice((7, -0.5, "high"))
-        said += joined(rng, [f"AT < RUNNING {name}", f"AT < LOG {name} {len(log.encode())}"]) + log.encode()
-        said += joined(rng, [f"AT < METRIC {name} m {value}", f"AT < ARTIFACT_TEXT {name} d/a b.txt x/y 2"]) + b"hi"
-        said += joined(rng, [f"AT < RESULT {name} passed"])
+        output += joined(rng, [f"AT < RUNNING {name}", f"AT < LOG {name} {len(log.encode())}"]) + log.encode()
+        output += joined(rng, [f"AT < METRIC {name} m {value}", f"AT < ARTIFACT_TEXT {name} d/a b.txt x/y 2"]) + b"hi"
+        output += joined(rng, [f"AT < RESULT {name} passed"])
         cases.append((name, [log], {"m": [value]}, {"d/a b.txt": "hi"}))
-    return said, cases
+    return output, cases
 
 
 def read_ardutest(dut, folder, seconds):
@@ -111,9 +111,9 @@ FORMATS = pytest.mark.parametrize(
 
 @FORMATS
 def test_what_was_said_is_read_wherever_it_is_split(tmp_path, seed, make, read):
-    said, meant = make(random.Random(seed))
-    with saying(said, tmp_path / "log", seed) as dut:
-        assert read(dut, tmp_path, 20) == meant
+    output, expected = make(random.Random(seed))
+    with saying(output, tmp_path / "log", seed) as dut:
+        assert read(dut, tmp_path, 20) == expected
 
 
 def damaged(rng, data):
@@ -128,13 +128,13 @@ def damaged(rng, data):
 @FORMATS
 def test_damage_gives_one_of_our_errors_and_hides_no_failure(tmp_path, monkeypatch, seed, make, read):
     monkeypatch.setattr("pytest_arduino_tasks.protocols.menu_client.MENU_SECONDS", 0.1)
-    said, meant = make(rng := random.Random(seed))
+    output, expected = make(rng := random.Random(seed))
     found = None
     with (
-        saying(damaged(rng, said), tmp_path / "log", seed, longest=2000) as dut,
+        saying(damaged(rng, output), tmp_path / "log", seed, longest=2000) as dut,
         contextlib.suppress(AssertionError, ArduTestError, pexpect.TIMEOUT),
     ):
         found = read(dut, tmp_path, 0.1)
     if found and read is read_results:
-        assert any("FAIL" in case for case in found) == any("FAIL" in case for case in meant)
+        assert any("FAIL" in case for case in found) == any("FAIL" in case for case in expected)
     assert set(os.listdir(tmp_path)) <= {"log", "artifacts"}
