@@ -10,8 +10,8 @@ import pytest_arduino_tasks
 from arduino_tasks import sessions
 from arduino_tasks.project import settings
 from arduino_tasks.sessions import _flags
-from pytest_arduino_tasks import fixtures, options
-from pytest_arduino_tasks.helpers import fixtures as helper_fixtures
+from pytest_arduino_tasks import fixtures
+from pytest_arduino_tasks.flags import FLAGS, INI
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -41,18 +41,14 @@ def test_settings():
 
 
 def test_the_plugins_flags_and_fixtures():
-    assert names("Flags of the plugin") == {*options.FLAGS, *options.INI} - {"--arduino-request"}
-    public = {
-        name
-        for name, it in (vars(fixtures) | vars(helper_fixtures)).items()
-        if "Fixture" in type(it).__name__ and name[0] != "_"
-    }
+    assert names("Flags of the plugin") == {*FLAGS, *INI} - {"--arduino-request"}
+    public = {name for name, value in vars(fixtures).items() if "Fixture" in type(value).__name__ and name[0] != "_"}
     assert public
     assert public <= names("Fixtures")
 
 
 def test_sessions_know_which_of_the_plugins_flags_take_no_value():
-    for name, (_, declared) in options.FLAGS.items():
+    for name, declared in FLAGS.items():
         flags, _ = _flags.parse([name, "word"], {"hw"}) if name != "--profile" else (None, None)
         assert flags is None or bool(flags.paths) == (declared.get("action") == "store_true"), name
 
@@ -73,7 +69,7 @@ def test_links(page):
         assert path.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
 
 
 def test_the_changelog_begins_with_this_version():

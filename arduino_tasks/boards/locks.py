@@ -17,12 +17,13 @@ from typing import Any, TypeVar
 import filelock
 
 from arduino_tasks import system
+from arduino_tasks.boards import defaults
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.waiting import Ticket
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import shared_mode
 
-DEFAULT_TIMEOUT = 300.0
+DEFAULT_TIMEOUT = defaults.LOCK_TIMEOUT
 FOLDER_VARIABLE = "ARDUINO_TASKS_LOCK_DIR"
 
 _POLL_SECONDS = (0.02, 0.15)  # At first, and at most.

@@ -1,16 +1,25 @@
 """The pytest plugin of arduino-tasks. These are the types that tests and conftests meet."""
 
-from arduino_tasks.boards.app import App
-from arduino_tasks.boards.flasher import Flasher
-from arduino_tasks.boards.kinds.monitor import MonitorTarget, is_monitor_url
-from pytest_arduino_tasks.checks import Checks
-from pytest_arduino_tasks.choosing.combinations import COMBINATION, ArduinoCombination
-from pytest_arduino_tasks.choosing.ports import variable_part
-from pytest_arduino_tasks.dut import Dut
-from pytest_arduino_tasks.helpers.monitor import Monitor
-from pytest_arduino_tasks.protocols.ardutest import ArduTest
-from pytest_arduino_tasks.protocols.ardutest_wire import ArduTestError
-from pytest_arduino_tasks.protocols.menu import UnityMenu
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_arduino_tasks._api import (
+        COMBINATION,
+        App,
+        ArduinoCombination,
+        ArduTest,
+        ArduTestError,
+        Checks,
+        Dut,
+        Flasher,
+        Monitor,
+        MonitorTarget,
+        UnityMenu,
+        is_monitor_url,
+        variable_part,
+    )
 
 __all__ = [
     "COMBINATION",
@@ -27,3 +36,12 @@ __all__ = [
     "is_monitor_url",
     "variable_part",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Import late: pytest loads this package in every project, also in those with no sketch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pytest_arduino_tasks import _api
+
+    return getattr(_api, name)

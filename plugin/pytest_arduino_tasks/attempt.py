@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from pytest_arduino_tasks.checks import Checks
-    from pytest_arduino_tasks.dut import Dut
-    from pytest_arduino_tasks.protocols.ardutest import ArduTest
-    from pytest_arduino_tasks.protocols.menu import UnityMenu
-    from pytest_arduino_tasks.timeline_log import TimelineLog
+from pytest_arduino_tasks.checks import Checks
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.protocols.ardutest import ArduTest
+from pytest_arduino_tasks.protocols.menu import UnityMenu
+from pytest_arduino_tasks.timeline_log import TimelineLog
 
 
 @dataclass
@@ -25,6 +23,17 @@ class Attempt:
     menu: UnityMenu | None = None
     checks: Checks | None = None
     log: TimelineLog | None = None
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return self.checks.failures if self.checks else []
+
+    @property
+    def failed_cases(self) -> list[str]:
+        failed = []
+        for dut in self.duts:
+            failed += [f"{dut.label}: {case}" for case in dut.cases if case.result == "FAIL"]
+        return failed
 
 
 ATTEMPT = pytest.StashKey[Attempt]()

@@ -7,23 +7,32 @@ import os
 import pytest
 
 from arduino_tasks.text import printable
+from pytest_arduino_tasks.private import of_xdist
+
+_STDOUT = 1
+_STDERR = 2
 
 
 class Console:
     def __init__(self, config: pytest.Config) -> None:
+        """Make it while pytest configures, since nothing is captured then."""
         self._config = config
-        # Nothing is captured while pytest configures. Of an xdist worker's streams, only stderr reaches the user.
-        self._descriptor = os.dup(2 if hasattr(config, "workerinput") else 1)
+        # Of an xdist worker's streams, only stderr reaches the user.
+        self._descriptor = os.dup(_STDERR if of_xdist.is_worker(config) else _STDOUT)
         config.add_cleanup(lambda: os.close(self._descriptor))
+
+    @property
+    def is_verbose(self) -> bool:
+        return self._config.get_verbosity() > 0
 
     def say(self, text: str) -> None:
         os.write(self._descriptor, f"\n[arduino-cli] {printable(text)}\n".encode())
 
     def trace(self, action: str, text: str, **details: object) -> None:
         """What `-v` shows, with the details that `-vv` adds."""
-        verbosity = self._config.get_verbosity()
+        if not self.is_verbose:
+            return
         lines = [f"{action}: {text}"]
-        if verbosity > 1:
+        if self._config.get_verbosity() > 1:
             lines += (f"{action} {key}: {value}" for key, value in details.items() if value is not None)
-        if verbosity > 0:
-            self.say("\n[arduino-cli] ".join(lines))
+        self.say("\n[arduino-cli] ".join(lines))

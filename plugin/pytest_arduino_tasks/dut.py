@@ -41,6 +41,7 @@ class Dut(SerialDut):
         self._unity_read_to = self.serial_log.start
         log = self.serial_log.path
         meta = Meta(str(log.parent), {}, {}, log.suffix)
+        # pytest-embedded's annotations name its own classes, for which ours stand in.
         parts: dict[str, Any] = {"serial": connection, "pexpect_proc": self._matcher, "msg_queue": None, "meta": meta}
         super().__init__(app=app, pexpect_logfile=str(log), test_case_name=log.parent.name, **parts)
 
@@ -71,7 +72,8 @@ class Dut(SerialDut):
         **options: Any,
     ) -> Any:
         __tracebackhide__ = True
-        patterns, state = matcher.as_list(pattern), self._matcher
+        patterns = matcher.as_list(pattern)
+        state = self._matcher
         found: list[Any] = []
         if unknown := options.keys() - {"timeout", "searchwindowsize"}:
             raise TypeError(f"Unknown arguments: {', '.join(sorted(unknown))}.")
@@ -95,7 +97,8 @@ class Dut(SerialDut):
     ) -> Any:
         """Send `probe` again and again until the board sends `answer`, a regular expression. Returns the match."""
         __tracebackhide__ = True
-        deadline, probes = time.monotonic() + timeout, 0
+        deadline = time.monotonic() + timeout
+        probes = 0
         while True:
             self.write(probe)
             probes += 1
@@ -122,7 +125,8 @@ class Dut(SerialDut):
 
     def _forget(self) -> None:
         """Drop all that has arrived and has not been matched."""
-        self._matcher.position = self._unity_read_to = self.serial_log.end
+        self._unity_read_to = self.serial_log.end
+        self._matcher.position = self._unity_read_to
 
     def allow_disconnect(self, seconds: float = ports.RETURN_SECONDS) -> None:
         """Wait for the port if it now vanishes, as it does when firmware restarts a board with native USB."""
@@ -151,8 +155,8 @@ class Dut(SerialDut):
             if reason := self.quarantine(case.name):
                 case = replace(case, quarantine=reason, result="IGNORE" if case.result == "FAIL" else case.result)
             self.cases.append(case)
-            facts = {"file": case.file, "line": str(case.line or ""), "message": case.message, "group": case.group}
-            present = {key: value for key, value in facts.items() if value}
+            details = {"file": case.file, "line": str(case.line or ""), "message": case.message, "group": case.group}
+            present = {key: value for key, value in details.items() if value}
             self.testsuite.testcases.append(TestCase(case.name, case.result, app_path=self.app.app_path, **present))
             self.testsuite.attrs["tests"] += 1
             self.testsuite.attrs["failures"] += case.result == "FAIL"

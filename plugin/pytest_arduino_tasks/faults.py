@@ -22,14 +22,22 @@ class NotForThisSketch(Exception):  # noqa: N818 - it is a skip.
     """The sketch lacks the chosen profile, or the project leaves that cell out."""
 
 
+class CasesFailed(AssertionError):  # noqa: N818 - named as an assertion is.
+    """The test's own code passed, and cases on the board did not."""
+
+
+class ChecksFailed(AssertionError):  # noqa: N818
+    """Checks that did not stop the test have failed."""
+
+
 def blame(error: BaseException) -> str:
-    kinds = (
-        ("build", BuildError | FirmwareError),
-        ("upload", UploadError),
-        ("board", BoardError | Disconnected | Silent),
-        ("setup", TasksError),
-    )
-    return next((name for name, kind in kinds if isinstance(error, kind)), "test")
+    if isinstance(error, BuildError | FirmwareError):
+        return "build"
+    if isinstance(error, UploadError):
+        return "upload"
+    if isinstance(error, BoardError | Disconnected | Silent):
+        return "board"
+    return "setup" if isinstance(error, TasksError) else "test"
 
 
 @contextlib.contextmanager

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import pytest
 
-from pytest_arduino_tasks.choosing.combinations import ArduinoCombination
+if TYPE_CHECKING:
+    from pytest_arduino_tasks.selection.combinations import ArduinoCombination
 
 
 @pytest.hookspec

@@ -13,35 +13,35 @@ from pytest_embedded.app import App as EmbeddedApp
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
 from arduino_tasks.text import counted, printable
-from pytest_arduino_tasks.boards.rig import Rig
-from pytest_arduino_tasks.choosing.collection import plan_of
-from pytest_arduino_tasks.choosing.suite_options import Suite
+from pytest_arduino_tasks.boards.rig import MakeRig, Rig, RigRequest
 from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.faults import MissingBoard, NotForThisSketch
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.protocols import menu_listing
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from pytest_arduino_tasks.protocols.menu_listing import MenuCase, MenuError
-from pytest_arduino_tasks.run import Run
+from pytest_arduino_tasks.selection.items import assignment_of
+from pytest_arduino_tasks.selection.suite_options import Suite
 
-KINDS = ("tests", "suites", "markers", "cases")
-
-
-def wanted(config: pytest.Config) -> list[str]:
-    return [kind for kind in KINDS if getattr(config.option, f"list_{kind}")]
+_MENU_SECONDS = 60
 
 
 class Listings:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, options: Options, project: LazyProject, make_rig: MakeRig) -> None:
+        self._options = options
+        self._project = project
+        self._make_rig = make_rig
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if session.testsfailed:
             return None  # pytest reports the errors of collection.
         writer = session.config.get_terminal_writer()
+        listers = {"tests": _tests, "suites": _suites, "markers": _markers, "cases": self._cases}
         try:
-            for kind in wanted(session.config):
-                for line in getattr(self, f"_{kind}")(session):
+            for kind in self._options.flags.listings:
+                for line in listers[kind](session):
                     writer.line(printable(line))
         except (TasksError, MissingBoard, MenuError, pexpect.ExceptionPexpect) as error:
             for line in str(error).splitlines():  # pytest does not show the message of `Failed`.
@@ -49,45 +49,32 @@ class Listings:
             raise session.Failed from None
         return True
 
-    def _tests(self, session: pytest.Session) -> Iterator[str]:
-        return (item.nodeid for item in session.items)
-
-    def _suites(self, session: pytest.Session) -> Iterator[str]:
-        for suite, count in Counter(map(Suite.of, session.items)).items():
-            yield f"{suite.nodeid}  ({counted(count, 'test')})"
-            yield from (f"    {line}" for line in suite.describe())
-
-    def _markers(self, session: pytest.Session) -> Iterator[str]:
-        lines = (line.partition(":") for line in session.config.getini("markers"))
-        meanings = {name.partition("(")[0].strip(): text.strip() for name, _, text in lines}
-        # We put a `timeout` marker with no time on every sketch's test.
-        own = (
-            {it.name for it in item.iter_markers() if it.kwargs != {"func_only": True} or it.args}
-            for item in session.items
-        )
-        for name, count in sorted(Counter(name for names in own for name in names).items()):
-            yield f"{name}  ({counted(count, 'test')})  {meanings.get(name, '').partition('. ')[0]}".rstrip()
-
     def _cases(self, session: pytest.Session) -> Iterator[str]:
-        selectors, every = self._run.config.option.cases, []
-        for folder, plan in dict.fromkeys((item.path.parent, plan_of(item)) for item in session.items):
-            with contextlib.suppress(NotForThisSketch):
-                rig = Rig(self._run, folder, plan, wants_peers=False)
-                with rig.open():
-                    cases = [it.with_rules(dict(self._run.project.settings.tags)) for it in self._cases_of(rig)]
-                every += cases
-                yield rig.primary.app.cell.id
-                for case in menu_listing.choose(selectors, cases):
-                    yield f"    {case}"
-                    yield from (f"        ({number}) {part}" for number, part in enumerate(case.parts, 1))
+        selectors = self._options.flags.cases
+        requests = [RigRequest(test.path.parent, assignment_of(test), wants_peers=False) for test in session.items]
+        every_case = []
+        for request in dict.fromkeys(requests):
+            try:
+                rig = self._make_rig(request)
+            except NotForThisSketch:
+                continue
+            tag_rules = dict(self._project.settings.tags)
+            with rig.open():
+                cases = [case.with_rules(tag_rules) for case in self._cases_of(rig)]
+            every_case += cases
+            yield rig.primary.app.cell.id
+            for case in menu_listing.choose(selectors, cases):
+                yield f"    {case}"
+                for number, part in enumerate(case.parts, 1):
+                    yield f"        ({number}) {part}"
         for selector in selectors:
-            if not menu_listing.matching(selector, every):
-                raise TasksError(menu_listing.unknown_selector(selector, menu_listing.vocabulary(every)))
+            if not menu_listing.matching(selector, every_case):
+                raise TasksError(menu_listing.unknown_selector(selector, menu_listing.vocabulary(every_case)))
 
     def _cases_of(self, rig: Rig) -> list[MenuCase]:
         """From the firmware if it uses our library, and otherwise from the board."""
         board = rig.primary
-        if not board.app.given and self._run.mode != "test":
+        if not board.app.given and self._options.compiles:
             board.app.compile()
         if described := board.described_cases():
             return described
@@ -95,7 +82,36 @@ class Listings:
         rig.lock()
         board.upload()
         with contextlib.closing(SerialLog(board.app.flash_copy.with_name("menu.log"))) as serial_log:
-            dut = Dut(
-                board.connect(serial_log, board.baud()), "dut", EmbeddedApp(str(board.app.sketch_dir)), board.reset
-            )
-            return MenuClient(dut, None).listing(60) or []
+            connection = board.connect(serial_log, board.baud())
+            dut = Dut(connection, "dut", EmbeddedApp(str(board.app.sketch_dir)), board.reset)
+            return MenuClient(dut, None).listing(_MENU_SECONDS) or []
+
+
+def _tests(session: pytest.Session) -> Iterator[str]:
+    for test in session.items:
+        yield test.nodeid
+
+
+def _suites(session: pytest.Session) -> Iterator[str]:
+    for suite, count in Counter(map(Suite.of, session.items)).items():
+        yield f"{suite.nodeid}  ({counted(count, 'test')})"
+        for line in suite.describe():
+            yield f"    {line}"
+
+
+def _markers(session: pytest.Session) -> Iterator[str]:
+    meanings = {}
+    for line in session.config.getini("markers"):
+        signature, _, description = line.partition(":")
+        name = signature.partition("(")[0].strip()
+        meanings[name] = description.strip().partition(". ")[0]
+    counts: Counter[str] = Counter()
+    for test in session.items:
+        counts.update({marker.name for marker in test.iter_markers() if not _is_ours(marker)})
+    for name, count in sorted(counts.items()):
+        yield f"{name}  ({counted(count, 'test')})  {meanings.get(name, '')}".rstrip()
+
+
+def _is_ours(marker: pytest.Mark) -> bool:
+    """We put a `timeout` marker with no time on every sketch's test."""
+    return marker.kwargs == {"func_only": True} and not marker.args

@@ -1,9 +1,10 @@
-"""The board that plays one role in a module: its port comes from the flags, the variables or the pool."""
+"""The board that plays one role in a test module."""
 
 from __future__ import annotations
 
 import functools
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -12,75 +13,47 @@ from arduino_tasks.boards import given_firmware, kinds, ports
 from arduino_tasks.boards.app import App, AppOptions
 from arduino_tasks.boards.board import Board
 from arduino_tasks.boards.faults import BoardError, UploadError
+from arduino_tasks.boards.holding import LockPolicy
 from arduino_tasks.boards.inventory import ListedBoard
-from arduino_tasks.boards.location import Location
 from arduino_tasks.boards.pool import STRIKES, Pool
+from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.project.model import Cell
-from pytest_arduino_tasks.choosing import ports as port_names
-from pytest_arduino_tasks.choosing.sketches import Role
-from pytest_arduino_tasks.faults import blaming
+from pytest_arduino_tasks.boards.builds import Builds
+from pytest_arduino_tasks.boards.role_location import RoleLocation
+from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.faults import MissingBoard, blaming
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.protocols import menu_listing
 from pytest_arduino_tasks.protocols.menu_listing import MenuCase
+from pytest_arduino_tasks.selection.combinations import Assignment, Choices, profile_in
+from pytest_arduino_tasks.selection.sketches import Role
 
 
-class RoleLocation(Location):
-    def __init__(self, role: Role, app: App, *, one_of_several: bool, is_pooled: bool) -> None:
-        """A pooled board gets its port with its lock."""
-        super().__init__(str(role), app.profile, str(app.sketch_dir))
-        self.is_pooled = is_pooled
-        self._role = role
-        self._app = app
-        self._one_of_several = one_of_several
-        self._port: str | None = None
-        self._is_settled = is_pooled
+@dataclass(frozen=True)
+class BoardAccess:
+    """How this run gets hold of boards."""
 
-    def find_port(self) -> str | None:
-        """The port as things stand, without settling it."""
-        if self.is_pooled:
-            return self._port
-        return port_names.resolve(self._role, self._app.cell.profile, one_of_several=self._one_of_several)
-
-    @property
-    def port(self) -> str | None:
-        """Settled on first use, which is after a conftest has had its say."""
-        if not self._is_settled:
-            self._port = self.find_port()
-            self._is_settled = True
-        return self._port
-
-    def assign(self, listed: ListedBoard, port: str) -> None:
-        self.listed = listed
-        self._port = port
-
-    @property
-    def name(self) -> str | None:
-        return self.listed.name if self.listed else kinds.address_of(self._port)
-
-    @property
-    def flash_port(self) -> str | None:
-        return None if self._role.peer else self._role.run.config.getoption("flash_port")
-
-    @property
-    def lock_key(self) -> str | None:
-        return None if self._role.peer else self._role.run.config.option.device_lock_key
-
-    @property
-    def missing_port_message(self) -> str:
-        return port_names.how_to_give(self._role, self._app.cell.profile.name, one_of_several=self._one_of_several)
+    resources: BoardResources
+    lock_policy: LockPolicy
+    pool: Pool | None
 
 
 class RoleBoard(Board):
-    def __init__(self, role: Role, cell: Cell, folder: Path, *, one_of_several: bool, is_pooled: bool) -> None:
-        """`folder` is this board's alone, for as long as the module runs."""
-        self.app = App(cell, role.run.builder, folder, _app_options(role, cell))
-        self.location = RoleLocation(role, self.app, one_of_several=one_of_several, is_pooled=is_pooled)
-        self.label = f"peer-{role.peer}" if role.peer else "dut"  # What tests and logs call it.
+    def __init__(
+        self, label: str, app: App, location: RoleLocation, options: Options, access: BoardAccess, console: Console
+    ) -> None:
+        super().__init__(location, access.resources, app)
+        self.label = label  # What tests and logs call it.
+        self.app = app
+        self.location = location
         self.is_uploaded = False
-        self._run = role.run
-        super().__init__(self.location, role.run.board_resources, self.app)
+        self._options = options
+        self._pool = access.pool
+        self._console = console
 
     def baud(self, given: object = None) -> int:
-        return super().baud(given or self._run.config.getoption("baud"))
+        return super().baud(given or self._options.other.baud)
 
     def described_cases(self) -> list[MenuCase]:
         """The cases of the firmware's test menu, if it uses our library."""
@@ -90,21 +63,21 @@ class RoleBoard(Board):
         """Catch a wrong port or baud rate before anything is compiled."""
         self.baud()
         for port in filter(None, (self.location.flash_port, self.location.find_port())):
-            kinds.kind_of(port).check(port, self._run.options.lock_folder)
+            kinds.kind_of(port).check(port, self._options.lock_folder)
 
     def upload(self) -> None:
         location = self.location
         if self._may_reuse_firmware() and self.flasher.is_current():
-            self._run.console.trace("skip", f"{location.flash_port or location.port} already holds {self.app.cell.id}")
-        elif location.listed and self._run.pool:
-            self._upload_or_set_aside(location.listed, self._run.pool)
+            self._console.trace("skip", f"{location.flash_port or location.port} already holds {self.app.cell.id}")
+        elif location.listed and self._pool:
+            self._upload_or_set_aside(location.listed, self._pool)
         else:
             self.flasher.upload()
         self.is_uploaded = True
 
     def _may_reuse_firmware(self) -> bool:
         # We have no record of what others upload to a shared lab's board.
-        if not self._run.config.option.reuse_firmware or self.location.is_borrowed:
+        if not self._options.flags.reuse_firmware or self.location.is_borrowed:
             return False
         return not (self.location.port and self.device.transport.needs_upload)
 
@@ -122,25 +95,49 @@ class RoleBoard(Board):
             self.device.return_seconds = ports.RETURN_SECONDS if listed.power_cycle else 0
 
 
-def _app_options(role: Role, cell: Cell) -> AppOptions:
-    config = role.run.config
+@dataclass(frozen=True)
+class BoardFactory:
+    options: Options
+    project: LazyProject
+    choices: Choices
+    builds: Builds
+    access: BoardAccess
+    console: Console
 
-    def trace(action: str, text: str, **places: object) -> None:
-        role.run.console.trace(f"peer {role.peer} {action}" if role.peer else action, text, **places, peer=role.peer)
+    def primary_role(self, sketch_folder: Path) -> Role:
+        return Role(self.project, sketch_folder)
 
-    return AppOptions(
-        given=_given_firmware(role, cell),
-        allow_stale=config.option.allow_stale,
-        clean=bool(config.option.clean),
-        reread_cell=functools.partial(role.cell, cell.profile.name),
-        trace=trace if config.get_verbosity() > 0 else None,
-        warn=lambda message: warnings.warn(pytest.PytestWarning(message), stacklevel=1),
-    )
+    def make(self, role: Role, assignment: Assignment | None, work_folder: Path) -> RoleBoard:
+        """This only reads files. Raises `MissingBoard` if the role has no profile to run with."""
+        profile = profile_in(assignment.combination, role) if assignment else self.choices.single(role)
+        cell = role.cell(profile)
+        if role.peer and cell.excluded:
+            raise MissingBoard(f"{role}: {cell.id} is excluded: {cell.excluded}")
+        label = f"peer-{role.peer}" if role.peer else "dut"
+        own_folder = work_folder / (label if role.peer else "primary")
+        app = App(cell, self.builds.builder, own_folder, self._app_options(role, cell))
+        location = RoleLocation(role, app, assignment, self.options)
+        return RoleBoard(label, app, location, self.options, self.access, self.console)
 
+    def _app_options(self, role: Role, cell: Cell) -> AppOptions:
+        def trace(action: str, text: str, **details: object) -> None:
+            whose = f"peer {role.peer} " if role.peer else ""
+            self.console.trace(whose + action, text, **details, peer=role.peer)
 
-def _given_firmware(role: Role, cell: Cell) -> Path | None:
-    """What `--firmware` has for this board. A peer is built as usual, unless a whole tree of builds holds it."""
-    path = role.run.options.firmware
-    if not path:
-        return None
-    return given_firmware.in_tree(path, cell) or (None if role.peer else path)
+        return AppOptions(
+            given=self._given_firmware(role, cell),
+            allow_stale=self.options.flags.allow_stale,
+            clean=self.options.flags.clean,
+            reread_cell=functools.partial(role.cell, cell.profile.name),
+            trace=trace if self.console.is_verbose else None,
+            warn=lambda message: warnings.warn(pytest.PytestWarning(message), stacklevel=1),
+        )
+
+    def _given_firmware(self, role: Role, cell: Cell) -> Path | None:
+        """What `--firmware` has for this board. A peer is built as usual, unless a whole tree of builds holds it."""
+        path = self.options.firmware
+        if not path:
+            return None
+        if in_tree := given_firmware.in_tree(path, cell):
+            return in_tree
+        return None if role.peer else path

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.text import printable
-from pytest_arduino_tasks.output.cases import Case, Result, witnessed
+from pytest_arduino_tasks.output.cases import Case, with_output
 from pytest_arduino_tasks.output.unity import Summary
+from pytest_arduino_tasks.report_data import Result
 
 SUMMARY = re.compile(
     rb"TestRunner summary: \d{1,9} passed, (\d{1,9}) failed, (\d{1,9}) skipped, (\d{1,9}) timed out, "
@@ -27,17 +29,18 @@ def summary_of(match: re.Match[bytes]) -> Summary:
 
 def cases(serial_log: SerialLog, start: int, end: int) -> Iterator[tuple[int, Case]]:
     """As `unity.cases`. A failed assertion is printed on a line before its test's verdict."""
-    failure, began = ("", 0, ""), start
+    assertion: Case | None = None
+    began = start
     for offset, data in serial_log.lines(start, end):
         text = printable(data.rstrip(b"\r\n"))
         if "Assertion failed" in text and (place := _PLACE.search(text[:2000])):
-            failure = (place[1] or place[3], int(place[2] or place[4]), text.replace(place[0], ""))
+            assertion = Case("", "FAIL", place[1] or place[3], int(place[2] or place[4]), text.replace(place[0], ""))
         elif verdict := _VERDICT.search(text):
-            file, line, message = (
-                failure if verdict[2] == "failed" else ("", 0, "timed out" if verdict[2] == "timed out" else "")
-            )
-            yield (
-                offset,
-                witnessed(Case(verdict[1], _RESULTS[verdict[2]], file, line, message), serial_log, began, offset),
-            )
-            failure, began = ("", 0, ""), offset
+            name, outcome = verdict.groups()
+            if outcome == "failed" and assertion:
+                case = replace(assertion, name=name)
+            else:
+                case = Case(name, _RESULTS[outcome], message=outcome if outcome == "timed out" else "")
+            yield offset, with_output(case, serial_log, began, offset)
+            assertion = None
+            began = offset

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import asdict, dataclass, replace
+from typing import cast
 
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.text import printable
-
-Result = Literal["PASS", "FAIL", "IGNORE"]
+from pytest_arduino_tasks.report_data import CaseData, Result
 
 MOST_OUTPUT = 8 * 1024  # Of each case, for reports. The log has all.
 
@@ -25,12 +24,15 @@ class Case:
     group: str = ""
     quarantine: str = ""  # Why its failure does not count.
 
+    def as_data(self) -> CaseData:
+        return cast("CaseData", asdict(self))
+
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}: " if self.file else ""
         return f"{place}{self.name}: {self.message or self.result}"
 
 
-def witnessed(case: Case, serial_log: SerialLog, start: int, end: int) -> Case:
+def with_output(case: Case, serial_log: SerialLog, start: int, end: int) -> Case:
     """The case with the output between two offsets, and the time since the byte before them or else the first."""
     seconds = serial_log.time_of(end) - serial_log.time_of(max(start, serial_log.start + 1))
     return replace(case, seconds=seconds, output=printable(serial_log.read(max(start, end - MOST_OUTPUT), end)))

@@ -34,7 +34,8 @@ def find(serial_log: SerialLog, start: int, end: int, settings: Settings) -> lis
     patterns = (_ANY_BUILT_IN, *settings.crash_patterns)
     for _, data in serial_log.lines(start, end):
         line = without_colour(data).rstrip(b"\r\n")
-        if any(it.search(line) for it in patterns) and not any(it.search(line) for it in settings.crash_allow):
+        is_crash = any(pattern.search(line) for pattern in patterns)
+        if is_crash and not any(allowed.search(line) for allowed in settings.crash_allow):
             found.append(printable(line[:300]))
             if len(found) == MOST_LINES:
                 break

@@ -28,10 +28,13 @@ class Echo:
             self.flush()
 
     def flush(self) -> None:
-        lines, self._unfinished = [self._unfinished] if self._unfinished else [], b""
-        self._show(lines)
+        if self._unfinished:
+            self._show([self._unfinished])
+            self._unfinished = b""
 
     def _show(self, lines: list[bytes]) -> None:
-        prefix = (f"{datetime.now():%Y-%m-%d %H:%M:%S} " if self._timestamps else "") + self._prefix
-        if lines:
-            console.say(*(prefix + without_colour(it.rstrip(b"\r")).decode(errors="backslashreplace") for it in lines))
+        if not lines:
+            return
+        timestamp = f"{datetime.now():%Y-%m-%d %H:%M:%S} " if self._timestamps else ""
+        texts = [without_colour(line.rstrip(b"\r")).decode(errors="backslashreplace") for line in lines]
+        console.say(*(timestamp + self._prefix + text for text in texts))

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.text import printable
-from pytest_arduino_tasks.output.cases import Case, Result, witnessed
+from pytest_arduino_tasks.output.cases import Case, with_output
 from pytest_arduino_tasks.output.echo import without_colour
+from pytest_arduino_tasks.report_data import Result
 
 _COLOUR = rb"(?:\x1b\[[\d;]{0,20}m)?"
 SUMMARY = re.compile(rb"-\s{0,9}(\d{1,9}) Tests (\d{1,9}) Failures (\d{1,9}) Ignored\s{0,9}" + _COLOUR + rb"(OK|FAIL)")
@@ -42,43 +43,47 @@ class Summary:
             raise AssertionError(f"{self.framework} ran no test case.")
         last = cases[-self.tests :]
         counts = Counter(case.result for case in last)
-        if (len(last), counts["FAIL"], counts["IGNORE"], not counts["FAIL"]) != (
-            self.tests,
-            self.failures,
-            self.ignored,
-            self.ok,
-        ):
+        seen = Summary(len(last), counts["FAIL"], counts["IGNORE"], not counts["FAIL"], self.framework)
+        if seen != self:
             raise AssertionError(
                 f"{self.framework}'s summary says {self.tests} tests, {self.failures} failures and {self.ignored} "
-                f"ignored, and {'OK' if self.ok else 'FAIL'}. But the lines of {len(last)} tests, {counts['FAIL']} "
-                f"failures and {counts['IGNORE']} ignored arrived. Output was lost or garbled."
+                f"ignored, and {'OK' if self.ok else 'FAIL'}. But the lines of {seen.tests} tests, {seen.failures} "
+                f"failures and {seen.ignored} ignored arrived. Output was lost or garbled."
             )
 
 
 def cases(serial_log: SerialLog, start: int, end: int) -> Iterator[tuple[int, Case]]:
     """The cases in a part of a serial log, each with the offset at which it ends."""
-    running = ("", "")  # The group and name of a fixture's case that has no verdict yet.
+    group = ""
+    name = ""  # Of a fixture's case that has started, and has no verdict yet.
     began = start
     for offset, data in serial_log.lines(start, end):
         text = printable(without_colour(data).rstrip(b"\r\n"))
-        found: tuple[str, str, int, str, str] | None = None
-        if fixture := _FIXTURE_START.search(text):
-            running = (fixture[2], fixture[3])
-        if (verdict := _VERDICT.search(text)) and (place := _PLACE.search(text, 0, verdict.start() + 1)):
-            file = text[fixture.end() if fixture and fixture.end() <= place.start() else 0 : place.start()]
-            found = (
-                verdict[1],
-                file,
-                int(place[1]),
-                running[1] or text[place.end() : verdict.start()],
-                verdict[2] or "",
-            )
-        elif fixture and fixture[1]:
-            found = ("IGNORE", "", 0, running[1], "")
-        elif running[1] and _FIXTURE_PASS.search(text):
-            found = ("PASS", "", 0, running[1], "")
-        if found and found[3]:
-            result, file, line, name, message = found
-            case = Case(name, cast("Result", result), file, line, message.strip(), group=running[0])
-            yield offset, witnessed(case, serial_log, began, offset)
-            running, began = ("", ""), offset
+        fixture = _FIXTURE_START.search(text)
+        if fixture:
+            _, group, name = fixture.groups()
+        case = _case_in(text, fixture, name)
+        if case and case.name:
+            yield offset, with_output(replace(case, group=group), serial_log, began, offset)
+            group = ""
+            name = ""
+            began = offset
+
+
+def _case_in(text: str, fixture: re.Match[str] | None, started: str) -> Case | None:
+    """The case whose verdict stands in this line. `started` names the fixture's case that is running, if one is."""
+    verdict = _VERDICT.search(text)
+    if verdict and (place := _PLACE.search(text, 0, verdict.start() + 1)):
+        file_start = fixture.end() if fixture and fixture.end() <= place.start() else 0
+        return Case(
+            name=started or text[place.end() : verdict.start()],
+            result=cast("Result", verdict[1]),
+            file=text[file_start : place.start()],
+            line=int(place[1]),
+            message=(verdict[2] or "").strip(),
+        )
+    if fixture and fixture[1]:
+        return Case(started, "IGNORE")
+    if started and _FIXTURE_PASS.search(text):
+        return Case(started, "PASS")
+    return None

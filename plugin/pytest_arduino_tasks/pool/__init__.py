@@ -1,1 +1,1 @@
-"""Runs on a list of boards: on all at once, off a bad one, and planned for CI."""
+"""Runs on a list of boards: on all of them at once, or planned for CI."""

@@ -6,53 +6,50 @@ This only keeps workers from queueing for one board while another is idle. The l
 from __future__ import annotations
 
 import itertools
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import pytest
 
 from arduino_tasks.boards.pool import Health, Names
-from arduino_tasks.files import read_record, write_json
-from pytest_arduino_tasks.choosing.collection import plan_of
-from pytest_arduino_tasks.run import Run
+from arduino_tasks.files import write_json
+from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.private import of_xdist
+from pytest_arduino_tasks.private.of_xdist import Worker
+from pytest_arduino_tasks.selection.items import upload_of
 
 
-@dataclass
-class _Unit:
-    """A module's tests with one plan, which share a lock and an upload."""
+class Batch(msgspec.Struct):
+    """The tests of one module that share a lock and an upload."""
 
-    tests: deque[int]
-    sets: list[Names]
-    boards: Names = ()  # Those that it is expected to take.
+    tests: list[int]  # Their places in the collection.
+    sets: Sequence[Names] = ()  # The boards that could run them.
+    boards: Names = ()  # Those that they are expected to take.
 
 
 class _Pause(pytest.Item):
-    """A worker runs a test only once it knows the next. This follows each unit, and makes it let go of its boards."""
+    """A worker runs a test only once it knows the next. This follows each batch, and makes it let go of its boards."""
 
     def runtest(self) -> None:
         pass
 
 
 class Dispatch:
-    def __init__(self, run: Run, health: Health) -> None:
+    def __init__(self, scratch: Path, health: Health, console: Console) -> None:
+        self._batches_file = scratch / "batches.json"
         self._health = health
-        self._file = Path(run.shared["scratch"], "units.json")
+        self._console = console
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> Any:
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
         """A worker describes its tests before xdist announces them, and adds the pause after that."""
-        if not hasattr(session.config, "workerinput"):
-            return (yield)
-        units = []
-        for (_, plan), group in itertools.groupby(enumerate(session.items), lambda it: (it[1].path, plan_of(it[1]))):
-            units.append(([index for index, _ in group], plan.seating.sets if plan and plan.seating else ()))
-        write_json(self._file, {"units": units})
-        outcome = yield
-        session.items.append(_Pause.from_parent(session, name="pause"))
-        return outcome
+        is_worker = of_xdist.is_worker(session.config)
+        if is_worker:
+            write_json(self._batches_file, msgspec.to_builtins(_batches_of(session.items)))
+        yield
+        if is_worker:
+            session.items.append(_Pause.from_parent(session, name="pause"))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
@@ -60,28 +57,38 @@ class Dispatch:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config) -> Scheduler | None:
-        return Scheduler(config, self._file, self._health) if config.option.dist != "each" else None
+        if config.getoption("dist") == "each":
+            return None
+        if problem := of_xdist.why_not_schedulable():
+            self._console.say(problem)
+            return None
+        return Scheduler(config, self._batches_file, self._health)
+
+
+def _batches_of(tests: Sequence[pytest.Item]) -> list[Batch]:
+    batches = []
+    for (_, assignment), indices in itertools.groupby(range(len(tests)), lambda index: upload_of(tests[index])):
+        candidates = assignment.candidates if assignment else None
+        batches.append(Batch(list(indices), candidates.sets if candidates else ()))
+    return batches
 
 
 class Scheduler:
-    """xdist's `Scheduling` protocol."""
+    """xdist's `Scheduling` protocol, in which a node is a worker."""
 
-    def __init__(self, config: pytest.Config, units_file: Path, health: Health) -> None:
+    def __init__(self, config: pytest.Config, batches_file: Path, health: Health) -> None:
         self._config = config
-        self._units_file = units_file
+        self._batches_file = batches_file
         self._health = health
-        self._ids: Sequence[str] | None = None
-        self._waiting: list[_Unit] = []
-        self._started: list[Any] = []
-        self._work: dict[Any, _Unit | None] = {}  # Of each worker that has collected.
+        self._test_ids: list[str] = []
+        self._waiting: list[Batch] = []
+        self._work: dict[Worker, Batch | None] = {}  # Of each worker that has collected.
+        self._nodes: list[object] = []
+        self.collection_is_completed = False  # The first worker need not wait for the others.
 
     @property
-    def nodes(self) -> list[Any]:
-        return list(self._started)
-
-    @property
-    def collection_is_completed(self) -> bool:
-        return self._ids is not None  # The first worker need not wait for the others.
+    def nodes(self) -> list[object]:
+        return list(self._nodes)
 
     @property
     def has_pending(self) -> bool:
@@ -91,55 +98,66 @@ class Scheduler:
     def tests_finished(self) -> bool:
         return self.collection_is_completed and not self.has_pending
 
-    def add_node(self, node: Any) -> None:
-        self._started.append(node)
+    def add_node(self, node: object) -> None:
+        self._nodes.append(node)
 
-    def add_node_collection(self, node: Any, collection: Sequence[str], group_names: object = None) -> None:
-        if self._ids is None:
-            self._ids = collection
-            units = read_record(self._units_file)["units"]
-            self._waiting = [_Unit(deque(tests), list(map(tuple, sets))) for tests, sets in units]
-        if collection == self._ids:
-            self._work[node] = None
+    def add_node_collection(self, node: object, collection: Sequence[str], group_names: object = None) -> None:
+        worker = Worker(node)
+        if not self.collection_is_completed:
+            self._test_ids = list(collection)
+            self._waiting = msgspec.json.decode(self._batches_file.read_bytes(), type=list[Batch])
+            self.collection_is_completed = True
+        if list(collection) == self._test_ids:
+            self._work[worker] = None
         else:
-            message = f"{node.gateway.id} collected other tests than the first worker. Parametrize in a fixed order."
-            self._config.hook.pytest_collectreport(report=pytest.CollectReport(node.gateway.id, "failed", message, []))
+            message = f"{worker.name} collected other tests than the first worker. Parametrize in a fixed order."
+            self._config.hook.pytest_collectreport(report=pytest.CollectReport(worker.name, "failed", message, []))
 
     def schedule(self) -> None:
-        for node in [it for it, unit in self._work.items() if not unit and not it.shutting_down]:
-            if unit := self._next_unit():
-                self._work[node] = unit
-                node.send_runtest_some([*unit.tests, len(self._ids or ())])
+        pause = len(self._test_ids)
+        idle = [worker for worker, batch in self._work.items() if not batch and not worker.is_leaving]
+        for worker in idle:
+            if batch := self._next_batch():
+                self._work[worker] = batch
+                worker.run([*batch.tests, pause])
 
-    def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
-        if (unit := self._work.get(node)) and item_index in unit.tests:
-            unit.tests.remove(item_index)
-            if not unit.tests:
-                self._work[node] = None
-                self.schedule()
+    def mark_test_complete(self, node: object, item_index: int, duration: float = 0) -> None:
+        worker = Worker(node)
+        batch = self._work.get(worker)
+        if not batch or item_index not in batch.tests:
+            return
+        batch.tests.remove(item_index)
+        if not batch.tests:
+            self._work[worker] = None
+            self.schedule()
 
     def mark_test_pending(self, item: str) -> None:
-        self._waiting.insert(0, _Unit(deque([list(self._ids or ()).index(item)]), []))
+        self._waiting.insert(0, Batch([self._test_ids.index(item)]))
         self.schedule()
 
-    def remove_node(self, node: Any) -> str | None:
-        """The test that it died in, if any. The rest of its unit goes to another."""
-        self._started.remove(node)
-        if not (unit := self._work.pop(node, None)) or not self._ids:
+    def remove_node(self, node: object) -> str | None:
+        """The test that the worker died in, if any. The rest of its batch goes to another."""
+        self._nodes.remove(node)
+        batch = self._work.pop(Worker(node), None)
+        if not batch:
             return None
-        crashed = self._ids[unit.tests.popleft()]
-        if unit.tests:
-            self._waiting.insert(0, unit)
+        crashed = batch.tests.pop(0)
+        if batch.tests:
+            self._waiting.insert(0, batch)
         self.schedule()
-        return crashed
+        return self._test_ids[crashed]
 
-    def _next_unit(self) -> _Unit | None:
-        taken = {name for unit in self._work.values() if unit for name in unit.boards}
+    def _next_batch(self) -> Batch | None:
+        taken: set[str] = set()
+        for running in filter(None, self._work.values()):
+            taken.update(running.boards)
         aside = self._health.aside.keys()
-        for unit in self._waiting:
-            sound = [names for names in unit.sets if aside.isdisjoint(names)] or [()]
-            if (boards := next(filter(taken.isdisjoint, sound), None)) is not None:
-                self._waiting.remove(unit)
-                unit.boards = boards
-                return unit
+        for batch in self._waiting:
+            usable = [names for names in batch.sets if aside.isdisjoint(names)]
+            # With no board left, a batch still goes to a worker, which reports that.
+            for names in usable or [()]:
+                if taken.isdisjoint(names):
+                    self._waiting.remove(batch)
+                    batch.boards = names
+                    return batch
         return None

@@ -14,7 +14,7 @@ import pexpect
 from arduino_tasks.errors import did_you_mean
 from arduino_tasks.files import is_usable_name, replacing
 from pytest_arduino_tasks.dut import Dut
-from pytest_arduino_tasks.options import TRUTH
+from pytest_arduino_tasks.flag_types import TRUTH
 from pytest_arduino_tasks.protocols import ardutest_wire as wire
 from pytest_arduino_tasks.protocols.ardutest_results import (
     ArduTestArtifact,
@@ -77,7 +77,8 @@ class ArduTest:
     def reset(self) -> None:
         """Reset the device's state, and forget its list of cases and their results."""
         wire.send(self.dut, "RESET_STATE")
-        self._cases, self.results = None, []
+        self._cases = None
+        self.results = []
 
     def list_tests(self) -> list[ArduTestCase]:
         __tracebackhide__ = True
@@ -89,25 +90,30 @@ class ArduTest:
     def run(self, name: str | None = None) -> list[ArduTestResult]:
         """Run one case, or all. Raises AssertionError afterwards if any did not pass."""
         __tracebackhide__ = True
-        cases = [case for case in self.list_tests() if name in (None, case.name)]
-        if not cases:
-            hint = did_you_mean(name, (case.name for case in self.list_tests())) if name else ""
-            raise ArduTestError(f"The sketch has no ArduTest case{f' `{name}`' if name else ''}.{hint}")
-        reasons = {case: self._skip_reason(case) for case in cases}
-        results = [ArduTestResult(case.name, "skipped", skip_reason=why) for case, why in reasons.items() if why]
-        runnable = [case for case, why in reasons.items() if not why]
+        results = []
+        runnable = []
+        for case in self._named(name):
+            if reason := self._skip_reason(case):
+                results.append(ArduTestResult(case.name, "skipped", skip_reason=reason))
+            else:
+                runnable.append(case)
         self._configure(key for case in runnable for key in case.required_configs)
         results += (self._run_case(case.name) for case in runnable)
         self.results += results
         self.history += results
-        if failed := [result for result in results if result.status in ("failed", "error")]:
-            lines = [
-                line
-                for it in failed
-                for line in (f"{it.name} {it.status}", *(f"  {e.message}" for e in it.events if e.kind == "FAIL"))
-            ]
+        if lines := _failure_lines(results):
             raise AssertionError("\n".join(("ArduTest failed:", *lines)))
         return results
+
+    def _named(self, name: str | None) -> list[ArduTestCase]:
+        __tracebackhide__ = True
+        listed = self.list_tests()
+        if cases := [case for case in listed if name in (None, case.name)]:
+            return cases
+        if not name:
+            raise ArduTestError("The sketch has no ArduTest case.")
+        hint = did_you_mean(name, (case.name for case in listed))
+        raise ArduTestError(f"The sketch has no ArduTest case `{name}`.{hint}")
 
     def _answer_to(self, command: str) -> Iterator[Message]:
         """The time limit is for each line, so a device that never stops needs other limits."""
@@ -148,7 +154,8 @@ class ArduTest:
 
     def _list(self) -> list[ArduTestCase]:
         __tracebackhide__ = True
-        answer, deadline = self._answer_to("LIST"), time.monotonic() + self._timeout
+        answer = self._answer_to("LIST")
+        deadline = time.monotonic() + self._timeout
         cases: dict[str, ArduTestCase] = {}
         while (message := next(answer)).kind != "END_LIST":
             match message.kind, message.fields:
@@ -194,8 +201,10 @@ class ArduTest:
 
     def _run_case(self, name: str) -> ArduTestResult:
         __tracebackhide__ = True
-        started, result = time.monotonic(), ArduTestResult(name, "error")
-        answer, expected = self._answer_to(f"RUN {name}"), "RUNNING"
+        started = time.monotonic()
+        result = ArduTestResult(name, "error")
+        answer = self._answer_to(f"RUN {name}")
+        expected = "RUNNING"
         while True:
             message = next(answer)
             is_event = message.kind in _EVENTS and (expected == "RESULT" or message.fields[0] == NO_TEST)
@@ -210,8 +219,10 @@ class ArduTest:
             elif message.kind == "RUNNING":
                 expected = "RESULT"
             elif message.fields[1] in ("passed", "failed", "error"):
-                failed = message.fields[1] == "passed" and any(event.kind == "FAIL" for event in result.events)
-                result.status, result.duration = "failed" if failed else message.fields[1], time.monotonic() - started
+                result.status = message.fields[1]
+                if result.status == "passed" and any(event.kind == "FAIL" for event in result.events):
+                    result.status = "failed"
+                result.duration = time.monotonic() - started
                 return result
             else:
                 raise ArduTestError(f"{name}: unknown status `{message.fields[1]}`.")
@@ -254,6 +265,15 @@ class ArduTest:
             draft.write_bytes(data)
         self._on_saved(path)
         return path
+
+
+def _failure_lines(results: Iterable[ArduTestResult]) -> list[str]:
+    lines = []
+    for result in results:
+        if result.status in ("failed", "error"):
+            lines.append(f"{result.name} {result.status}")
+            lines += (f"  {event.message}" for event in result.events if event.kind == "FAIL")
+    return lines
 
 
 def _variable(kind: str, name: str) -> str:

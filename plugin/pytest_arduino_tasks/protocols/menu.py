@@ -61,11 +61,7 @@ class UnityMenu:
         listed = self._listing(self._client, timeout or 60)
         if listed is None:
             return self._take_printed(selectors)
-        for selector in selectors:
-            if not menu_listing.matching(selector, listed):
-                raise MenuError(menu_listing.unknown_selector(selector, menu_listing.vocabulary(listed)))
-        self.vocabulary = menu_listing.vocabulary(listed)
-        self.matched = [it for it in self._context.selectors if menu_listing.matching(it, listed)]
+        self._check_selectors(selectors, listed)
         chosen = menu_listing.choose(selectors, listed)
         if self._context.selectors:
             narrowed = menu_listing.choose(self._context.selectors, listed)
@@ -76,6 +72,15 @@ class UnityMenu:
             results.append(self._run_case(case, timeout or DEFAULT_SECONDS) if runs else ignored)
             self._record(results[-1:])
         return results
+
+    def _check_selectors(self, own: Sequence[str], listed: list[MenuCase]) -> None:
+        """The test's own selectors must match here. Those of `--cases` may match in another sketch."""
+        __tracebackhide__ = True
+        self.vocabulary = menu_listing.vocabulary(listed)
+        self.matched = [selector for selector in self._context.selectors if menu_listing.matching(selector, listed)]
+        for selector in own:
+            if not menu_listing.matching(selector, listed):
+                raise MenuError(menu_listing.unknown_selector(selector, self.vocabulary))
 
     def _record(self, results: list[Case]) -> None:
         self.results += results
@@ -90,31 +95,38 @@ class UnityMenu:
             if listed == []:
                 raise MenuError(f"The test menu of {client.dut.label} lists no case.")
             described = self._context.described if client is self._client else []
-            # Numbers cannot show that the menu's last line was lost, but the firmware's own list can.
-            places = {it.name: it for it in described}
-            if listed and (lost := places.keys() - {it.name for it in listed}):
-                raise MenuError(f"The firmware holds the case `{min(lost)}`, which the board's menu does not list.")
-            known = ((it, places.get(it.name, it)) for it in listed or ())
-            placed = (replace(it, file=place.file, line=place.line) for it, place in known)
-            self._listings[client] = listed and [it.with_rules(self._context.tag_rules) for it in placed]
+            self._listings[client] = listed and self._completed(listed, described)
         return self._listings[client]
+
+    def _completed(self, listed: list[MenuCase], described: list[MenuCase]) -> list[MenuCase]:
+        """The menu's cases, with their places in the source and the tags that the settings give them."""
+        __tracebackhide__ = True
+        in_firmware = {case.name: case for case in described}
+        # Numbers cannot show that the menu's last line was lost, but the firmware's own list can.
+        if lost := in_firmware.keys() - {case.name for case in listed}:
+            raise MenuError(f"The firmware holds the case `{min(lost)}`, which the board's menu does not list.")
+        cases = []
+        for case in listed:
+            source = in_firmware.get(case.name, case)
+            cases.append(replace(case, file=source.file, line=source.line).with_rules(self._context.tag_rules))
+        return cases
 
     def _take_printed(self, selectors: Sequence[str]) -> list[Case]:
         """The results of a sketch that runs all its cases by itself."""
         __tracebackhide__ = True
-        dut, matcher = self._client.dut, self._client.dut.pexpect_proc
+        dut = self._client.dut
+        matcher = dut.pexpect_proc
         start = matcher.position
         is_aunit = matcher.expect([unity.SUMMARY, aunit.SUMMARY], 0)
-        results = [it for _, it in (aunit if is_aunit else unity).cases(dut.serial_log, start, matcher.before_span[1])]
-        listed = [MenuCase(number, it.name) for number, it in enumerate(results, 1)]
-        self.vocabulary = menu_listing.vocabulary(listed)
-        self.matched = [it for it in self._context.selectors if menu_listing.matching(it, listed)]
-        for selector in selectors:
-            if not menu_listing.matching(selector, listed):
-                raise MenuError(menu_listing.unknown_selector(selector, self.vocabulary))
+        summary = aunit.summary_of(matcher.match) if is_aunit else unity.Summary.of(matcher.match)
+        read_cases = aunit.cases if is_aunit else unity.cases
+        results = [case for _, case in read_cases(dut.serial_log, start, matcher.before_span[1])]
+        listed = [MenuCase(number, result.name) for number, result in enumerate(results, 1)]
+        self._check_selectors(selectors, listed)
         chosen = menu_listing.choose(selectors, listed).keys() & menu_listing.choose(self._context.selectors, listed)
-        self._record(wanted := [result for case, result in zip(listed, results, strict=True) if case in chosen])
-        (aunit.summary_of if is_aunit else unity.Summary.of)(matcher.match).check(results)
+        wanted = [result for case, result in zip(listed, results, strict=True) if case in chosen]
+        self._record(wanted)
+        summary.check(results)
         return wanted
 
     def _run_case(self, case: MenuCase, default_seconds: float) -> Case:
@@ -133,13 +145,14 @@ class UnityMenu:
             if client in self._used:
                 client.restart()
             self._used.add(client)
-        started, offsets = time.monotonic(), {client.dut: client.dut.serial_log.end for client in roles}
+        started = time.monotonic()
+        offsets = {client.dut: client.dut.serial_log.end for client in roles}
         result = self._run_roles(roles, seconds) if case.has("multi_device") else self._run_stages(case, seconds)
-        outputs = [
-            (f"--- {dut.label} ---\n" if len(roles) > 1 else "")
-            + printable(dut.serial_log.read(max(offset, dut.serial_log.end - MOST_OUTPUT), dut.serial_log.end))
-            for dut, offset in offsets.items()
-        ]
+        outputs = []
+        for dut, offset in offsets.items():
+            heading = f"--- {dut.label} ---\n" if len(roles) > 1 else ""
+            end = dut.serial_log.end
+            outputs.append(heading + printable(dut.serial_log.read(max(offset, end - MOST_OUTPUT), end)))
         return replace(result, seconds=time.monotonic() - started, output="\n".join(outputs))
 
     def _roles(self, case: MenuCase) -> dict[MenuClient, MenuCase]:
@@ -148,7 +161,8 @@ class UnityMenu:
         roles = {self._client: case}
         if case.has("multi_device"):
             for peer in self._context.peers():
-                theirs = next((it for it in self._listing(peer, 60) or () if it.name == case.name), None)
+                listed = self._listing(peer, 60) or []
+                theirs = next((other for other in listed if other.name == case.name), None)
                 if theirs and len(roles) < len(case.parts):
                     roles[peer] = theirs
             if len(roles) < len(case.parts):
@@ -159,13 +173,17 @@ class UnityMenu:
 
     def _run_stages(self, case: MenuCase, seconds: float) -> Case:
         __tracebackhide__ = True
-        client, stages = self._client, range(1, len(case.parts) + 1) if case.parts else [0]
+        client = self._client
+        stages = range(1, len(case.parts) + 1) if case.parts else [0]
         for stage in stages[:-1]:
             result = client.run(case, stage, seconds, Signals(1), 0, may_restart=True)
             if result and result.result != "PASS":
                 return replace(result, message=f"{case.parts[stage - 1]}: {result.message}")
             try:
-                client.restart() if result else client.await_menu()
+                if result:
+                    client.restart()
+                else:  # The stage has restarted the board itself.
+                    client.await_menu()
             except (pexpect.TIMEOUT, pexpect.EOF, TasksError):
                 return Case(case.name, "FAIL", case.file, case.line, f"The menu did not come back after stage {stage}.")
         # With stages, [reset] describes the restarts between them.
@@ -175,9 +193,9 @@ class UnityMenu:
             return Case(case.name, "PASS", case.file, case.line)
         if expects_restart and result.result == "PASS":
             return replace(result, result="FAIL", message="It is tagged [reset], and ended with no restart.")
-        return (
-            replace(result, message=f"{case.parts[-1]}: {result.message}") if case.parts and result.message else result
-        )
+        if case.parts and result.message:
+            return replace(result, message=f"{case.parts[-1]}: {result.message}")
+        return result
 
     def _run_roles(self, roles: dict[MenuClient, MenuCase], seconds: float) -> Case:
         signals = Signals(len(roles))
@@ -194,7 +212,8 @@ class UnityMenu:
                 signals.abandoned = True
                 raise
 
-        with ThreadPoolExecutor(len(roles)) as pool:
-            for playing in [pool.submit(play, role, *pair) for role, pair in enumerate(roles.items())]:
-                playing.result()
-        return next((it for it in endings if it.result != "PASS"), endings[0])
+        with ThreadPoolExecutor(len(roles)) as executor:
+            futures = [executor.submit(play, role, *pair) for role, pair in enumerate(roles.items())]
+            for future in futures:
+                future.result()
+        return next((ending for ending in endings if ending.result != "PASS"), endings[0])

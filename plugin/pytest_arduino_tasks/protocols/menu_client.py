@@ -88,15 +88,17 @@ class MenuClient:
     def _probe(self, answer: re.Pattern[bytes], seconds: float) -> re.Match[bytes]:
         """Press ENTER until the answer comes, but not while the board is talking: each press prints a whole menu."""
         __tracebackhide__ = True
-        serial_log, deadline, heard = self.dut.serial_log, time.monotonic() + seconds, -1
+        serial_log = self.dut.serial_log
+        deadline = time.monotonic() + seconds
+        heard: int | None = None  # Where the log ended at the last look, unless the board has started since.
         while time.monotonic() < deadline:
-            if heard in (-1, serial_log.end):
+            if heard in (None, serial_log.end):
                 self.dut.write("")
             heard = serial_log.end
             if self.dut.pexpect_proc.expect([answer, _STARTED, pexpect.TIMEOUT], PROBE_SECONDS) == 0:
                 return self.dut.pexpect_proc.match  # type: ignore[no-any-return]
             if self.dut.pexpect_proc.match is not pexpect.TIMEOUT:
-                heard = -1
+                heard = None
         try:
             return self.dut.expect(answer, timeout=0)  # type: ignore[no-any-return]
         except pexpect.TIMEOUT as error:
@@ -108,7 +110,7 @@ class MenuClient:
         self, case: MenuCase, part: int, seconds: float, signals: Signals, role: int, *, may_restart: bool
     ) -> Case | None:
         """Run a case, or its stage or role `part`. None if the board restarted and had not failed before."""
-        dut, matcher = self.dut, self.dut.pexpect_proc
+        dut = self.dut
         failed = Case(case.name, "FAIL", case.file, case.line)
         if may_restart:
             dut.allow_disconnect(seconds)
@@ -118,12 +120,12 @@ class MenuClient:
             if part:
                 dut.expect_exact(f'"{case.parts[-1]}"', timeout=MENU_SECONDS)
                 dut.write(str(part))
-            start = matcher.position
+            start = dut.pexpect_proc.position
             ending = self._follow(time.monotonic() + seconds, signals, role)
         except (pexpect.TIMEOUT, pexpect.EOF) as error:
             return replace(failed, message=str(error).partition("\n")[0])
-        reported = [it for _, it in unity.cases(dut.serial_log, start, dut.serial_log.end)]
-        if failure := next((it for it in reported if it.result == "FAIL"), None):
+        reported = [result for _, result in unity.cases(dut.serial_log, start, dut.serial_log.end)]
+        if failure := next((result for result in reported if result.result == "FAIL"), None):
             return replace(failure, name=case.name)
         if isinstance(ending, bytes):
             cause = "another role had failed" if signals.abandoned else f"no board sent it within {seconds:g} s"
@@ -138,7 +140,8 @@ class MenuClient:
 
     def _follow(self, deadline: float, signals: Signals, role: int) -> re.Match[bytes] | bytes | None:
         """Relay signals until the summary or a restart. At the deadline, the signal that it waits for, if any."""
-        matcher, awaited = self.dut.pexpect_proc, None
+        matcher = self.dut.pexpect_proc
+        awaited: bytes | None = None
         while (left := deadline - time.monotonic()) > 0:
             index = matcher.expect([unity.SUMMARY, _STARTED, _SENDS, _WAITS, pexpect.TIMEOUT], min(left, _POLL_SECONDS))
             if index < 2:
@@ -161,5 +164,6 @@ class MenuClient:
         except AssertionError as error:
             return replace(failed, message=str(error))
         if len(reported) != 1 or reported[0].name != failed.name:
-            return replace(failed, message=f"The board reported on {', '.join(it.name for it in reported)} instead.")
+            names = ", ".join(result.name for result in reported)
+            return replace(failed, message=f"The board reported on {names} instead.")
         return reported[0]

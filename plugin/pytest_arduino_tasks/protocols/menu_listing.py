@@ -30,7 +30,9 @@ class MenuCase:
     file: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)
 
-    def has(self, tag: str) -> bool:
+    def has(self, tag: str, value: str | None = None) -> bool:
+        if value is not None:
+            return (tag, value) in self.tags
         return any(name == tag for name, _ in self.tags)
 
     def values(self, tag: str) -> list[str]:
@@ -46,10 +48,13 @@ class MenuCase:
 
     def with_rules(self, rules: Mapping[str, TagRule]) -> MenuCase:
         """A tag that is absent takes its `default`, and one with no value its `omitted`."""
-        tags = [(name, rules[name].omitted if value is None and name in rules else value) for name, value in self.tags]
-        tags += [
-            (name, rule.default) for name, rule in rules.items() if rule.default is not None and not self.has(name)
-        ]
+        tags = []
+        for name, value in self.tags:
+            is_omitted = value is None and name in rules
+            tags.append((name, rules[name].omitted if is_omitted else value))
+        for name, rule in rules.items():
+            if rule.default is not None and not self.has(name):
+                tags.append((name, rule.default))
         return replace(self, tags=tuple(tags))
 
     def __str__(self) -> str:
@@ -61,7 +66,11 @@ def split_needs(value: str) -> list[str]:
 
 
 def _tags(text: str) -> tuple[tuple[str, str | None], ...]:
-    return tuple((it[1].strip(), it[2] if it[2] is None else it[2].strip()) for it in _TAG.finditer(text))
+    tags = []
+    for match in _TAG.finditer(text):
+        name, value = match.groups()
+        tags.append((name.strip(), value and value.strip()))
+    return tuple(tags)
 
 
 def parse(menu: str) -> list[MenuCase]:
@@ -88,19 +97,15 @@ def in_firmware(image: Image) -> list[MenuCase]:
     """The cases that our own library describes. Other firmware has none to find."""
     found = set()  # Once each, though several files may hold the image.
     for match in image.search(_DESCRIPTION):
-        name, tags, parts = (it.decode(errors="replace") for it in match.groups()[1:])
-        found.add((match.string[max(0, match.start() - _FILE_SIZE) : match.start()], int(match[1]), name, tags, parts))
-    return [
-        MenuCase(
-            number,
-            name,
-            _tags(tags or "[untagged]"),
-            tuple(filter(None, parts.replace(" ", "").split(","))),
-            file.rstrip(b"\0").decode(errors="replace"),
-            line,
-        )
-        for number, (file, line, name, tags, parts) in enumerate(sorted(found), 1)
-    ]
+        padded_file = match.string[max(0, match.start() - _FILE_SIZE) : match.start()]
+        name, tags, parts = (group.decode(errors="replace") for group in match.groups()[1:])
+        found.add((padded_file, int(match[1]), name, tags, parts))
+    cases = []
+    for number, (padded_file, line, name, tags, parts) in enumerate(sorted(found), 1):
+        file = padded_file.rstrip(b"\0").decode(errors="replace")
+        part_names = tuple(filter(None, parts.replace(" ", "").split(",")))
+        cases.append(MenuCase(number, name, _tags(tags or "[untagged]"), part_names, file, line))
+    return cases
 
 
 def matching(selector: str, cases: Sequence[MenuCase]) -> list[MenuCase]:
@@ -110,19 +115,18 @@ def matching(selector: str, cases: Sequence[MenuCase]) -> list[MenuCase]:
     if selector == "*" or selector.isdecimal():
         return [case for case in cases if selector in ("*", str(case.number))]
     text = selector.removeprefix("!")
-    wanted = _tags(text) if text.startswith("[") and not _TAG.sub("", text) else ()
-    return [
-        case
-        for case in cases
-        if wanted and all(it in case.tags or (it[1] is None and case.has(it[0])) for it in wanted)
-    ]
+    if not text.startswith("[") or _TAG.sub("", text):
+        return []
+    wanted = _tags(text)
+    return [case for case in cases if all(case.has(name, value) for name, value in wanted)]
 
 
 def choose(selectors: Sequence[str], cases: Sequence[MenuCase]) -> dict[MenuCase, bool]:
     """The chosen cases, each with whether it is to run: one tagged `[ignore]` must be asked for as such."""
-    excluding = [it for it in selectors if it.startswith("![")]
+    excluding = [selector for selector in selectors if selector.startswith("![")]
+    including = [selector for selector in selectors if selector not in excluding]
     chosen: dict[MenuCase, bool] = {}
-    for selector in [it for it in selectors if it not in excluding] or ["*"]:
+    for selector in including or ["*"]:
         by_itself = selector != "*" and (not selector.startswith("[") or "[ignore]" in selector)
         for case in matching(selector, cases):
             chosen[case] = chosen.get(case, False) or by_itself or not case.has("ignore")

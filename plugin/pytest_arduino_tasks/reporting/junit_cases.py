@@ -3,60 +3,83 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from arduino_tasks.reports import junit
 from pytest_arduino_tasks.output.cases import Case
+from pytest_arduino_tasks.report_data import RoundsData
 from pytest_arduino_tasks.reporting.records import Record
 
 
 def enrich(path: Path, records: Iterable[Record], *, replace: bool) -> None:
-    """With `replace`, a test gives way to its cases, unless it has a failure of its own to tell."""
-    waiting = {record.facts["dir"]: record for record in records}
+    """With `replace`, a test gives way to its cases, unless it has a failure of its own."""
+    by_log_name = {record.data["dir"]: record for record in records}
     root = ElementTree.parse(path).getroot()
     for suite in root.iter("testsuite"):
         children = []
         for test in suite:
-            marker = test.find("properties/property[@name='arduino.logs']")
-            record = waiting.pop(marker.get("value", ""), None) if marker is not None else None
+            record = by_log_name.pop(_log_name(test), None)
             children += _expanded(test, record, replace) if record else [test]
         suite[:] = children
         junit.recount(suite)
     junit.write(path, root)
 
 
+def _log_name(test: Element) -> str:
+    found = test.find("properties/property[@name='arduino.logs']")
+    return "" if found is None else found.get("value", "")
+
+
 def _expanded(test: Element, record: Record, replace: bool) -> list[Element]:
-    test.set("app_path", record.facts["app_path"] or "")
-    for key in ("rounds", "passed", "flaky") if record.rounds else ():
-        told = junit.element("property", name=f"arduino.{key}", value=(record.rounds or {})[key])
-        test.findall("properties")[0].append(told)
-    if serial := record.facts["serial"]:
-        output = test.find("system-out")
-        if output is None:
-            test.append(output := junit.element("system-out"))
-        output.text = "\n".join(
-            (*filter(None, [output.text]), *(f"--- {name} ---\n{it}" for name, it in serial.items()))
-        )
-    cases = [_case(Case(**facts), test) for facts in record.facts.get("cases") or ()]
+    test.set("app_path", record.data["app_path"] or "")
+    if record.rounds:
+        _add_rounds(test, record.rounds)
+    if record.data["serial"]:
+        _add_serial_output(test, record.data["serial"])
+    cases = [_case_element(Case(**case), test) for case in record.cases]
     if not cases:
         return [test]
     test.set("is_unity_case", "0")
-    says_no_more = record.statuses == {"PASSED"} or (
-        record.statuses == {"FAILED"} and record.facts.get("only_cases_failed")
-    )
-    return cases if replace and says_no_more else [test, *cases]
+    only_cases_failed = record.statuses == {"FAILED"} and record.data.get("only_cases_failed")
+    if replace and (record.statuses == {"PASSED"} or only_cases_failed):
+        return cases
+    return [test, *cases]
 
 
-def _case(case: Case, test: Element) -> Element:
-    place = {"file": case.file, "line": case.line} if case.file else {}
-    classname = f"{test.get('classname')}.{test.get('name')}"
-    made = junit.element("testcase", classname=classname, name=case.name, time=f"{case.seconds:.3f}", is_unity_case=1)
-    made.attrib |= junit.element("testcase", "", app_path=test.get("app_path"), **place).attrib
-    made.extend(copy.deepcopy(it) for it in test.findall("properties"))
+def _add_rounds(test: Element, rounds: RoundsData) -> None:
+    properties = test.findall("properties")[0]
+    properties.append(junit.element("property", name="arduino.rounds", value=rounds["rounds"]))
+    properties.append(junit.element("property", name="arduino.passed", value=rounds["passed"]))
+    properties.append(junit.element("property", name="arduino.flaky", value=rounds["flaky"]))
+
+
+def _add_serial_output(test: Element, serial: Mapping[str, str]) -> None:
+    output = test.find("system-out")
+    if output is None:
+        output = junit.element("system-out")
+        test.append(output)
+    parts = [output.text] if output.text else []
+    for label, text in serial.items():
+        parts.append(f"--- {label} ---\n{text}")
+    output.text = "\n".join(parts)
+
+
+def _case_element(case: Case, test: Element) -> Element:
+    attributes: dict[str, object] = {
+        "classname": f"{test.get('classname')}.{test.get('name')}",
+        "name": case.name,
+        "time": f"{case.seconds:.3f}",
+        "is_unity_case": 1,
+        "app_path": test.get("app_path"),
+    }
+    if case.file:
+        attributes.update(file=case.file, line=case.line)
+    element = junit.element("testcase", "", **attributes)
+    element.extend(copy.deepcopy(test.findall("properties")))
     if case.result != "PASS":
-        made.append(junit.verdict("failure" if case.result == "FAIL" else "skipped", case.message or case.result))
-    made.append(junit.element("system-out", case.output))
-    return made
+        element.append(junit.verdict("failure" if case.result == "FAIL" else "skipped", case.message or case.result))
+    element.append(junit.element("system-out", case.output))
+    return element

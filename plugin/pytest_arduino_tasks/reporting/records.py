@@ -3,49 +3,62 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import TypedDict, cast
 
 import pytest
 
-from pytest_arduino_tasks.facts import Facts, facts_of
+from pytest_arduino_tasks.private import of_pytest
+from pytest_arduino_tasks.report_data import CaseData, ReportData, RoundsData, data_of, rounds_of
 
 STATUSES = ("ERROR", "INCOMPLETE", "FAILED", "XPASSED", "PASSED", "XFAILED", "SKIPPED")  # The worst first.
 MOST_FAILURE_TEXT = 32 * 1024
 
 
+class Phase(TypedDict):
+    outcome: str
+    duration: float
+    start: float
+
+
 @dataclass
 class Record:
     nodeid: str
-    facts: Facts = field(default_factory=Facts)
-    phases: dict[str, dict[str, Any]] = field(default_factory=dict)
+    data: ReportData = field(default_factory=ReportData)
+    phases: dict[str, Phase] = field(default_factory=dict)
     statuses: set[str] = field(default_factory=set)
-    rounds: dict[str, Any] | None = None
+    rounds: RoundsData | None = None
     failure: str = ""
     message: str | None = None
 
     def add(self, report: pytest.TestReport) -> None:
-        if report.when == "setup":  # A test that is run again starts afresh.
-            self.phases, self.statuses, self.failure, self.message = {}, set(), "", None
-        self.facts |= cast("Facts", {key: it for key, it in facts_of(report).items() if it or key not in self.facts})
-        self.phases[report.when] = {
-            "outcome": report.outcome,
-            "duration": round(report.duration, 6),
-            "start": report.start,
-        }
-        self.rounds = getattr(report, "arduino_rounds", self.rounds)
+        if report.when == "setup":
+            self._start_afresh()
+        # An empty value does not replace what an earlier phase has said.
+        added = {key: value for key, value in data_of(report).items() if value or key not in self.data}
+        self.data.update(cast("ReportData", added))
+        self.phases[report.when] = Phase(outcome=report.outcome, duration=round(report.duration, 6), start=report.start)
+        self.rounds = rounds_of(report) or self.rounds
         expected_to_fail = hasattr(report, "wasxfail")
         if report.failed:
             self.statuses.add("FAILED" if report.when == "call" else "ERROR")
             self.failure = f"{self.failure}\n{report.longreprtext}".strip()[-MOST_FAILURE_TEXT:]
-            crash = getattr(report.longrepr, "reprcrash", None)
-            self.message = self.message or (crash.message if crash else report.longreprtext)
+            self.message = self.message or of_pytest.crash_message(report) or report.longreprtext
         elif report.skipped:
             self.statuses.add("XFAILED" if expected_to_fail else "SKIPPED")
-            self.message = (
-                report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", None)
-            )
+            self.message = _skip_reason(report)
         elif report.when == "call":
             self.statuses.add("XPASSED" if expected_to_fail else "PASSED")
+
+    def _start_afresh(self) -> None:
+        """Another plugin may run a test again."""
+        self.phases = {}
+        self.statuses = set()
+        self.failure = ""
+        self.message = None
+
+    @property
+    def cases(self) -> list[CaseData]:
+        return self.data.get("cases", [])
 
     @property
     def is_finished(self) -> bool:
@@ -53,8 +66,20 @@ class Record:
 
     @property
     def status(self) -> str:
-        return min(self.statuses | (set() if self.is_finished else {"INCOMPLETE"}), key=STATUSES.index)
+        statuses = self.statuses if self.is_finished else {*self.statuses, "INCOMPLETE"}
+        return min(statuses, key=STATUSES.index)
 
     @property
     def duration(self) -> float:
-        return round(sum(float(phase["duration"]) for phase in self.phases.values()), 6)
+        return round(sum(phase["duration"] for phase in self.phases.values()), 6)
+
+    @property
+    def body_seconds(self) -> float:
+        return self.phases["call"]["duration"] if "call" in self.phases else 0.0
+
+
+def _skip_reason(report: pytest.TestReport) -> str | None:
+    if isinstance(report.longrepr, tuple):
+        _path, _line, reason = report.longrepr
+        return reason
+    return getattr(report, "wasxfail", None)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from arduino_tasks import locking, system
 from arduino_tasks.builds.digests import digest_of
@@ -14,37 +13,53 @@ from pytest_arduino_tasks.reporting.records import Record
 
 SCHEMA_VERSION = 1
 
+# The file is edited as plain tables, so that keys which other tools have added stay in it.
+_Table = dict[str, object]
+
 
 def merge(file: Path, records: Iterable[Record]) -> bool:
     """False if no test ran on a board, and so nothing was written."""
-    ran = [(str(record.facts["profile"]), record.nodeid, result) for record in records if (result := _result(record))]
-    if not ran:
+    by_profile: dict[str, dict[str, str]] = {}
+    for record in records:
+        profile = record.data["profile"]
+        if profile and (result := _result(record)):
+            by_profile.setdefault(profile, {})[record.nodeid] = result
+    if not by_profile:
         return False
     now = datetime.now().astimezone().isoformat(timespec="seconds")
-    with locking.exclusive(system.cache_folder() / "state-locks" / digest_of(file.resolve()), f"writing {file}"):
-        state = read_record(file)
+    lock = system.cache_folder() / "state-locks" / digest_of(file.resolve())
+    with locking.exclusive(lock, f"writing {file}"):
+        state = {"schema_version": SCHEMA_VERSION, **read_record(file)}
         profiles = _table(state, "profiles")
-        for profile, nodeid, result in ran:
-            test = _table(_table(_table(profiles, profile), "tests"), nodeid)
-            test |= {"last_result": result, "last_run_at": now} | (
-                {"last_success_at": now} if result == "passed" else {}
-            )
-        for name in {profile for profile, _, _ in ran}:
-            profiles[name]["tests"] = dict(sorted(profiles[name]["tests"].items()))
-        write_json(file, {"schema_version": SCHEMA_VERSION} | state | {"updated_at": now}, indent=2)
+        for profile, results in by_profile.items():
+            _update_profile(_table(profiles, profile), results, now)
+        state["updated_at"] = now
+        write_json(file, state, indent=2)
     return True
+
+
+def _update_profile(profile: _Table, results: dict[str, str], now: str) -> None:
+    tests = _table(profile, "tests")
+    for nodeid, result in results.items():
+        test = _table(tests, nodeid)
+        test["last_result"] = result
+        test["last_run_at"] = now
+        if result == "passed":
+            test["last_success_at"] = now
+    profile["tests"] = {nodeid: tests[nodeid] for nodeid in sorted(tests)}
 
 
 def _result(record: Record) -> str | None:
     outcomes = {when: phase["outcome"] for when, phase in record.phases.items()}
-    if not (record.facts.get("uploaded") and record.facts["profile"] and outcomes.get("call") in ("passed", "failed")):
+    if not record.data.get("uploaded") or outcomes.get("call") not in ("passed", "failed"):
         return None
-    return "error" if outcomes.get("teardown") == "failed" else str(outcomes["call"])
+    return "error" if outcomes.get("teardown") == "failed" else outcomes["call"]
 
 
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+def _table(parent: _Table, key: str) -> _Table:
     """A part that is damaged starts afresh."""
-    if not isinstance(parent.get(key), dict):
-        parent[key] = {}
-    table: dict[str, Any] = parent[key]
+    table = parent.get(key)
+    if not isinstance(table, dict):
+        table = {}
+        parent[key] = table
     return table

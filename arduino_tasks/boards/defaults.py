@@ -1,0 +1,3 @@
+"""Defaults that `--help` shows. They stand apart, so that declaring a flag imports nothing else."""
+
+LOCK_TIMEOUT = 300.0

@@ -1,0 +1,29 @@
+"""The names behind `import pytest_arduino_tasks`."""
+
+from arduino_tasks.boards.app import App
+from arduino_tasks.boards.flasher import Flasher
+from arduino_tasks.boards.kinds.monitor import MonitorTarget, is_monitor_url
+from pytest_arduino_tasks.checks import Checks
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.monitor import Monitor
+from pytest_arduino_tasks.protocols.ardutest import ArduTest
+from pytest_arduino_tasks.protocols.ardutest_wire import ArduTestError
+from pytest_arduino_tasks.protocols.menu import UnityMenu
+from pytest_arduino_tasks.selection.combinations import COMBINATION, ArduinoCombination
+from pytest_arduino_tasks.selection.ports import variable_part
+
+__all__ = [
+    "COMBINATION",
+    "App",
+    "ArduTest",
+    "ArduTestError",
+    "ArduinoCombination",
+    "Checks",
+    "Dut",
+    "Flasher",
+    "Monitor",
+    "MonitorTarget",
+    "UnityMenu",
+    "is_monitor_url",
+    "variable_part",
+]

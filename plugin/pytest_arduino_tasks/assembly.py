@@ -1,0 +1,109 @@
+"""Makes the plugin's objects, gives each what it needs, and registers those that have hooks."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks.boards.holding import LockPolicy
+from arduino_tasks.boards.resources import BoardResources
+from arduino_tasks.log import logging_to
+from pytest_arduino_tasks.boards.builds import Builds
+from pytest_arduino_tasks.boards.rig import Rig
+from pytest_arduino_tasks.boards.role_board import BoardAccess, BoardFactory
+from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.folders import Folders
+from pytest_arduino_tasks.listings import Listings
+from pytest_arduino_tasks.monitor import Monitoring
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.pool.board_list import open_pool
+from pytest_arduino_tasks.pool.ci_needs import CiNeeds
+from pytest_arduino_tasks.pool.dispatch import Dispatch
+from pytest_arduino_tasks.private import of_xdist
+from pytest_arduino_tasks.project import LazyProject
+from pytest_arduino_tasks.providers.duts import Duts
+from pytest_arduino_tasks.providers.helpers import Helpers
+from pytest_arduino_tasks.providers.module_steps import ModuleSteps
+from pytest_arduino_tasks.providers.protocols import Protocols
+from pytest_arduino_tasks.quarantine import Quarantine
+from pytest_arduino_tasks.reporting.header import Header
+from pytest_arduino_tasks.reporting.recorder import Recorder
+from pytest_arduino_tasks.reporting.report_hooks import ReportHooks
+from pytest_arduino_tasks.reporting.verdicts import Verdicts
+from pytest_arduino_tasks.requirements import Requirements
+from pytest_arduino_tasks.results import Results
+from pytest_arduino_tasks.rounds.repeater import Repeater
+from pytest_arduino_tasks.selection import sketch_tests
+from pytest_arduino_tasks.selection.collection import Collection
+from pytest_arduino_tasks.selection.combinations import Choices
+from pytest_arduino_tasks.shared_state import SharedState
+from pytest_arduino_tasks.skipping import Skipping
+
+
+@dataclass(frozen=True)
+class Providers:
+    """The objects that the fixtures hand their work to."""
+
+    steps: ModuleSteps
+    duts: Duts
+    protocols: Protocols
+    helpers: Helpers
+    results: Results
+
+
+def assemble(config: pytest.Config, console: Console, shared: SharedState, expects_sketches: bool) -> Providers:
+    cleanup = contextlib.ExitStack()
+    config.add_cleanup(cleanup.close)
+    options = Options.parse(config)
+    is_worker = of_xdist.is_worker(config)
+    project = LazyProject(options.request, options.rootdir)
+    resources = cleanup.enter_context(contextlib.closing(BoardResources(options.lock_folder)))
+    cleanup.enter_context(logging_to(console.say, verbose=options.request.verbose))
+    lock_policy = LockPolicy(
+        options.lock_folder, options.flags.device_lock_timeout, console.say, options.flags.device_lock
+    )
+    pool = cleanup.enter_context(open_pool(options, shared, lock_policy))
+    choices = Choices(options, config.getini("arduino_combos"), has_pool=pool is not None)
+    results = cleanup.enter_context(contextlib.closing(Results(project, Path(shared.log_folder))))
+    builds = cleanup.enter_context(contextlib.closing(Builds(options, project, shared, console, is_worker=is_worker)))
+    access = BoardAccess(resources, lock_policy, pool)
+    boards = BoardFactory(options, project, choices, builds, access, console)
+    make_rig = functools.partial(Rig, options=options, factory=boards, builds=builds, access=access)
+    quarantine = Quarantine(config, project)
+    skipping = Skipping(console, strict=options.flags.strict_boards)
+
+    plugins: dict[str, object] = {
+        "collection": Collection(options, project, choices, pool, shared.durations),
+        "folders": Folders(options, config.getini("arduino_reset_dirs")),
+        "verdicts": Verdicts(options, project),
+        "report-hooks": ReportHooks(),
+        "requirements": Requirements(options, project, skipping),
+        "sketch-tests": sketch_tests,
+        "repeater": Repeater(options, pool, quarantine, results.log_folder, console),
+        "monitoring": Monitoring(options, project),
+    }
+    if pool:
+        plugins["dispatch"] = Dispatch(Path(shared.scratch), pool.health, console)
+    if options.request.needs_file:
+        plugins["ci-needs"] = CiNeeds(options, project)
+    if options.flags.listings:
+        plugins["listings"] = Listings(options, project, make_rig)
+    if expects_sketches and not is_worker:
+        plugins["header"] = Header(options, choices)
+    if not is_worker:
+        plugins["recorder"] = Recorder(config, options, choices, pool, results, console)
+    for name, plugin in plugins.items():
+        config.pluginmanager.register(plugin, f"arduino-tasks-{name}")
+
+    duts = Duts(options, project, access, quarantine, skipping)
+    return Providers(
+        steps=ModuleSteps(options, make_rig, builds, skipping),
+        duts=duts,
+        protocols=Protocols(options, project, duts, results),
+        helpers=Helpers(options),
+        results=results,
+    )

@@ -1,0 +1,83 @@
+"""The builder of one run, which also compiles for the modules to come while earlier ones are tested."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
+from arduino_tasks.errors import TasksError
+from arduino_tasks.processes import ProcessGroup
+from arduino_tasks.project.model import Cell
+from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.project import LazyProject
+from pytest_arduino_tasks.shared_state import SharedState
+
+
+class Builds(Observer):
+    def __init__(
+        self, options: Options, project: LazyProject, shared: SharedState, console: Console, *, is_worker: bool
+    ) -> None:
+        self._options = options
+        self._project = project
+        self._shared = shared
+        self._console = console
+        self._is_worker = is_worker
+        self._upcoming: list[Cell] | None = None
+        self._background = contextlib.ExitStack()
+
+    @functools.cached_property
+    def builder(self) -> Builder:
+        request = self._options.request
+        clean_since = 0.0
+        if self._options.flags.clean:
+            clean_since = request.clean_since or self._shared.started
+        options = BuildOptions(
+            jobs=request.jobs, warnings=request.warnings, offline=request.offline, clean_since=clean_since
+        )
+        return Builder(self._project.loaded, options, self)
+
+    def told(self, news: str) -> None:
+        self._console.say(news)
+
+    def learn_upcoming(self, cells: Iterable[Cell]) -> None:
+        """Learn, once, what the modules to come will build. `cells` is read only if this process builds them."""
+        if self._upcoming is not None:
+            return
+        by_id = {cell.id: cell for cell in cells} if self._claim_building_ahead() else {}
+        self._upcoming = list(by_id.values())
+
+    def build_ahead(self) -> None:
+        """Fill the cache for them. Each looks again in its turn, since a conftest may change its inputs."""
+        upcoming = self._upcoming
+        if not upcoming:
+            return
+        self._upcoming = []
+        builder = self.builder
+        group = ProcessGroup()
+
+        def warm() -> None:
+            with contextlib.suppress(TasksError, OSError):  # The module that it concerns meets and reports it.
+                builder.warm(upcoming, group)
+
+        thread = threading.Thread(target=warm, name="arduino-tasks build ahead", daemon=True)
+        self._background.callback(thread.join)
+        self._background.callback(group.cancel)
+        thread.start()
+
+    def close(self) -> None:
+        self._background.close()
+
+    def _claim_building_ahead(self) -> bool:
+        """With a list of boards, the first of xdist's workers to ask builds for all."""
+        if not self._shared.scratch:
+            return not self._is_worker  # xdist's own schedulers hand out modules in an order that we cannot know.
+        try:
+            Path(self._shared.scratch, "building-ahead").touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True

@@ -1,1 +1,0 @@
-"""What tests may use besides boards: soft checks, suite options, a log and the monitor."""

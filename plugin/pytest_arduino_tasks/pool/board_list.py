@@ -1,0 +1,58 @@
+"""Whether a run uses a list of boards, and with how many processes."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from arduino_tasks.boards import inventory
+from arduino_tasks.boards.holding import LockPolicy
+from arduino_tasks.boards.inventory import Inventory
+from arduino_tasks.boards.pool import Health, Pool
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.discovery import find_sketches
+from arduino_tasks.project.repository import Project
+from pytest_arduino_tasks.detection import is_file_above
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.pool import durations
+from pytest_arduino_tasks.shared_state import SharedState
+
+
+def find_inventory(options: Options) -> Inventory | None:
+    if options.other.port or options.other.flash_port:
+        if options.boards_file:
+            raise TasksError("--boards cannot be combined with --port or --flash-port.")
+        return None
+    if not options.runs_tests or options.request.needs_file:
+        return None
+    if options.boards_file or options.request.root:
+        return inventory.find(Path(options.request.root or options.rootdir), options.boards_file)
+    if is_file_above(options.rootdir, inventory.FILE_NAME) and any(find_sketches(options.rootdir)):
+        return inventory.find(Project.around(options.rootdir).root, None)
+    return None
+
+
+@contextlib.contextmanager
+def open_pool(options: Options, shared: SharedState, policy: LockPolicy) -> Iterator[Pool | None]:
+    listed = find_inventory(options)
+    if not listed:
+        yield None
+        return
+    with contextlib.ExitStack() as stack:
+        if not shared.scratch:  # An xdist worker has been given the controller's.
+            shared.scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="arduino-tasks-"))
+            shared.durations = durations.recall(options.rootdir)
+        yield Pool(listed, Health(Path(shared.scratch)), policy.folder, policy.timeout, policy.log)
+
+
+def workers_for(options: Options) -> int | None:
+    """`hw` takes one for each board, unless the user needs the tests in the process that has the terminal."""
+    if not options.request.root or options.other.needs_terminal:
+        return None
+    listed = find_inventory(options)
+    if not listed:
+        return None
+    usable = [board for board in listed.boards.values() if not board.trouble]
+    return len(usable) if len(usable) > 1 else None

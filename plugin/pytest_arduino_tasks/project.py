@@ -1,0 +1,38 @@
+"""The project that a run of pytest belongs to."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from arduino_tasks.project import versions
+from arduino_tasks.project.repository import Project
+from arduino_tasks.project.settings import Settings
+from arduino_tasks.state.hw_request import Request
+
+
+def find_project(request: Request, rootdir: Path) -> Project:
+    if request.root:
+        return Project.load(Path(request.root))
+    return Project.around(rootdir)
+
+
+class LazyProject:
+    """Read on first use, so that a mistake in the settings does not stop tests that have no sketch."""
+
+    def __init__(self, request: Request, rootdir: Path) -> None:
+        self.overrides = versions.parse(request.platforms, request.libraries)
+        self._request = request
+        self._rootdir = rootdir
+
+    @functools.cached_property
+    def loaded(self) -> Project:
+        return find_project(self._request, self._rootdir)
+
+    @property
+    def root(self) -> Path:
+        return self.loaded.root
+
+    @property
+    def settings(self) -> Settings:
+        return self.loaded.settings

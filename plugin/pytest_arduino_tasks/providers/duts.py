@@ -1,0 +1,116 @@
+"""Connects boards for one test, each with a serial log of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from pytest_embedded.app import App as EmbeddedApp
+
+from arduino_tasks.boards import kinds
+from arduino_tasks.boards.board import Board, baud_rate
+from arduino_tasks.boards.holding import HeldBoards
+from arduino_tasks.boards.location import FixedLocation
+from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.discovery import find_sketches
+from pytest_arduino_tasks.attempt import attempt_of
+from pytest_arduino_tasks.boards.rig import Rig
+from pytest_arduino_tasks.boards.role_board import BoardAccess, RoleBoard
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.faults import NoListedBoard, blaming
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.output.echo import Echo
+from pytest_arduino_tasks.project import LazyProject
+from pytest_arduino_tasks.quarantine import Quarantine
+from pytest_arduino_tasks.selection import needs
+from pytest_arduino_tasks.skipping import Skipping
+
+
+class Duts:
+    def __init__(
+        self, options: Options, project: LazyProject, access: BoardAccess, quarantine: Quarantine, skipping: Skipping
+    ) -> None:
+        self._options = options
+        self._project = project
+        self._access = access
+        self._quarantine = quarantine
+        self._skipping = skipping
+
+    @functools.cached_property
+    def project_has_sketches(self) -> bool:
+        return any(find_sketches(self._project.root))
+
+    def primary(
+        self, request: pytest.FixtureRequest, rig: Rig, port: object, baud: object
+    ) -> contextlib.AbstractContextManager[Dut]:
+        """`port` and `baud` are those that the test itself asks for."""
+        board = rig.primary
+        location = board.location
+        # A marker on one parameter of a test is not known when the boards are chosen.
+        if location.listed and (lacking := needs.lacking(needs.of_test(request.node), location.listed.tags)):
+            with self._skipping.if_unable():
+                raise NoListedBoard(f"{location.name} lacks {', '.join(lacking)}")
+        if port and port not in (location.port, board.device.transport.port):
+            raise TasksError(f"The test asks for {port}, but its module locked and flashed {location.port}.")
+        return self.connected(request, board, baud_rate(baud or board.baud(), "the test"))
+
+    @contextlib.contextmanager
+    def peers(self, request: pytest.FixtureRequest, rig: Rig | None) -> Iterator[dict[str, Dut]]:
+        with self._skipping.if_unable():
+            boards = rig.ready_peers() if rig else {}
+        with contextlib.ExitStack() as stack:
+            duts = {}
+            for name, board in boards.items():
+                duts[name] = stack.enter_context(self.connected(request, board, board.baud()))
+            yield duts
+
+    @contextlib.contextmanager
+    def connected(self, request: pytest.FixtureRequest, board: RoleBoard, baud: int) -> Iterator[Dut]:
+        with self._serial_log(request, board.label) as serial_log:
+            app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
+            with blaming(board.label):
+                dut = Dut(board.connect(serial_log, baud), board.label, app, board.reset)
+            self._add_to_test(request.node, dut)
+            try:
+                yield dut
+            finally:
+                if self._options.flags.reset == "test":
+                    board.device.disconnect(drain=True)
+
+    @contextlib.contextmanager
+    def without_sketch(self, request: pytest.FixtureRequest, port: str | None, baud: object) -> Iterator[Dut]:
+        """A board that the test takes as it finds it. pytest-embedded's own stand-in would echo, and so pass."""
+        rate = baud_rate(baud, "the test")
+        port = port or os.environ.get("TEST_SERIAL_PORT")
+        if not port:
+            raise TasksError("`dut` has no port. Pass --port, or set TEST_SERIAL_PORT.")
+        kinds.kind_of(port).check(port, self._options.lock_folder)
+        location = FixedLocation(port, "primary", lock_key=self._options.flags.device_lock_key)
+        with contextlib.ExitStack() as stack:
+            held = stack.enter_context(contextlib.closing(HeldBoards()))
+            held.take([location], self._access.lock_policy)
+            serial_log = stack.enter_context(self._serial_log(request, "dut"))
+            board = stack.enter_context(contextlib.closing(Board(location, self._access.resources)))
+            dut = Dut(board.connect(serial_log, rate), "dut", EmbeddedApp(str(request.path.parent)), board.reset)
+            self._add_to_test(request.node, dut)
+            yield dut
+
+    @contextlib.contextmanager
+    def _serial_log(self, request: pytest.FixtureRequest, label: str) -> Iterator[SerialLog]:
+        folder = request.getfixturevalue("test_case_tempdir")
+        suffix = request.getfixturevalue("logfile_extension")
+        prefix = "" if label == "dut" else f"[{label}] "
+        echo = Echo(prefix, timestamps=self._options.other.shows_timestamps)
+        serial_log = SerialLog(Path(folder, f"{label}{suffix}"), echo if self._options.other.shows_output else None)
+        with contextlib.closing(serial_log):
+            yield serial_log
+        echo.flush()
+
+    def _add_to_test(self, test: pytest.Item, dut: Dut) -> None:
+        dut.quarantine = self._quarantine.reason_for
+        attempt_of(test).duts.append(dut)

@@ -1,0 +1,44 @@
+"""The fixtures that need no board."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from pytest_arduino_tasks.attempt import attempt_of
+from pytest_arduino_tasks.checks import Checks
+from pytest_arduino_tasks.monitor import Monitor, monitor_of
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.selection import suite_options
+from pytest_arduino_tasks.timeline_log import TimelineLog
+
+
+class Helpers:
+    def __init__(self, options: Options) -> None:
+        self._flags = options.flags
+
+    def checks(self, test: pytest.Item) -> Checks:
+        checks = Checks()
+        attempt_of(test).checks = checks
+        return checks
+
+    @contextlib.contextmanager
+    def timeline_log(self, test: pytest.Item, folder: Path) -> Iterator[logging.Logger]:
+        attempt = attempt_of(test)
+        attempt.log = TimelineLog(folder, attempt.duts)
+        logger = logging.getLogger("arduino_tasks.timeline")
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(attempt.log)
+        yield logger
+        logger.removeHandler(attempt.log)
+
+    def suite_options(self, test: pytest.Item) -> object:
+        given = suite_options.parse(self._flags.suite_option)
+        return suite_options.Suite.of(test).instance(given)
+
+    def monitor(self, test: pytest.Item) -> Monitor:
+        return monitor_of(test, self._flags.monitor_interval)

@@ -1,0 +1,77 @@
+"""The fixtures that run cases which live on the board: ArduTest's, and those of a Unity test menu."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+import pytest
+
+from pytest_arduino_tasks.attempt import attempt_of
+from pytest_arduino_tasks.boards.rig import Rig
+from pytest_arduino_tasks.detection import LOG_NAME
+from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.project import LazyProject
+from pytest_arduino_tasks.protocols.ardutest import ArduTest
+from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
+from pytest_arduino_tasks.protocols.menu_client import MenuClient
+from pytest_arduino_tasks.providers.duts import Duts
+from pytest_arduino_tasks.results import Results
+from pytest_arduino_tasks.selection import needs
+from pytest_arduino_tasks.selection.items import assignment_of
+
+
+class Protocols:
+    def __init__(self, options: Options, project: LazyProject, duts: Duts, results: Results) -> None:
+        self._options = options
+        self._project = project
+        self._duts = duts
+        self._results = results
+
+    def ardutest(self, test: pytest.Item, dut: Dut) -> ArduTest:
+        flags = self._options.flags
+        folder = self._options.artifact_folder
+        if assignment_of(test):  # With several profiles, each keeps its own artifacts.
+            folder /= test.stash[LOG_NAME]
+        ardutest = ArduTest(
+            dut, folder, flags.arduino_test_timeout, flags.arduino_test_missing_config, self._results.note
+        )
+        attempt_of(test).ardutest = ardutest
+        return ardutest
+
+    @contextlib.contextmanager
+    def menu(self, request: pytest.FixtureRequest, rig: Rig | None, dut: Dut) -> Iterator[UnityMenu]:
+        flags = self._options.flags
+
+        def lacks(needed: list[str]) -> list[str]:
+            return needs.lacking(needed, rig.primary_tags if rig else self._options.board_tags)
+
+        with contextlib.ExitStack() as stack:
+            context = MenuContext(
+                selectors=flags.cases,
+                tag_rules=dict(self._project.settings.tags),
+                described=rig.primary.described_cases() if rig and rig.primary.is_uploaded else [],
+                # Peers are flashed and connected only once a case needs them.
+                peers=functools.cache(lambda: self._peer_clients(request, rig, stack)),
+                lacks=lacks,
+                strict=flags.strict_boards,
+                is_fresh=flags.reset == "test",
+            )
+            reflash = rig.primary.flasher.upload if rig else None
+            menu = UnityMenu(MenuClient(dut, reflash), context)
+            attempt_of(request.node).menu = menu
+            yield menu
+
+    def _peer_clients(
+        self, request: pytest.FixtureRequest, rig: Rig | None, stack: contextlib.ExitStack
+    ) -> list[MenuClient]:
+        if not rig:
+            return []
+        connected = {dut.label: dut for dut in attempt_of(request.node).duts}
+        clients = []
+        for board in rig.ready_peers().values():
+            dut = connected.get(board.label) or stack.enter_context(self._duts.connected(request, board, board.baud()))
+            clients.append(MenuClient(dut, board.flasher.upload))
+        return clients

@@ -1,0 +1,1 @@
+"""Runs a test more than once within one upload: iterations, retries, the quarantine and failover."""

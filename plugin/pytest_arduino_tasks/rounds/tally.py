@@ -1,0 +1,132 @@
+"""Counts the rounds of one test, and decides whether another is due and what they add up to."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+
+from pytest_arduino_tasks.private import of_pytest
+from pytest_arduino_tasks.report_data import RoundsData, data_of
+
+Round = list[pytest.TestReport]  # The report of the setup and, if that passed, of the test's body.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    iterations: int | None = None
+    duration: float | None = None
+    retries: int = 0  # For each round.
+    board_retries: int = 0  # In a row.
+    threshold: float = 100.0
+
+    @property
+    def repeats(self) -> bool:
+        return bool(self.iterations or self.duration)
+
+
+def causes_of(report: pytest.TestReport) -> list[str]:
+    """A line for each thing that went wrong, the same from round to round."""
+    failed_cases = [case for case in data_of(report).get("cases", ()) if case["result"] == "FAIL"]
+    if failed_cases:
+        return [f"{case['name']}: {case['message']}" for case in failed_cases]
+    message = of_pytest.crash_message(report) or str(report.longrepr)
+    return [message.partition("\n")[0]]
+
+
+class Tally:
+    def __init__(self, limits: Limits, clock: Callable[[], float] = time.monotonic) -> None:
+        self._limits = limits
+        self._clock = clock
+        self._deadline: float | None = None
+        self._passed = 0
+        self._failed = 0
+        self._board_faults = 0
+        self._board_faults_in_a_row = 0
+        self._retries_of_this_round = 0
+        self._was_retried = False
+        self._causes: Counter[str] = Counter()
+        self._last_pass: Round = []
+        self._first_failure: Round = []
+
+    def start_clock(self) -> None:
+        """Call it once the test is set up, since building and waiting for a board do not count."""
+        if self._limits.duration and self._deadline is None:
+            self._deadline = self._clock() + self._limits.duration
+
+    def excuse(self, report: pytest.TestReport) -> None:
+        """Count a board's fault after which failover runs the test again."""
+        self._board_faults += 1
+        self._causes.update(causes_of(report))
+
+    def add(self, reports: Round) -> bool:
+        """Count a round, and say whether the test is to run again."""
+        last = reports[-1]
+        is_board_fault = last.failed and data_of(last).get("fault") == "board"
+        if last.failed:
+            self._causes.update(causes_of(last))
+        if is_board_fault:
+            if self._take_board_retry():
+                return True
+        else:
+            self._board_faults_in_a_row = 0
+            if last.failed and last.when == "call" and self._take_retry():
+                return True
+        self._count(reports)
+        return last.when == "call" and not last.skipped and not is_board_fault and self._has_rounds_left()
+
+    def _take_board_retry(self) -> bool:
+        self._board_faults_in_a_row += 1
+        if self._board_faults_in_a_row > self._limits.board_retries:
+            return False
+        self._board_faults += 1
+        return True
+
+    def _take_retry(self) -> bool:
+        if self._retries_of_this_round == self._limits.retries:
+            return False
+        self._retries_of_this_round += 1
+        self._was_retried = True
+        return True
+
+    def _count(self, reports: Round) -> None:
+        self._retries_of_this_round = 0
+        last = reports[-1]
+        if last.failed:
+            self._failed += 1
+            self._first_failure = self._first_failure or reports
+        else:
+            self._passed += last.passed
+            self._last_pass = reports
+
+    @property
+    def _rounds(self) -> int:
+        return self._passed + self._failed
+
+    def _has_rounds_left(self) -> bool:
+        if self._deadline is not None and self._clock() >= self._deadline:
+            return False
+        if self._limits.iterations:
+            return self._rounds < self._limits.iterations
+        return self._limits.repeats
+
+    def verdict(self) -> Round:
+        """The one round that stands for all."""
+        if not self._failed:
+            return self._last_pass
+        failed_in_setup = self._first_failure[-1].when == "setup"
+        reached_threshold = self._passed > 0 and 100 * self._passed >= self._limits.threshold * self._rounds
+        return self._last_pass if reached_threshold and not failed_in_setup else self._first_failure
+
+    def summary(self, quarantine: str | None) -> RoundsData:
+        return {
+            "rounds": self._rounds,
+            "passed": self._passed,
+            "flaky": self.verdict()[-1].passed and bool(self._was_retried or self._failed),
+            "board_faults": self._board_faults,
+            "causes": dict(self._causes),
+            "quarantine": quarantine,
+        }

@@ -1,0 +1,79 @@
+"""Which of the listed boards can take each role of a test."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from arduino_tasks.boards import kinds
+from arduino_tasks.boards.inventory import Inventory, Want
+from arduino_tasks.errors import TasksError
+from pytest_arduino_tasks.faults import MissingBoard
+from pytest_arduino_tasks.selection import needs
+from pytest_arduino_tasks.selection.combinations import (
+    ArduinoCombination,
+    Assignment,
+    BoardCandidates,
+    profile_in,
+    roles_in,
+)
+from pytest_arduino_tasks.selection.sketches import Role
+
+
+@dataclass(frozen=True)
+class Search:
+    """For the boards of one test."""
+
+    primary: Role
+    test_needs: frozenset[str]
+    peers_with_ports: Collection[str]
+
+    def requirements(self, combination: ArduinoCombination) -> dict[str, Want]:
+        """By role. A host core needs no board, and neither does a peer whose port was named."""
+        found = {}
+        for role in roles_in(combination, self.primary):
+            cell = role.cell(profile_in(combination, role))
+            if kinds.kind_of(cell.profile.port or "").may_be_host_core or role.peer in self.peers_with_ports:
+                continue
+            tags = needs.of_cell(cell, role.project.settings)
+            if not role.peer:
+                tags |= self.test_needs
+            found[str(role)] = Want(cell.profile.fqbn, frozenset(tags))
+        return found
+
+    def with_candidates(self, assignment: Assignment, inventory: Inventory, unchosen: Collection[str]) -> Assignment:
+        """A peer whose profile is `unchosen` takes another one, if that is what the boards allow."""
+        unmet = []
+        for combination in self._alternatives(assignment.combination, unchosen):
+            try:
+                by_role = self.requirements(combination)
+            except (TasksError, MissingBoard):
+                continue  # The module reports it when it is set up.
+            if not by_role:
+                return replace(assignment, combination=combination)
+            requirements = list(by_role.values())
+            sets = inventory.sets_for(requirements)
+            lack = None if sets else _describe_lack(requirements, inventory)
+            tried = replace(assignment, combination=combination, candidates=BoardCandidates(tuple(by_role), sets, lack))
+            if sets:
+                return tried
+            unmet.append(tried)
+        return unmet[0] if unmet else assignment
+
+    def _alternatives(self, first: ArduinoCombination, unchosen: Collection[str]) -> Iterator[ArduinoCombination]:
+        free = {str(role.peer): role.profiles_by_preference() for role in self.primary.peers() if role.peer in unchosen}
+        for names in itertools.product(*free.values()):
+            chosen = dict(zip(free, names, strict=True))
+            yield replace(first, peers={**first.peers, **chosen})
+
+
+def _describe_lack(requirements: list[Want], inventory: Inventory) -> str:
+    unmet = []
+    for requirement in requirements:
+        if not any(map(requirement.fits, inventory.boards.values())):
+            unmet.append(str(requirement))
+    if unmet:
+        return f"{inventory.file.name} has no {' and no '.join(dict.fromkeys(unmet))}"
+    kind = "wired set" if inventory.wired else "set"
+    return f"{inventory.file.name} has no {kind} of {' and '.join(map(str, requirements))}"

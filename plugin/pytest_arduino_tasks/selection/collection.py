@@ -1,0 +1,229 @@
+"""At collection: gives each test its profiles and its log folder, and leaves out those that were not asked for."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Generator, Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from arduino_tasks.boards.pool import Pool
+from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.files import is_usable_name
+from arduino_tasks.state import test_names
+from pytest_arduino_tasks.detection import HAS_SKETCHES, LOG_NAME, has_sketch
+from pytest_arduino_tasks.faults import MissingBoard
+from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.private import of_xdist
+from pytest_arduino_tasks.project import LazyProject
+from pytest_arduino_tasks.selection import candidates, needs, ordering, skips, suite_options, validation
+from pytest_arduino_tasks.selection.combinations import COMBINATION, ArduinoCombination, Assignment, Choices
+from pytest_arduino_tasks.selection.items import (
+    ASSIGNMENT_FIXTURE,
+    asks_for_peers,
+    assignment_of,
+    names_of,
+    retries_of,
+    uses_menu,
+)
+from pytest_arduino_tasks.selection.sketches import Role
+
+
+class Collection:
+    def __init__(
+        self,
+        options: Options,
+        project: LazyProject,
+        choices: Choices,
+        pool: Pool | None,
+        durations: Mapping[str, float],
+    ) -> None:
+        self._options = options
+        self._project = project
+        self._choices = choices
+        self._pool = pool
+        self._durations = durations
+        self._refusal: str | None = None
+        # Each of these reads files, and gives the same for all tests in a folder.
+        self._has_sketch = functools.cache(has_sketch)
+        self._assignments = functools.cache(self._make_assignments)
+        self._single_combination = functools.cache(self._make_single_combination)
+        self._is_cell_selected = functools.cache(self._find_if_cell_selected)
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        within = [Path(path) for path in self._options.request.within]
+        if not within:
+            return None
+        if any(path.is_relative_to(collection_path) or collection_path.is_relative_to(path) for path in within):
+            return None
+        return True
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        test = metafunc.definition
+        if not self._choices.parametrizes or not self._has_sketch(test.path.parent):
+            return
+        test_needs: set[str] = set()
+        if self._pool:
+            with contextlib.suppress(TasksError):  # `_prepare` reports a bad marker.
+                test_needs = needs.of_test(test)
+        parameters = []
+        for assignment in self._assignments(test.path.parent, asks_for_peers(test), frozenset(test_needs)):
+            marks = [pytest.mark.skip(assignment.skip)] if assignment.skip else []
+            parameters.append(pytest.param(assignment, id=assignment.label or assignment.combination.id, marks=marks))
+        if parameters:
+            metafunc.parametrize(ASSIGNMENT_FIXTURE, parameters, indirect=True, scope="module")
+
+    def _make_assignments(self, folder: Path, with_peers: bool, test_needs: frozenset[str]) -> list[Assignment]:
+        primary = Role(self._project, folder)
+        assignments = []
+        try:
+            for assignment in self._choices.assignments(primary, with_peers=with_peers):
+                if self._pool and not assignment.skip:
+                    search = candidates.Search(primary, test_needs, self._options.peer_ports)
+                    unchosen = list(filter(self._choices.is_unchosen, assignment.combination.peers))
+                    assignments.append(search.with_candidates(assignment, self._pool.inventory, unchosen))
+                else:
+                    assignments.append(assignment)
+        except TasksError:
+            return []  # The module reports it when it is set up. The other modules still run.
+        except pytest.UsageError as error:
+            self._refusal = str(error)
+            return []
+        return assignments
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:
+        collected = list(items)
+        yield
+        try:
+            self._check_profiles(collected, items)
+            self._check_names(collected)
+            self._deselect(session.config, collected, items)
+            self._prepare(items)
+            self._sort(items)
+            validation.check_firmware(self._options, self._project, items)
+        except (TasksError, OSError) as error:
+            if not of_xdist.is_worker(session.config):
+                raise pytest.UsageError(describe(error)) from None
+            # xdist would take a usage error for a crash of the worker.
+            items.clear()
+            session.ihook.pytest_collectreport(report=pytest.CollectReport("", "failed", describe(error), []))
+
+    def _check_profiles(self, collected: list[pytest.Item], selected: list[pytest.Item]) -> None:
+        if self._refusal:
+            raise TasksError(self._refusal)
+        validation.check_parameters(collected)
+        folders = {test.path.parent for test in collected}
+        primaries = [Role(self._project, folder) for folder in folders if self._has_sketch(folder)]
+        if collected and not primaries and self._choices.has_combinations:
+            raise TasksError("Profiles were chosen, but no collected test has a sketch.")
+        if not primaries or not self._options.is_only_test_root:  # With several roots, `hw` has checked.
+            return
+        if validation.check_profiles(self._choices, primaries, selected):
+            validation.check_overrides(self._project, primaries)
+
+    def _check_names(self, collected: list[pytest.Item]) -> None:
+        if any(self._has_sketch(test.path.parent) for test in collected):
+            test_names.remember(self._project.root, set().union(*map(names_of, collected)))
+        if self._options.is_only_test_root:
+            validation.check_test_names(self._options, collected)
+        given = suite_options.parse(self._options.flags.suite_option)
+        suite_options.check(given, collected, must_know_all=self._options.is_only_test_root)
+
+    def _combination(self, test: pytest.Item) -> ArduinoCombination | None:
+        if not self._has_sketch(test.path.parent):
+            return None
+        if assignment := assignment_of(test):
+            return assignment.combination
+        return self._single_combination(test.path.parent, asks_for_peers(test))
+
+    def _make_single_combination(self, folder: Path, with_peers: bool) -> ArduinoCombination:
+        def profile(role: Role) -> str | None:
+            with contextlib.suppress(TasksError):  # Reported when the module is set up.
+                return self._choices.single(role)
+            return None
+
+        primary = Role(self._project, folder)
+        peers = primary.peers() if with_peers else []
+        return ArduinoCombination(profile(primary), {str(peer.peer): profile(peer) for peer in peers})
+
+    def _deselect(self, config: pytest.Config, collected: list[pytest.Item], items: list[pytest.Item]) -> None:
+        """Leave out what `--tests` and `--cases` do not name, and what the selection of `hw` took away."""
+        names = set(test_names.split(self._options.flags.tests))
+        wanted = [test for test in items if self._is_named(test, names) and self._is_selected_by_hw(test)]
+        if self._options.request.only is not None:
+            planned = set(self._options.request.only)
+            if lost := planned - {test.nodeid for test in collected}:
+                raise TasksError(f"The plan holds {min(lost)}, which is not collected here. Is it this commit's plan?")
+            wanted = [test for test in wanted if test.nodeid in planned]
+        if len(wanted) < len(items):
+            kept = set(wanted)
+            config.hook.pytest_deselected(items=[test for test in items if test not in kept])
+            items[:] = wanted
+
+    def _is_named(self, test: pytest.Item, names: set[str]) -> bool:
+        flags = self._options.flags
+        if (flags.cases or flags.list_cases) and not uses_menu(test):
+            return False
+        return not names or not names.isdisjoint(names_of(test))
+
+    def _is_selected_by_hw(self, test: pytest.Item) -> bool:
+        request = self._options.request
+        if request.plain_tests and not request.left_out:
+            return True
+        combination = self._combination(test)
+        return self._is_cell_selected(test.path.parent, combination.primary if combination else None)
+
+    def _find_if_cell_selected(self, folder: Path, profile: str | None) -> bool:
+        request = self._options.request
+        try:
+            cell = Role(self._project, folder).cell(profile)
+        except (TasksError, MissingBoard):
+            return request.plain_tests
+        return f"{cell.sketch.id}:{cell.profile.name}" not in request.left_out
+
+    def _prepare(self, tests: list[pytest.Item]) -> None:
+        name_counts = Counter(test.name.casefold() for test in tests)
+        for test in tests:
+            combination = self._combination(test)
+            test.stash[COMBINATION] = combination
+            test.stash[LOG_NAME] = _log_name(test, is_unique=name_counts[test.name.casefold()] == 1)
+            if combination:
+                test.config.stash[HAS_SKETCHES] = True
+                _check_markers(test)
+                _time_the_body_only(test)
+            if reasons := "; ".join(skips.reasons(test, combination)):
+                test.add_marker(pytest.mark.skip(reasons), append=False)
+
+    def _sort(self, tests: list[pytest.Item]) -> None:
+        if self._pool:
+            tests[:] = ordering.longest_first(tests, self._durations)
+        elif self._choices.parametrizes:
+            tests[:] = ordering.grouped_by_upload(tests)
+
+
+def _log_name(test: pytest.Item, *, is_unique: bool) -> str:
+    if is_unique and is_usable_name(test.name) and not assignment_of(test):
+        return test.name
+    digest = hashlib.sha256(test.nodeid.encode(errors="replace")).hexdigest()
+    return f"{quote(test.name, '')[:100]}-{digest[:16]}"
+
+
+def _check_markers(test: pytest.Item) -> None:
+    """Reading a marker that is badly written raises."""
+    needs.of_test(test)
+    retries_of(test)
+
+
+def _time_the_body_only(test: pytest.Item) -> None:
+    """pytest-timeout would charge a module's compile, and its wait for a board, to the first test."""
+    if not test.config.pluginmanager.has_plugin("timeout"):
+        return
+    given = test.get_closest_marker("timeout") or pytest.mark.timeout.mark
+    keywords = {**given.kwargs, "func_only": True}
+    test.add_marker(pytest.mark.timeout(*given.args[:2], **keywords), append=False)

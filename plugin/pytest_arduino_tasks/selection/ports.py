@@ -1,0 +1,55 @@
+"""Which port a board is on when no flag names one: a variable, then its profile."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.project.model import Profile
+from pytest_arduino_tasks.selection.sketches import Role
+
+_PREFIX = "TEST_SERIAL_PORT"
+
+
+def variable_part(name: str) -> str:
+    """A profile's or a peer's name as it appears in a `TEST_SERIAL_PORT_*` variable."""
+    return name.upper().replace("-", "_")
+
+
+def variables(role: Role, profile: str, *, one_of_several: bool = False) -> list[str]:
+    """The variables that may hold the port, the most specific first."""
+    general = f"{_PREFIX}_PEER_{variable_part(role.peer)}" if role.peer else _PREFIX
+    specific = f"{general}_{variable_part(profile)}"
+    return [specific] if one_of_several else [specific, general]
+
+
+def resolve(role: Role, profile: Profile, *, one_of_several: bool = False) -> str | None:
+    """With several profiles in turn, each is another board, so nothing that would name the same port for all counts."""
+    for name in variables(role, profile.name, one_of_several=one_of_several):
+        if port := os.environ.get(name, "").strip():
+            return port
+    return profile.port
+
+
+def how_to_give(role: Role, profile: str, *, one_of_several: bool = False) -> str:
+    names = " or ".join(variables(role, profile, one_of_several=one_of_several))
+    if one_of_several:
+        return f"{role} has no port. Set {names}."
+    flag = f"--peer-port={role.peer}:PORT" if role.peer else "--port"
+    return f"{role} has no port. Pass {flag}, or set {names}."
+
+
+def check_variables(roles: Iterable[Role]) -> None:
+    """Two boards that read one variable would silently get one port."""
+    owners: dict[str, str] = {}
+    for role in roles:
+        for profile in role.profile_names():
+            if not role.peer and variable_part(profile).startswith("PEER_"):
+                raise TasksError(
+                    f"Rename the profile `{profile}`: variables that start with {_PREFIX}_PEER_ are for peers."
+                )
+            specific, general = variables(role, profile)
+            for name, owner in ((specific, f"{role} with `{profile}`"), (general, str(role))):
+                if owners.setdefault(name, owner) != owner:
+                    raise TasksError(f"{owners[name]} and {owner} would both read {name}. Rename one.")

@@ -1,0 +1,31 @@
+"""What all processes of one run agree on. xdist's controller makes it, and hands it to the workers."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from pytest_arduino_tasks.private import of_xdist
+
+
+@dataclass
+class SharedState:
+    """Its values are plain ones, since xdist can send no others."""
+
+    started: float
+    log_folder: str
+    scratch: str = ""  # A temporary folder, in a run with a list of boards.
+    durations: dict[str, float] = field(default_factory=dict)  # Of each test last time, in such a run.
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> SharedState:
+        if received := of_xdist.received(config):
+            return cls(**received)
+        logs = Path(config.getoption("root_logdir") or tempfile.gettempdir()).resolve()
+        name = datetime.now(UTC).strftime("%Y-%m-%d_%H-%M-%S-%f")
+        return cls(time.time(), str(logs / "pytest-embedded" / name))

@@ -1,0 +1,95 @@
+"""What must happen before pytest is configured. Nearly all of it concerns runs that `hw` started."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks.errors import did_you_mean
+from arduino_tasks.project.discovery import find_sketches
+from arduino_tasks.state.hw_request import Request
+from pytest_arduino_tasks import detection
+from pytest_arduino_tasks.flags import FLAGS, Flags
+from pytest_arduino_tasks.private import of_xdist
+
+_DOTENV_FILES = (".env", "tests/.env", "test/.env")
+_OTHER_USUAL_FLAGS = ("--port", "--flash-port", "--baud", "--junitxml")
+
+
+def load_dotenv(request: Request, rootdir: Path) -> None:
+    """A project with no sketch keeps its `.env` to itself."""
+    if not request.root and not (detection.is_file_above(rootdir, *_DOTENV_FILES) and any(find_sketches(rootdir))):
+        return
+    from pytest_arduino_tasks.project import find_project
+
+    files = find_project(request, rootdir).dotenv_files(rootdir.resolve())
+    test_root = Path(request.test_root or rootdir).resolve()
+    for name, value in files.environment_for(test_root).items():
+        os.environ.setdefault(name, value)
+
+
+def add_test_paths(request: Request, config: pytest.Config, args: list[str]) -> None:
+    """`hw` stays in the user's folder, for the sake of paths in flags. Left alone, pytest would collect from there."""
+    given = config.known_args_namespace.file_or_dir
+    if not request.root or any(os.path.exists(path.partition("::")[0]) for path in given):
+        return
+    from arduino_tasks.files import relative_name
+
+    test_root = Path(str(request.test_root))
+    paths: list[Path] = []
+    if test_root == config.rootpath:
+        for pattern in config.getini("testpaths"):
+            paths += sorted(test_root.glob(pattern))
+    # Relative, since pytest refuses a path with `[`, which the checkout's own may have.
+    names = [relative_name(path, ".") for path in paths or [test_root]]
+    args += names
+    given += names
+
+
+def refuse_mistyped_flags(request: Request, parser: pytest.Parser, args: list[str]) -> None:
+    """`hw` passes on the flags that it does not know, and pytest would suggest no other for a mistyped one."""
+    if not request.root:
+        return
+    known = [*request.known_flags, *FLAGS, *_OTHER_USUAL_FLAGS]
+    _, unknown = parser.parse_known_and_unknown_args(args)
+    for word in unknown:
+        flag = word.partition("=")[0]
+        hint = did_you_mean(flag, known)
+        if flag.startswith("--") and hint.endswith("?"):
+            raise pytest.UsageError(f"Unknown flag {flag}.{hint}")
+
+
+def choose_workers(config: pytest.Config) -> None:
+    """Set xdist's `-n` where the user has not."""
+    if not hasattr(config.option, "numprocesses") or of_xdist.is_worker(config):
+        return
+    flags = Flags.parse(config.option)
+    if flags.listings:
+        config.option.numprocesses = 0  # There is nothing to hand to workers.
+    elif flags.arduino_request and config.option.numprocesses is None:
+        from pytest_arduino_tasks.options import Options
+        from pytest_arduino_tasks.pool.board_list import workers_for
+
+        config.option.numprocesses = workers_for(Options.parse(config))
+
+
+def adjust_options(config: pytest.Config) -> None:
+    """Write into `config.option` what conftests and other plugins read there."""
+    option = config.option
+    request = Request.read(option.arduino_request)
+    if len(request.profiles) == 1:
+        option.profile = request.profiles[0]
+    if request.name:
+        option.xmlpath = _for_test_root(option.xmlpath, request.name)
+        option.monitor_output = _for_test_root(option.monitor_output, request.name)
+    if of_xdist.is_worker(config):
+        option.xmlpath = None  # Only the controller writes it, yet pytest-embedded would open it here too.
+
+
+def _for_test_root(file: str | None, name: str) -> str | None:
+    if not file:
+        return file
+    path = Path(file)
+    return str(path.with_stem(f"{path.stem}-{name}"))
