@@ -37,9 +37,11 @@ _PIECE = re.compile(
 
 def payload(received: bytes) -> tuple[bytes, bytes]:
     """The serial data in a Telnet stream, and the unfinished command at its end."""
-    data, position = b"", 0
+    data = b""
+    position = 0
     while piece := _PIECE.match(received, position):
-        data, position = data + (piece[1] or piece[2] or b""), piece.end()
+        data += piece[1] or piece[2] or b""
+        position = piece.end()
     return data, received[position:]
 
 
@@ -74,7 +76,9 @@ def to(url: str) -> Iterator[str]:
 
 
 def _relay(terminal: system.PseudoTerminal, url: str, stopping: threading.Event) -> None:
-    parts, baud, unfinished = urlsplit(url), 0, b""
+    parts = urlsplit(url)
+    baud = 0
+    unfinished = b""
     is_telnet = parts.scheme == "rfc2217"
     with socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS) as server:
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -82,7 +86,8 @@ def _relay(terminal: system.PseudoTerminal, url: str, stopping: threading.Event)
             server.sendall(_GREETING)
         while terminal.is_open and not stopping.is_set():
             ready = select.select([terminal.fileno(), server.fileno()], [], [], 0.02)[0]
-            if is_telnet and baud != (baud := terminal.baud):
+            if is_telnet and baud != terminal.baud:
+                baud = terminal.baud
                 server.sendall(_set_baud(baud))
             if terminal.fileno() in ready:
                 server.sendall(_escaped(terminal.read()) if is_telnet else terminal.read())

@@ -48,8 +48,13 @@ class Connection:
         return self.link is not None and self._loss is None and self._reader is not None
 
     def open(self) -> None:
-        self.link, self._loss = self.transport.open(self.baud), None
+        self._open_link()
         self.start_redirect_thread()
+
+    def _open_link(self) -> Link:
+        self.link = self.transport.open(self.baud)
+        self._loss = None
+        return self.link
 
     def close(self, *, drain: bool = False) -> None:
         """`drain` first lets the board finish what it is saying, for the log."""
@@ -78,7 +83,8 @@ class Connection:
 
     def excuse_absence(self, seconds: float = ports.RETURN_SECONDS, *, until_used: bool = False) -> None:
         """The board may now vanish, if it is back within that time. `until_used` ends that with the first byte."""
-        self._excused_until, self._excuse_ends_with_use = time.monotonic() + seconds, until_used
+        self._excused_until = time.monotonic() + seconds
+        self._excuse_ends_with_use = until_used
 
     def _note_use(self) -> None:
         if self._excuse_ends_with_use:
@@ -101,7 +107,8 @@ class Connection:
             self._reader.start()
 
     def stop_redirect_thread(self) -> bool:
-        reader, self._reader = self._reader, None
+        reader = self._reader
+        self._reader = None
         if reader:
             self._stopping.set()
             if link := self.link:
@@ -122,9 +129,8 @@ class Connection:
     def _read(self) -> None:
         while not self._stopping.is_set():
             try:
-                if not self.link:
-                    self.link, self._loss = self.transport.open(self.baud), None
-                data = self.link.receive()
+                link = self.link or self._open_link()
+                data = link.receive()
             except (OSError, ValueError, BoardError) as error:
                 self._loss = self._loss or (time.monotonic(), str(error))
                 if not self.transport.can_return:
@@ -138,7 +144,8 @@ class Connection:
 
     def _drop_link(self) -> None:
         with self._writing:
-            link, self.link = self.link, None
+            link = self.link
+            self.link = None
         if link:
             with contextlib.suppress(OSError):  # It is already gone.
                 link.close()

@@ -14,7 +14,7 @@ def remember(folder: Path, key: str, port: str | None, firmware: str) -> None:
     write_shared(_file(folder, key), _record(port, firmware))
 
 
-def holds(folder: Path, key: str, port: str | None, firmware: str) -> bool:
+def matches(folder: Path, key: str, port: str | None, firmware: str) -> bool:
     record = _record(port, firmware)
     may_be_another_board = port and ports.is_path(port) and not record["board"]
     return not may_be_another_board and read_record(_file(folder, key)) == record

@@ -69,7 +69,7 @@ class Flasher:
         self._app.settle_firmware()
         identity = self._app.identity()
         if claims := self._claims():
-            return flashed.holds(self._resources.lock_folder, claims[0].key, self.port, identity)
+            return flashed.matches(self._resources.lock_folder, claims[0].key, self.port, identity)
         return self._resources.flashed.get(self.port) == identity
 
     def forget(self) -> None:

@@ -29,17 +29,17 @@ def copy(source: Path, cell: Cell, target: Path) -> None:
         target.mkdir(parents=True)
         shutil.copy(source, target / f"{main_file}{source.suffix}")
         return
-    stem = main_file if main_file in stems else next(iter(stems)) if len(stems) == 1 else None
-    if not stem:
+    if main_file not in stems and len(stems) != 1:
         raise FirmwareError(f"--firmware: {source} holds no firmware for {cell.id}.")
+    stem = main_file if main_file in stems else stems.pop()
     _check(folder, cell)
     # A file's siblings come along, since an upload may need several.
-    for name in {
-        *(it for it in entries(folder) if it.startswith(f"{stem}.")),
-        *manifest.read(folder).get("firmware", ()),
-    }:
-        if (folder / name).is_file() and ".." not in Path(name).parts and not Path(name).anchor:
-            copied = target / (main_file + name.removeprefix(stem) if name.startswith(f"{stem}.") else name)
+    siblings = {name for name in entries(folder) if name.startswith(f"{stem}.")}
+    for name in siblings.union(manifest.read(folder).get("firmware", ())):
+        leaves_folder = ".." in Path(name).parts or Path(name).anchor
+        if (folder / name).is_file() and not leaves_folder:
+            new_name = main_file + name.removeprefix(stem) if name.startswith(f"{stem}.") else name
+            copied = target / new_name
             copied.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(folder / name, copied)
 

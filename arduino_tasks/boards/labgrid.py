@@ -35,6 +35,7 @@ CLIENT_VARIABLE = "ARDUINO_TASKS_LABGRID_CLIENT"
 ANSWER_SECONDS = 30.0
 
 _INSTALL = f"Install labgrid in an environment of its own (`pipx install labgrid`), or set {CLIENT_VARIABLE}."
+_OWN_CHOICES = ("LG_ENV", "LG_PLACE", "LG_STATE")  # The user's values would point the client at another place.
 _SET_PATIENCE = (10.0, 20.0)  # With part of a set in hand, wait so long for the rest. A rival may hold it.
 
 
@@ -61,7 +62,7 @@ class Client:
 
     @property
     def env(self) -> dict[str, str]:
-        others = {name: it for name, it in os.environ.items() if name not in ("LG_ENV", "LG_PLACE", "LG_STATE")}
+        others = {name: value for name, value in os.environ.items() if name not in _OWN_CHOICES}
         return others | {"LG_HOSTNAME": self.host, "LG_USERNAME": self.user}
 
     def ask(self, *arguments: str, timeout: float = ANSWER_SECONDS) -> str:
@@ -79,10 +80,8 @@ class Client:
         found = {}
         for name, text in re.findall(r"^Place '(.*)':\n((?: .*\n)*)", self.ask("-v", "places"), re.MULTILINE):
             fields = dict(re.findall(r"^  (tags|acquired|changed): (.*)", text, re.MULTILINE))
-            if {f"{key}={value}" for key, value in place.filters} <= {
-                f"name={name}",
-                *fields.get("tags", "").split(", "),
-            }:
+            offered = {f"name={name}", *fields.get("tags", "").split(", ")}
+            if offered.issuperset(_filter_words(place)):
                 holder = fields["acquired"]
                 found[name] = None if holder == "None" else f"{holder} since {fields['changed'][:19]}"
         return found
@@ -98,35 +97,42 @@ class Client:
 
 
 @contextlib.contextmanager
-def lease(places: Sequence[Place], timeout: float, tell: Callable[[str], None]) -> Iterator[list[str]]:
+def lease(places: Sequence[Place], timeout: float, log: Callable[[str], None]) -> Iterator[list[str]]:
     """Hold all these places or none, and yield the URL of each one's serial port."""
     deadline = time.monotonic() + timeout
-    release_abandoned(tell)
+    release_abandoned(log)
     with contextlib.ExitStack() as stack:
-        clients = {
-            it: stack.enter_context(_recorded_client(it, tell)) for it in {place.coordinator for place in places}
-        }
+        clients = {}
+        for coordinator in {place.coordinator for place in places}:
+            clients[coordinator] = stack.enter_context(_recorded_client(coordinator, log))
         wanted = [(clients[place.coordinator], place) for place in places]
         for client, place in wanted:
             if not (holders := client.places(place)):
                 raise BoardError("gone", f"no place at {client.coordinator} matches {place}.")
             if all(holders.values()):
-                tell(f"Waiting up to {timeout:g} s: {place} is held by {next(iter(holders.values()))}")
+                log(f"Waiting up to {timeout:g} s: {place} is held by {next(iter(holders.values()))}")
         while not (tokens := _reserve_all(wanted, deadline)):
             if time.monotonic() >= deadline:
                 names = " and ".join(map(str, places))
                 raise BoardError(
                     "busy", f"{names} did not come free in {timeout:g} s; --device-lock-timeout sets that."
                 )
-        yield [stack.enter_context(_acquired(client, it)) for (client, _), it in zip(wanted, tokens, strict=True)]
+        urls = []
+        for (client, _), token in zip(wanted, tokens, strict=True):
+            urls.append(stack.enter_context(_acquired(client, token)))
+        yield urls
+
+
+def _filter_words(place: Place) -> list[str]:
+    return [f"{key}={value}" for key, value in place.filters]
 
 
 def _reserve_all(wanted: Sequence[tuple[Client, Place]], deadline: float) -> list[str]:
     """The tokens once every place is allocated, or none. labgrid reserves one place at a time, and waits for ever."""
-    tokens = [
-        client.ask("reserve", "--shell", *(f"{key}={value}" for key, value in place.filters)).strip().rpartition("=")[2]
-        for client, place in wanted
-    ]
+    tokens = []
+    for client, place in wanted:
+        assignment = client.ask("reserve", "--shell", *_filter_words(place))  # export LG_TOKEN=...
+        tokens.append(assignment.strip().rpartition("=")[2])
     if len(wanted) > 1:
         deadline = min(deadline, time.monotonic() + random.uniform(*_SET_PATIENCE))
     try:
@@ -143,18 +149,22 @@ def _reserve_all(wanted: Sequence[tuple[Client, Place]], deadline: float) -> lis
 def _acquired(client: Client, token: str) -> Iterator[str]:
     name = client.ask(f"--place=+{token}", "acquire").strip().rpartition("acquired place ")[2]
     with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
-        config, answer = Path(scratch, "config.yaml"), Path(scratch, "export.json")
+        config = Path(scratch, "config.yaml")
+        answer = Path(scratch, "export.json")
         target = {"resources": {"RemotePlace": {"name": name}}, "drivers": {"SerialDriver": {}}}
         config.write_text(json.dumps({"targets": {"main": target}}), encoding="ascii")
         command = [*client.command, f"--config={config}", "export", "--format=json", str(answer)]
-        group, quiet, deadline = ProcessGroup(), subprocess.DEVNULL, time.monotonic() + ANSWER_SECONDS
+        group = ProcessGroup()
+        quiet = subprocess.DEVNULL
+        deadline = time.monotonic() + ANSWER_SECONDS
         # It goes on running, to keep open the SSH tunnel that an isolated exporter needs.
         with group.start(command, env=client.env, stdin=quiet, stdout=quiet, stderr=quiet) as export:
             try:
-                while not (fields := {key.rpartition("_")[2]: it for key, it in read_record(answer).items()}):
+                while not (exported := read_record(answer)):
                     if export.poll() is not None or time.monotonic() > deadline:
                         raise client.failure(f"{name} offers no serial port. Is its exporter running?")
                     time.sleep(0.02)
+                fields = {key.rpartition("_")[2]: value for key, value in exported.items()}
                 address = f"{fields['HOST']}:{fields['PORT']}"
                 yield f"socket://{address}" if fields["PROTOCOL"] == "raw" else f"rfc2217://{address}?ign_set_control"
             finally:
@@ -162,7 +172,7 @@ def _acquired(client: Client, token: str) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _recorded_client(coordinator: str | None, tell: Callable[[str], None]) -> Iterator[Client]:
+def _recorded_client(coordinator: str | None, log: Callable[[str], None]) -> Iterator[Client]:
     client = Client.new(coordinator)
     note = _notes() / f"{client.host.rpartition('+')[2]}.json"
     _ = client.command
@@ -172,23 +182,23 @@ def _recorded_client(coordinator: str | None, tell: Callable[[str], None]) -> It
         try:
             yield client
         finally:
-            _settle(note, tell)
+            _settle(note, log)
 
 
-def release_abandoned(tell: Callable[[str], None]) -> None:
+def release_abandoned(log: Callable[[str], None]) -> None:
     for note in _notes().glob("*.json"):
         if_free = locking.exclusive(note.with_suffix(".lock"), "using labgrid", cancelled=lambda: True)
         with contextlib.suppress(CancelledError), if_free:
-            if note.exists() and _settle(note, tell):
-                tell("Released what an earlier run had left in labgrid")
+            if note.exists() and _settle(note, log):
+                log("Released what an earlier run had left in labgrid")
 
 
-def _settle(note: Path, tell: Callable[[str], None]) -> bool:
+def _settle(note: Path, log: Callable[[str], None]) -> bool:
     try:
         if fields := read_record(note):
             Client(**fields).give_back()
     except TasksError as error:
-        tell(f"Cannot release a labgrid place, so the next run will. {error}")
+        log(f"Cannot release a labgrid place, so the next run will. {error}")
         return False
     note.unlink()
     with contextlib.suppress(OSError):  # Its name is never used again. Windows keeps a file that is open.

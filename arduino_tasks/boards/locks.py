@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import filelock
+import msgspec
 
 from arduino_tasks import system
 from arduino_tasks.boards import defaults
@@ -26,7 +27,8 @@ from arduino_tasks.files import shared_mode
 DEFAULT_TIMEOUT = defaults.LOCK_TIMEOUT
 FOLDER_VARIABLE = "ARDUINO_TASKS_LOCK_DIR"
 
-_POLL_SECONDS = (0.02, 0.15)  # At first, and at most.
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 0.15
 _OVERTAKEN = 3  # A run that needs several boards leaves the free ones to others, until it has seen so many holders.
 
 K = TypeVar("K")
@@ -45,6 +47,16 @@ class Claim:
     sketch_dir: str | None = None
 
 
+class _Holder(msgspec.Struct):
+    """What a lock file says of the last run that took it."""
+
+    pid: int
+    hostname: str | None = None
+    started_at: str | None = None
+    sketch_dir: str | None = None
+    role: str | None = None
+
+
 def folder_for(given: str | os.PathLike[str] | None) -> Path:
     return Path(given or os.environ.get(FOLDER_VARIABLE) or system.default_lock_folder()).expanduser()
 
@@ -54,21 +66,21 @@ def lock_file(folder: Path, key: str) -> Path:
 
 
 def hold(
-    claims: Callable[[], Sequence[Claim]], folder: Path, timeout: float, tell: Callable[[str], None]
+    claims: Callable[[], Sequence[Claim]], folder: Path, timeout: float, log: Callable[[str], None]
 ) -> contextlib.AbstractContextManager[None]:
     """Hold all the boards. While any is busy we hold none, so two runs can never wait for each other."""
-    return hold_any(lambda: {None: claims()}, folder, timeout, tell)
+    return hold_any(lambda: {None: claims()}, folder, timeout, log)
 
 
 @contextlib.contextmanager
 def hold_any(
-    offers: Callable[[], Mapping[K, Sequence[Claim]]], folder: Path, timeout: float, tell: Callable[[str], None]
+    offers: Callable[[], Mapping[K, Sequence[Claim]]], folder: Path, timeout: float, log: Callable[[str], None]
 ) -> Iterator[K]:
     """Hold the first offer whose boards are all free. `offers` is asked anew each time, as ports change names."""
     with contextlib.ExitStack() as held:
         try:
             with contextlib.closing(Ticket(folder)) as ticket:
-                chosen = _wait(offers, folder, timeout, tell, ticket, held)
+                chosen = _wait(offers, folder, timeout, log, ticket, held)
         except OSError as error:
             raise TasksError(f"Cannot lock in {folder}: {error.strerror}. --device-lock-dir names another.") from None
         yield chosen
@@ -78,12 +90,13 @@ def _wait(
     offers: Callable[[], Mapping[K, Sequence[Claim]]],
     folder: Path,
     timeout: float,
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
     ticket: Ticket,
     held: contextlib.ExitStack,
 ) -> K:
-    deadline, (pause, longest) = time.monotonic() + timeout, _POLL_SECONDS
-    told: set[str] = set()
+    deadline = time.monotonic() + timeout
+    pause = _FIRST_PAUSE_SECONDS
+    logged: set[str] = set()
     while True:
         current = offers()
         # Those before us may be waiting for a board that we already hold.
@@ -91,20 +104,30 @@ def _wait(
         busy: dict[str, Claim] = {}
         for choice, claims in current.items():
             _check_distinct(claims)
-            taken = next((it for it in claims if it.key in busy or it.key in promised), None)
-            if not (taken := taken or _try_all(claims, folder, held)):
+            known_busy = [claim for claim in claims if claim.key in busy or claim.key in promised]
+            obstacle = known_busy[0] if known_busy else _try_all(claims, folder, held)
+            if not obstacle:
                 return choice
-            busy.setdefault(taken.key, taken)
-        news = _describe_wait(next(iter(busy.values())), folder)
+            busy.setdefault(obstacle.key, obstacle)
+        message = _describe_wait(next(iter(busy.values())), folder)
         if time.monotonic() >= deadline:
-            raise BoardError("busy", f"{news}. Gave up after {timeout:g} s; --device-lock-timeout sets that.")
-        if news not in told:
-            told.add(news)
-            tell(f"Waiting up to {timeout:g} s: {news}")
-        insisted = (it for it in current.values() if len(told) >= _OVERTAKEN or len({c.role for c in it}) == 1)
-        ticket.wait_for({claim.key for claims in insisted for claim in claims})
+            raise BoardError("busy", f"{message}. Gave up after {timeout:g} s; --device-lock-timeout sets that.")
+        if message not in logged:
+            logged.add(message)
+            log(f"Waiting up to {timeout:g} s: {message}")
+        ticket.wait_for(_keys_to_reserve(current.values(), was_overtaken=len(logged) >= _OVERTAKEN))
         time.sleep(pause)
-        pause = min(pause * 1.2, longest)
+        pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
+
+
+def _keys_to_reserve(offers: Iterable[Sequence[Claim]], *, was_overtaken: bool) -> set[str]:
+    """The boards that later runs must leave to us."""
+    keys: set[str] = set()
+    for claims in offers:
+        is_one_board = len({claim.role for claim in claims}) == 1
+        if is_one_board or was_overtaken:
+            keys.update(claim.key for claim in claims)
+    return keys
 
 
 def _describe_wait(busy: Claim, folder: Path) -> str:
@@ -155,13 +178,14 @@ def _sign(descriptor: int, claim: Claim) -> None:
     os.ftruncate(descriptor, len(line))
 
 
-def _last_holder(path: Path) -> dict[str, Any]:
+def _last_holder(path: Path) -> _Holder | None:
     try:
         with path.open("rb", buffering=0) as file:
             file.seek(1)  # On Windows the first byte is the one that is locked, and cannot be read.
-            return dict(json.loads(b"{" + file.readline(65536)))
+            fields = json.loads(b"{" + file.readline(65536))
+        return msgspec.convert(fields, _Holder, strict=False)
     except (OSError, ValueError):
-        return {}
+        return None
 
 
 def _is_held(path: Path) -> bool:
@@ -177,19 +201,20 @@ def holder_of(folder: Path, keys: Iterable[str]) -> str | None:
     import psutil
 
     files = (lock_file(folder, key) for key in keys)
-    if not (path := next((it for it in files if it.exists() and _is_held(it)), None)):
+    held_file = next((file for file in files if file.exists() and _is_held(file)), None)
+    if not held_file:
         return None
-    holder = _last_holder(path)
-    if "pid" not in holder:
+    holder = _last_holder(held_file)
+    if not holder:
         return "another program"
     user = ""
-    if holder.get("hostname") == socket.gethostname():
+    if holder.hostname == socket.gethostname():
         try:
-            user = f" of {psutil.Process(int(holder['pid'])).username()}"
+            user = f" of {psutil.Process(holder.pid).username()}"
         except psutil.NoSuchProcess:  # A tool such as flock(1) leaves the last holder's name in place.
             return "another program"
         except psutil.AccessDenied:
             pass
-    doing = ", ".join(filter(None, (holder.get("sketch_dir"), holder.get("role"))))
-    since = str(holder.get("started_at"))[:19]
-    return f"pid {holder['pid']}{user} on {holder.get('hostname')} since {since} UTC ({doing})"
+    doing = ", ".join(filter(None, (holder.sketch_dir, holder.role)))
+    since = str(holder.started_at)[:19]
+    return f"pid {holder.pid}{user} on {holder.hostname} since {since} UTC ({doing})"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pexpect
@@ -21,6 +21,43 @@ LONGEST_MATCH = 1024 * 1024
 _SETTLE_SECONDS = 0.02
 _MOST_SETTLING = 0.25
 _POLL_SECONDS = 0.05
+
+
+class _Window:
+    """The part of the log that a search keeps in memory."""
+
+    def __init__(self, serial_log: SerialLog, start: int) -> None:
+        self.start = start
+        self._serial_log = serial_log
+        self._data = b""
+        self._has_moved = False
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self._data)
+
+    def extend(self) -> None:
+        self._data += self._serial_log.read(self.end, min(self._serial_log.end, self.end + LONGEST_MATCH))
+
+    def trim(self) -> None:
+        surplus = len(self._data) - LONGEST_MATCH
+        if surplus > 0:
+            self._data = self._data[surplus:]
+            self.start += surplus
+            self._has_moved = True
+
+    def first_hit(self, regexes: Mapping[int, re.Pattern[bytes]]) -> tuple[int, re.Match[bytes]] | None:
+        """The earliest match, with the index of its pattern."""
+        # Once the window has moved, its first byte is only there so that `^` does not take it for the start.
+        first_byte = 1 if self._has_moved else 0
+        hits = []
+        for index, regex in regexes.items():
+            if hit := regex.search(self._data, first_byte):
+                hits.append((index, hit))
+        return min(hits, key=lambda found: found[1].start(), default=None)
+
+    def is_in_last_line(self, hit: re.Match[bytes]) -> bool:
+        return b"\n" not in self._data[max(hit.end() - 1, 0) :]
 
 
 class Matcher:
@@ -82,7 +119,10 @@ class Matcher:
                 raise self._miss(wanted, seconds)
 
     def _seconds(self, timeout: float | None) -> float:
-        return math.inf if timeout is None else self.timeout if timeout == -1 else timeout
+        """As in pexpect, None waits for ever and -1 stands for the default."""
+        if timeout is None:
+            return math.inf
+        return self.timeout if timeout == -1 else timeout
 
     def _wait(self, offset: int, deadline: float) -> bool:
         """Whether more than `offset` bytes arrive before the deadline, and before the board goes away."""
@@ -94,44 +134,49 @@ class Matcher:
 
     def _search(self, patterns: Sequence[Any], timeout: float | None, *, exact: bool) -> int:
         __tracebackhide__ = True
-        regexes = {
-            n: compiled(it, exact=exact) for n, it in enumerate(patterns) if it not in (pexpect.TIMEOUT, pexpect.EOF)
-        }
+        regexes = {}
+        for index, pattern in enumerate(patterns):
+            if pattern not in (pexpect.TIMEOUT, pexpect.EOF):
+                regexes[index] = compiled(pattern, exact=exact)
         seconds = self._seconds(timeout)
-        deadline, settled_by = time.monotonic() + seconds, math.inf
-        window, base, last = b"", self.position, math.inf
+        deadline = time.monotonic() + seconds
+        settled_by = math.inf
+        end_at_deadline = math.inf
+        window = _Window(self.serial_log, self.position)
         while True:
-            window += self.serial_log.read(
-                base + len(window), min(self.serial_log.end, base + len(window) + LONGEST_MATCH)
-            )
-            seen = base + len(window)
-            # Once the window has moved, its first byte is only there so that `^` does not take it for the start.
-            hits = [
-                (hit.start(), n, hit) for n, it in regexes.items() if (hit := it.search(window, base > self.position))
-            ]
-            if hits:
-                _, index, hit = min(hits)
+            window.extend()
+            if found := window.first_hit(regexes):
+                index, hit = found
                 settled_by = min(settled_by, time.monotonic() + _MOST_SETTLING)
-                may_grow = not exact and b"\n" not in window[max(hit.end() - 1, 0) :] and time.monotonic() < settled_by
-                if not (may_grow and self.serial_log.wait_beyond(seen, _SETTLE_SECONDS)):
-                    self.before_span, self.position = (self.position, base + hit.start()), base + hit.end()
-                    self.after, self.match, self.match_index = hit[0], hit[0] if exact else hit, index
-                    return index
-                continue
-            if last == math.inf and time.monotonic() >= deadline:
-                last = self.serial_log.end  # What came in time is still searched. What a flood adds is not.
-            if seen >= last or not self._wait(seen, deadline):
-                return self._give_up(patterns, seconds, seen)
-            if (surplus := len(window) - LONGEST_MATCH) > 0:
-                window, base = window[surplus:], base + surplus
+                may_grow = not exact and window.is_in_last_line(hit) and time.monotonic() < settled_by
+                if may_grow and self.serial_log.wait_beyond(window.end, _SETTLE_SECONDS):
+                    continue
+                self._consume(hit, window.start, exact=exact)
+                self.match_index = index
+                return index
+            if end_at_deadline == math.inf and time.monotonic() >= deadline:
+                end_at_deadline = self.serial_log.end  # What came in time is still searched. What a flood adds is not.
+            if window.end >= end_at_deadline or not self._wait(window.end, deadline):
+                return self._give_up(patterns, seconds, window.end)
+            window.trim()
+
+    def _consume(self, hit: re.Match[bytes], offset: int, *, exact: bool) -> None:
+        self.before_span = (self.position, offset + hit.start())
+        self.position = offset + hit.end()
+        self.after = hit[0]
+        self.match = hit[0] if exact else hit
 
     def _give_up(self, patterns: Sequence[Any], seconds: float, seen: int) -> int:
         __tracebackhide__ = True
         outcome = pexpect.EOF if self._fault() else pexpect.TIMEOUT
-        self.before_span, self.after, self.match, self.match_index = (self.position, seen), outcome, None, None
+        self.before_span = (self.position, seen)
+        self.after = outcome
         if outcome not in patterns:
+            self.match = None
+            self.match_index = None
             raise self._miss(" or ".join(map(misses.shown, patterns)), seconds)
-        self.match, self.match_index = outcome, patterns.index(outcome)
+        self.match = outcome
+        self.match_index = patterns.index(outcome)
         if outcome is pexpect.EOF:
             self.position = seen
         return self.match_index
@@ -149,6 +194,7 @@ def compiled(
 ) -> re.Pattern[bytes]:
     """Text is matched as UTF-8. As in pexpect, a dot matches a line end unless the pattern came compiled."""
     if isinstance(pattern, re.Pattern):
-        pattern, flags = pattern.pattern, pattern.flags & ~re.UNICODE
+        flags = pattern.flags & ~re.UNICODE
+        pattern = pattern.pattern
     data = pattern.encode() if isinstance(pattern, str) else pattern
     return re.compile(re.escape(data) if exact else data, flags)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -34,11 +35,13 @@ class Health:
 
     @property
     def aside(self) -> dict[str, str]:
-        return {
-            name: cause for file in sorted(self._folder.glob("*.aside")) for name, cause in read_record(file).items()
-        }
+        """The cause, by board."""
+        causes = {}
+        for file in sorted(self._folder.glob("*.aside")):
+            causes.update(read_record(file))
+        return causes
 
-    def sound(self, sets: Iterable[Names]) -> list[Names]:
+    def healthy(self, sets: Iterable[Names]) -> list[Names]:
         aside = self.aside.keys()
         return [names for names in sets if aside.isdisjoint(names)]
 
@@ -49,11 +52,11 @@ class Pool:
     health: Health
     lock_folder: Path
     timeout: float
-    tell: Callable[[str], None]
+    log: Callable[[str], None]
     avoided: set[str] = field(default_factory=set)  # Suspects that the present work is to stay off.
 
     def open_sets(self, sets: Iterable[Names]) -> list[Names]:
-        return [names for names in self.health.sound(sets) if self.avoided.isdisjoint(names)]
+        return [names for names in self.health.healthy(sets) if self.avoided.isdisjoint(names)]
 
     def usable(self, sets: Iterable[Names]) -> list[Names]:
         return self._present(self.open_sets(sets))
@@ -64,8 +67,8 @@ class Pool:
             time.sleep(_BLINK_SECONDS)
         if self._present(sets):
             return None
-        boards = (self.inventory.boards[name] for name in dict.fromkeys(name for names in sets for name in names))
-        return "; ".join(f"{it.name} is absent. {it.trouble}" for it in boards if self._is_absent(it))
+        absent = filter(self._is_absent, self._boards(_every_name(sets)))
+        return "; ".join(f"{board.name} is absent. {board.trouble}" for board in absent)
 
     @contextlib.contextmanager
     def take(
@@ -74,19 +77,18 @@ class Pool:
         """Hold the first of the sets that is free, and yield each of its boards with its port."""
 
         def offers() -> dict[Names, list[locks.Claim]]:
-            if not (sound := self.open_sets(sets)):
-                aside = (f"{name} was set aside. {it}" for name, it in self.health.aside.items() if name in wanted)
-                raise BoardError("gone", f"no board is left for this test. {' '.join(aside)}")
-            return {names: claims(self._boards(names)) for names in self._present(sound) or sound}
+            remaining = self.open_sets(sets)
+            if not remaining:
+                raise self._none_left(sets)
+            return {names: claims(self._boards(names)) for names in self._present(remaining) or remaining}
 
-        wanted, strikes = {name for names in sets for name in names}, Counter[str]()
+        strikes: Counter[str] = Counter()
         while True:
             with contextlib.ExitStack() as stack:
-                boards = self._boards(
-                    stack.enter_context(locks.hold_any(offers, self.lock_folder, self.timeout, self.tell))
-                )
+                names = stack.enter_context(locks.hold_any(offers, self.lock_folder, self.timeout, self.log))
+                boards = self._boards(names)
                 try:
-                    ports = stack.enter_context(reached(boards, self.timeout, self.tell))
+                    ports = stack.enter_context(reached(boards, self.timeout, self.log))
                 except BoardError as error:
                     if error.condition == "busy":
                         raise
@@ -101,10 +103,15 @@ class Pool:
     def power_cycle(self, board: ListedBoard) -> None:
         """The caller holds the board. A command that fails is only reported: the board may work all the same."""
         if board.power_cycle:
-            self.tell(f"Power-cycling {board.name}")
+            self.log(f"Power-cycling {board.name}")
             done = ProcessGroup().run(board.power_cycle, timeout=_POWER_SECONDS, cwd=board.file.parent)
             if done.returncode:
-                self.tell(f"The `power-cycle` command of {board.name} failed.\n{last_words(done.stdout, done.stderr)}")
+                self.log(f"The `power-cycle` command of {board.name} failed.\n{last_words(done.stdout, done.stderr)}")
+
+    def _none_left(self, sets: Sequence[Names]) -> BoardError:
+        wanted = _every_name(sets)
+        causes = [f"{name} was set aside. {cause}" for name, cause in self.health.aside.items() if name in wanted]
+        return BoardError("gone", f"no board is left for this test. {' '.join(causes)}")
 
     def _boards(self, names: Names) -> list[ListedBoard]:
         return [self.inventory.boards[name] for name in names]
@@ -114,17 +121,21 @@ class Pool:
         return bool(board.trouble) and not locks.holder_of(self.lock_folder, board.keys)
 
     def _present(self, sets: Sequence[Names]) -> list[Names]:
-        absent = {name for name in set().union(*sets) if self._is_absent(self.inventory.boards[name])}
+        absent = {name for name in _every_name(sets) if self._is_absent(self.inventory.boards[name])}
         return [names for names in sets if absent.isdisjoint(names)]
 
 
+def _every_name(sets: Iterable[Names]) -> Names:
+    return tuple(dict.fromkeys(itertools.chain.from_iterable(sets)))
+
+
 @contextlib.contextmanager
-def reached(boards: Sequence[ListedBoard], timeout: float, tell: Callable[[str], None]) -> Iterator[list[str]]:
+def reached(boards: Sequence[ListedBoard], timeout: float, log: Callable[[str], None]) -> Iterator[list[str]]:
     """The port of each board, for which those in a shared lab must be borrowed."""
     with contextlib.ExitStack() as stack:
         urls: list[str] = []
         if places := [board.address for board in boards if isinstance(board.address, Place)]:
             from arduino_tasks.boards import labgrid
 
-            urls = stack.enter_context(labgrid.lease(places, timeout, tell))
+            urls = stack.enter_context(labgrid.lease(places, timeout, log))
         yield [urls.pop(0) if isinstance(board.address, Place) else board.address for board in boards]

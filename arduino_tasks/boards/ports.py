@@ -41,11 +41,11 @@ def usb_serials() -> dict[str, str | None]:
 def _usb_serials_at(moment: int) -> dict[str, str | None]:
     from serial.tools import list_ports
 
-    return {port.device: port.serial_number for port in sorted(list_ports.comports(), key=lambda it: it.device)}
+    return {port.device: port.serial_number for port in sorted(list_ports.comports(), key=lambda port: port.device)}
 
 
 def _with_serial(number: str) -> list[str]:
-    return [device for device, it in usb_serials().items() if it == number]
+    return [device for device, serial in usb_serials().items() if serial == number]
 
 
 def locate(port: str) -> str:

@@ -21,35 +21,58 @@ def add_attached(file: Path, cli: Cli) -> Iterator[str]:
     listed = inventory.read(file).boards if file.exists() else {}
     before = file.read_bytes() if file.exists() else b""
     known = {key for board in listed.values() for key in board.keys}
-    names, tables, news = set(listed), [], []
+    names = set(listed)
+    tables = []
+    messages = []
     for device, fqbns in _detected(cli):
         identities = ports.identities(device)
         if not known.isdisjoint(identities):
             continue
-        serial = next((it.partition("://")[2] for it in identities if ports.scheme(it) == ports.USB), None)
-        address = {"usb-serial": serial} if serial else {"port": device}
-        stem = re.sub(r"[^\w-]", "-", fqbns[0].split(":")[2]) if len(fqbns) == 1 else "board"
-        name = next(it for n in itertools.count(1) if (it := f"{stem}-{n}") not in names)
+        address = _address(device, identities)
+        fqbn = fqbns[0] if len(fqbns) == 1 else ""
+        name = _new_name(fqbn, names)
         names.add(name)
-        table = tomli_w.dumps({"boards": {name: {"fqbn": fqbns[0] if len(fqbns) == 1 else "", **address}}})
-        if len(fqbns) == 1:
+        table = tomli_w.dumps({"boards": {name: {"fqbn": fqbn, **address}}})
+        if fqbn:
             tables.append(table)
-            news.append(f"Added {name}: {fqbns[0]} on {device}")
+            messages.append(f"Added {name}: {fqbn} on {device}")
             continue
         # A plain USB adapter does not say what is behind it, and a guess would get the wrong firmware flashed.
         if tomli_w.dumps(address).strip().encode() not in before:
             tables.append("".join(f"# {line}\n" for line in table.splitlines()))
-        news.append(f"Cannot tell which board is on {device}. Fill in its `fqbn` in {file.name}, and remove the #s.")
+        advice = f"Fill in its `fqbn` in {file.name}, and remove the #s."
+        messages.append(f"Cannot tell which board is on {device}. {advice}")
     if tables:
-        added = "".join(f"\n{table}" for table in tables).removeprefix("" if before else "\n")
-        added = added if before.endswith(b"\n") or not before else f"\n{added}"
-        with replacing(file.resolve()) as draft:
-            draft.write_bytes(before + added.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode())
-            try:
-                inventory.read(draft)
-            except TasksError:  # Such as with `boards = { ... }`, which TOML lets nothing extend.
-                raise TasksError(f"Cannot add to {file.name} as it is laid out. Add these by hand:{added}") from None
-    yield from news
+        _append(file, before, tables)
+    yield from messages
+
+
+def _address(device: str, identities: list[str]) -> dict[str, str]:
+    """A USB serial number stays with the board, wherever it is plugged in."""
+    for identity in identities:
+        if ports.scheme(identity) == ports.USB:
+            return {"usb-serial": identity.partition("://")[2]}
+    return {"port": device}
+
+
+def _new_name(fqbn: str, taken: set[str]) -> str:
+    stem = re.sub(r"[^\w-]", "-", fqbn.split(":")[2]) if fqbn else "board"
+    numbered = (f"{stem}-{number}" for number in itertools.count(1))
+    return next(name for name in numbered if name not in taken)
+
+
+def _append(file: Path, before: bytes, tables: list[str]) -> None:
+    added = "\n".join(tables)
+    if before:
+        gap = "\n" if before.endswith(b"\n") else "\n\n"
+        added = gap + added
+    line_end = "\r\n" if b"\r\n" in before else "\n"
+    with replacing(file.resolve()) as draft:
+        draft.write_bytes(before + added.replace("\n", line_end).encode())
+        try:
+            inventory.read(draft)
+        except TasksError:  # Such as with `boards = { ... }`, which TOML lets nothing extend.
+            raise TasksError(f"Cannot add to {file.name} as it is laid out. Add these by hand:{added}") from None
 
 
 def _detected(cli: Cli) -> Iterator[tuple[str, list[str]]]:
@@ -60,5 +83,6 @@ def _detected(cli: Cli) -> Iterator[tuple[str, list[str]]]:
     for found in answer.fields.get("detected_ports") or ():
         port = found["port"]
         if port.get("protocol") == "serial" and (port.get("properties") or {}).get("vid"):
-            boards = (it for it in found.get("matching_boards") or () if it.get("fqbn") and not it.get("is_hidden"))
-            yield port["address"], [it["fqbn"] for it in boards]
+            boards = found.get("matching_boards") or ()
+            shown = [board for board in boards if not board.get("is_hidden")]
+            yield port["address"], [board["fqbn"] for board in shown if board.get("fqbn")]

@@ -26,7 +26,8 @@ class SerialLog:
         self.start = self.end = self._file.seek(0, 2)  # A test that runs again must not see its earlier output.
         self.opened_at = time.monotonic()
         self.last_byte_at: float | None = None
-        self._offsets, self._times = array("q"), array("d")
+        self._offsets = array("q")
+        self._times = array("d")  # When the byte at each of those offsets arrived.
         self._next_mark = 0.0
         self._failure: str | None = None
 

@@ -21,6 +21,7 @@ BOOTLOADER = "bootloaders/optiboot/optiboot_atmega328.hex"
 _SOURCE = Path(__file__).with_name("uno.c")
 _INSTALL = "On Debian or Ubuntu: sudo apt install gcc pkg-config libsimavr-dev libelf-dev"
 _BUILD_SECONDS = 120
+_UNO = {"build.mcu": "atmega328p", "build.f_cpu": "16000000L", "upload.protocol": "arduino"}
 
 
 def check_port(port: str) -> None:
@@ -32,11 +33,7 @@ def check_port(port: str) -> None:
 
 def bootloader_for(properties: Properties, fqbn: str) -> Path:
     """The uploader would write any board's firmware to an Uno and report success, so check that this one fits."""
-    if [properties.get(key) for key in ("build.mcu", "build.f_cpu", "upload.protocol")] != [
-        "atmega328p",
-        "16000000L",
-        "arduino",
-    ]:
+    if any(properties.get(key) != value for key, value in _UNO.items()):
         raise TasksError(f"{SCHEME}://uno cannot run {fqbn}. Choose an Uno's or a Nano's profile with --profile.")
     for key in ("runtime.platform.path", "build.core.platform.path"):
         if (path := Path(properties.get(key), BOOTLOADER)).is_file():

@@ -18,7 +18,7 @@ from pytest_arduino_tasks.timeline_log import TimelineLog
 class Attempt:
     duts: list[Dut] = field(default_factory=list)
     scanned: dict[Dut, int] = field(default_factory=dict)  # How far each board's output was searched for crashes.
-    known_failures: Counter[str] = field(default_factory=Counter)  # Of cases and checks, when the test's body ended.
+    reported_failures: Counter[str] = field(default_factory=Counter)  # Of cases and checks.
     ardutest: ArduTest | None = None
     menu: UnityMenu | None = None
     checks: Checks | None = None
@@ -34,6 +34,9 @@ class Attempt:
         for dut in self.duts:
             failed += [f"{dut.label}: {case}" for case in dut.cases if case.result == "FAIL"]
         return failed
+
+    def mark_failures_reported(self) -> None:
+        self.reported_failures = Counter([*self.failed_checks, *self.failed_cases])
 
 
 ATTEMPT = pytest.StashKey[Attempt]()

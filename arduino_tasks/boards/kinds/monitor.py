@@ -38,7 +38,8 @@ class MonitorTarget:
 
     def to_url(self) -> str:
         fields = {"sketch": self.sketch_dir, "cli": self.cli_path, "protocol": self.protocol, "profile": self.profile}
-        return f"{SCHEME}://{quote(self.address, '/:')}?{urlencode({key: it for key, it in fields.items() if it})}"
+        query = urlencode({key: value for key, value in fields.items() if value})
+        return f"{SCHEME}://{quote(self.address, '/:')}?{query}"
 
     @classmethod
     def from_url(cls, url: str) -> MonitorTarget:
@@ -46,7 +47,8 @@ class MonitorTarget:
         fields = dict(parse_qsl(query))
         if not is_monitor_url(url) or not address or "sketch" not in fields:
             raise TasksError(f"{url} must read {SCHEME}://ADDRESS?sketch=FOLDER.")
-        cli, protocol = fields.get("cli", cls.cli_path), fields.get("protocol", cls.protocol)
+        cli = fields.get("cli", cls.cli_path)
+        protocol = fields.get("protocol", cls.protocol)
         return cls(unquote(address), Path(fields["sketch"]), fields.get("profile"), cli, protocol)
 
 

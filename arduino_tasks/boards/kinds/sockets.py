@@ -80,10 +80,14 @@ class SocketTransport(Transport):
         )
 
     def uploaded(self, firmware: Path) -> None:
-        newest_first = sorted(firmware.rglob(INFO_FILES), key=lambda path: path.stat().st_mtime_ns, reverse=True)
-        infos = (it for it in map(read_record, newest_first) if type(it.get("port")) is int and 0 < it["port"] < 65536)
-        info = next(infos, {})
-        announced, self._pid = info.get("port"), info.get("pid")
+        announced = None
+        self._pid = None
+        for file in sorted(firmware.rglob(INFO_FILES), key=lambda path: path.stat().st_mtime_ns, reverse=True):
+            info = read_record(file)
+            if type(info.get("port")) is int and 0 < info["port"] < 65536:
+                announced = info["port"]
+                self._pid = info.get("pid")
+                break
         self._number = self._given or announced
         if not self._number:
             raise TasksError(f"Upload failed: it left no {INFO_FILES} with a port, which {self.port} needs.")
@@ -93,7 +97,8 @@ class SocketTransport(Transport):
 
     def release(self) -> None:
         """A program leaves by itself when its connection closes, but only if its `loop` ever returns."""
-        pid, self._pid = self._pid, None
+        pid = self._pid
+        self._pid = None
         if isinstance(pid, int) and pid > 0:
             self._uploads.end(pid, patience=0 if self._launched else LEAVE_SECONDS)
 

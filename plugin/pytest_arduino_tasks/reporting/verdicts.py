@@ -46,6 +46,7 @@ class Verdicts:
         except Exception as error:
             for failure in attempt.failed_checks:
                 error.add_note(f"An earlier check failed: {failure}")
+            attempt.mark_failures_reported()
             raise
         _raise_deferred(attempt)
         self._check_for_crashes(pyfuncitem)
@@ -53,10 +54,22 @@ class Verdicts:
         return outcome
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """`pytest_pyfunc_call` misses a unittest case, and a test during which the plugin was loaded."""
+        attempt = attempt_of(item)
+        if call.when == "call" and not call.excinfo:
+            call.excinfo = pytest.CallInfo.from_call(lambda: _raise_deferred(attempt), "call").excinfo
+        report = yield
+        if report.failed:
+            attempt.mark_failures_reported()
+        return report
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
         attempt = attempt_of(item)
-        attempt.known_failures = Counter([*attempt.failed_checks, *attempt.failed_cases])
         try:
             yield
         finally:
@@ -100,10 +113,11 @@ def _raise_deferred(attempt: Attempt) -> None:
     __tracebackhide__ = True
 
     def new(failures: list[str]) -> list[str]:
-        return list((Counter(failures) - attempt.known_failures).elements())
+        return list((Counter(failures) - attempt.reported_failures).elements())
 
     checks = new(attempt.failed_checks)
     cases = new(attempt.failed_cases)
+    attempt.mark_failures_reported()
     if checks:
         raise ChecksFailed("\n".join((f"{counted(len(checks), 'check')} failed:", *checks, *cases)))
     if cases:

@@ -1,0 +1,83 @@
+"""How the rounds of a repeated test add up."""
+
+import pytest
+
+from pytest_arduino_tasks import report_data
+from pytest_arduino_tasks.rounds.tally import Limits, Tally
+
+
+def report(when, outcome, **data):
+    made = pytest.TestReport("test_a", ("", 0, ""), {}, outcome, f"{when} went wrong\nin detail", when)
+    report_data.attach(made, data)
+    return made
+
+
+def a_round(letter):
+    set_up = report("setup", "passed")
+    return {
+        "P": [set_up, report("call", "passed")],
+        "F": [set_up, report("call", "failed", fault="test")],
+        "S": [set_up, report("call", "skipped")],
+        "B": [set_up, report("call", "failed", fault="board")],
+        "b": [report("setup", "failed", fault="board")],
+        "E": [report("setup", "failed", fault="build")],
+    }[letter]
+
+
+def play(tally, letters):
+    """Whether the tally asked for another round, after each."""
+    return [tally.add(a_round(letter)) for letter in letters]
+
+
+@pytest.mark.parametrize(
+    ("limits", "letters", "outcome", "passed", "rounds", "flaky", "board_faults"),
+    [
+        (Limits(), "P", "passed", 1, 1, False, 0),
+        (Limits(), "F", "failed", 0, 1, False, 0),
+        (Limits(iterations=3), "PPP", "passed", 3, 3, False, 0),
+        (Limits(iterations=3), "PFP", "failed", 2, 3, False, 0),
+        (Limits(iterations=4, threshold=75), "FPPP", "passed", 3, 4, True, 0),
+        (Limits(iterations=4, threshold=76), "FPPP", "failed", 3, 4, False, 0),
+        (Limits(iterations=2, threshold=1), "FF", "failed", 0, 2, False, 0),
+        (Limits(iterations=3), "S", "skipped", 0, 0, False, 0),
+        (Limits(iterations=3), "FS", "failed", 0, 1, False, 0),
+        (Limits(iterations=9, threshold=50), "PPE", "failed", 2, 3, False, 0),
+        (Limits(retries=2), "FFP", "passed", 1, 1, True, 0),
+        (Limits(retries=2), "FFF", "failed", 0, 1, False, 0),
+        (Limits(retries=2), "E", "failed", 0, 1, False, 0),
+        (Limits(retries=2), "B", "failed", 0, 1, False, 0),
+        (Limits(iterations=2, retries=1), "FPFP", "passed", 2, 2, True, 0),
+        (Limits(board_retries=2), "BbP", "passed", 1, 1, False, 2),
+        (Limits(iterations=9, board_retries=2), "BBB", "failed", 0, 1, False, 2),
+        (Limits(iterations=2, board_retries=1), "BPBP", "passed", 2, 2, False, 2),
+    ],
+)
+def test_rounds(limits, letters, outcome, passed, rounds, flaky, board_faults):
+    tally = Tally(limits)
+    assert play(tally, letters) == [True] * (len(letters) - 1) + [False]
+    assert tally.verdict()[-1].outcome == outcome
+    summary = tally.summary(None)
+    assert (summary["passed"], summary["rounds"]) == (passed, rounds)
+    assert (summary["flaky"], summary["board_faults"]) == (flaky, board_faults)
+
+
+@pytest.mark.parametrize(("iterations", "goes_on"), [(None, [True, True, False]), (2, [True, False])])
+def test_a_duration_counts_from_the_first_setup_and_ends_with_the_iterations(iterations, goes_on):
+    now = 0
+    tally = Tally(Limits(duration=10, iterations=iterations), clock=lambda: now)
+    now = 100  # The build.
+    answers = []
+    for _ in goes_on:
+        tally.start_clock()
+        now += 4
+        answers += play(tally, "P")
+    assert answers == goes_on
+
+
+def test_causes_are_first_lines_or_failed_cases():
+    cases = [{"name": "adds", "result": "FAIL", "message": "1 != 2"}, {"name": "fine", "result": "PASS", "message": ""}]
+    tally = Tally(Limits(iterations=9))
+    play(tally, "FPF")
+    tally.add([report("call", "failed", cases=cases)])
+    tally.excuse(report("setup", "failed"))
+    assert tally.summary(None)["causes"] == {"call went wrong": 2, "adds: 1 != 2": 1, "setup went wrong": 1}
