@@ -23,7 +23,7 @@ def library(options: argparse.Namespace) -> None:
     if target.exists():
         raise TasksError(f"{target} exists. To replace it with this release's, delete it first.")
     shutil.copytree(LIBRARY, target)
-    print(f"Copied to {target}. Add it to a profile's `libraries` with `- dir:`, counted from the sketch.yaml.")
+    print(f"Copied to {target}. Add it to a profile's `libraries` with `- dir:`, as a path relative to sketch.yaml.")
 
 
 def init(options: argparse.Namespace) -> None:
@@ -33,23 +33,24 @@ def init(options: argparse.Namespace) -> None:
 
 
 def complete(options: argparse.Namespace) -> None:
-    lines = (
-        [completion.script(sys.executable)] if options.line is None else completion.candidates(options.line, Path.cwd())
-    )
-    print(*lines, sep="\n")
+    if options.line is None:
+        print(completion.script(sys.executable))
+    else:
+        print(*completion.candidates(options.line, Path.cwd()), sep="\n")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m arduino_tasks")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    command = commands.add_parser("init", help="set up the repository in this folder; it overwrites nothing")
-    for flag in (it for it in FLAGS if "init" in it.sessions):
-        command.add_argument(flag.name, **flag.options)
+    command = commands.add_parser("init", help="Set up the repository in this folder. Existing files are kept.")
+    for flag in FLAGS:
+        if "init" in flag.sessions:
+            command.add_argument(flag.name, **flag.options)
     command.set_defaults(run=init, offline=False)
-    command = commands.add_parser("library", help="copy the TestMenu library into a folder, or say where it is")
+    command = commands.add_parser("library", help="Copy the TestMenu library into a folder, or print where it is.")
     command.add_argument("folder", nargs="?", type=Path)
     command.set_defaults(run=library)
-    command = commands.add_parser("completion", help="print the script that makes bash or zsh complete names")
+    command = commands.add_parser("completion", help="Print the script for tab completion in bash or zsh.")
     command.add_argument("--line", help=argparse.SUPPRESS)
     command.set_defaults(run=complete)
     options = parser.parse_args()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import shlex
 from pathlib import Path
@@ -29,18 +28,30 @@ def script(python: str) -> str:
 
 
 def candidates(line: str, folder: Path) -> list[str]:
-    """What may replace the end of a command line. The shell takes `=` and `:` for the end of a word."""
+    """The completions for the last word of a command line."""
     *before, word = re.split(r"(?<!\\)\s+", line.lstrip())
     if not before or (Path(before[0]).name == "nox" and "--" not in before):
         return []
-    flag, typed = word.split("=", 1) if word.startswith("--") and "=" in word else (before[-1], word)
-    listed = typed[: typed.rfind(",") + 1] if flag in ("--tests", "--profiles") else ""
-    start = typed.removeprefix(listed).replace("\\", "")
-    with contextlib.suppress(TasksError, OSError):
+    if word.startswith("--") and "=" in word:
+        flag, _, typed = word.partition("=")
+    else:
+        flag = before[-1]
+        typed = word
+    finished = ""  # The items of a comma-separated list that come before the one being typed.
+    if flag in ("--tests", "--profiles"):
+        finished = typed[: typed.rfind(",") + 1]
+    prefix = typed.removeprefix(finished).replace("\\", "")
+    try:
         names = _names(Project.around(folder), flag, folder)
-        whole = sorted(listed + re.sub(r"[^\w@%+=:,./-]", r"\\\g<0>", it) for it in names if it.startswith(start))
-        return [name[typed.rfind(":") + 1 :] for name in whole if "\n" not in name]
-    return []
+    except (TasksError, OSError):
+        return []
+    values = [finished + _shell_escaped(name) for name in names if name.startswith(prefix) and "\n" not in name]
+    word_start = typed.rfind(":") + 1  # The shell starts a new word after a colon, as it does after `=`.
+    return [value[word_start:] for value in sorted(values)]
+
+
+def _shell_escaped(name: str) -> str:
+    return re.sub(r"[^\w@%+=:,./-]", r"\\\g<0>", name)
 
 
 def _names(project: Project, flag: str, folder: Path) -> set[str]:

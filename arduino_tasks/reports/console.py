@@ -7,7 +7,10 @@ import sys
 
 from arduino_tasks.text import printable
 
-RED, GREEN, YELLOW, BOLD = "31", "32", "33", "1"
+RED = "31"
+GREEN = "32"
+YELLOW = "33"
+BOLD = "1"
 
 
 def is_terminal() -> bool:
@@ -18,7 +21,8 @@ def say(*lines: str, style: str = "", error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     text = printable("\n".join(lines))
     # A console that is not UTF-8 must not end the run.
-    text = text.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8")
+    encoding = stream.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = f"\x1b[{style}m{text}\x1b[0m"
     print(text, file=stream, flush=True)

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 @contextlib.contextmanager
 def showing(total: int, *, explain: bool = False) -> Iterator[Observer]:
     with contextlib.ExitStack() as stack:
-        yield _Live(total, explain, stack) if console.is_terminal() else _Log(total, explain)
+        if console.is_terminal():
+            yield _Live(total, explain, stack)
+        else:
+            yield _Log(total, explain)
 
 
 class _Log(Observer):
@@ -29,8 +32,8 @@ class _Log(Observer):
         self._explain = explain
         self._done = 0
 
-    def told(self, news: str) -> None:
-        console.say(news)
+    def told(self, message: str) -> None:
+        console.say(message)
 
     def started(self, cell: Cell, reasons: tuple[str, ...]) -> None:
         if self._explain:
@@ -39,7 +42,8 @@ class _Log(Observer):
     def finished(self, result: CellResult) -> None:
         self._done += 1
         took = f" in {result.seconds:.1f} s" if result.status in ("built", "failed") else ""
-        self.told(f"[{self._done:>{len(str(self._total))}}/{self._total}] {result.cell.id} {result.status}{took}")
+        width = len(str(self._total))
+        self.told(f"[{self._done:>{width}}/{self._total}] {result.cell.id} {result.status}{took}")
 
 
 class _Live(_Log):
@@ -49,13 +53,13 @@ class _Live(_Log):
         super().__init__(total, explain)
         self._stack = stack
         self._display: Progress | None = None
-        self._rows: dict[str | None, TaskID] = {}
+        self._rows: dict[str | None, TaskID] = {}  # By cell id. The overall progress bar is under None.
 
-    def told(self, news: str) -> None:
+    def told(self, message: str) -> None:
         if self._display:
-            self._display.console.print(printable(news), markup=False, highlight=False, emoji=False, soft_wrap=True)
+            self._display.console.print(printable(message), markup=False, highlight=False, emoji=False, soft_wrap=True)
         else:
-            super().told(news)
+            super().told(message)
 
     def started(self, cell: Cell, reasons: tuple[str, ...]) -> None:
         super().started(cell, reasons)

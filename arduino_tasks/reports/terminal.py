@@ -5,85 +5,140 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from arduino_tasks.builds.results import CellResult, cause_of, own_first
+from arduino_tasks.builds.results import CellResult, Diagnostic, cause_of, own_first
 from arduino_tasks.errors import abridged
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
 from arduino_tasks.text import counted, table, used
 
-MOST_WARNINGS = 50
-WIDEST_GRID = 200
+MAX_WARNINGS = 50
+MAX_GRID_WIDTH = 200
+
+Grid = dict[tuple[str, str], str]  # The texts of a table, by row and column.
 
 
 def show_matrix(matrix: Matrix) -> None:
-    marks = {(it.sketch.id, it.id.removeprefix(f"{it.sketch.id}:")): "-" if it.excluded else "x" for it in matrix.cells}
-    marks |= {(it.sketch, it.profile): "!" for it in matrix.problems if it.profile}
-    if marks:
-        lines = _grid("sketch", dict(sorted(marks.items())), order=sorted)
-        if len(lines[0]) > WIDEST_GRID:  # So many profiles are mostly each one sketch's own.
-            named = _grouped(
-                (row, f"{name}{'' if it == 'x' else f' ({it})'}") for (row, name), it in sorted(marks.items())
-            )
-            lines = table([("sketch", "profiles"), *((row, ", ".join(names)) for row, names in named.items())])
+    if marks := _matrix_marks(matrix):
+        lines = _grid_lines(marks, columns=sorted({profile for _, profile in marks}))
+        if len(lines[0]) > MAX_GRID_WIDTH:  # With so many profiles, most belong to a single sketch.
+            lines = _profile_list_lines(marks)
         say(*lines, "")
-    for reason, cells in _grouped((cell.excluded, cell.id) for cell in matrix.cells if cell.excluded).items():
-        say(f"Excluded ({reason}): {abridged(cells, 8)}")
-    _show_leftovers(matrix)
+    excluded = _grouped((cell.excluded, cell.id) for cell in matrix.cells if cell.excluded)
+    for reason, cell_ids in excluded.items():
+        say(f"Excluded ({reason}): {abridged(cell_ids, 8)}")
+    _show_unbuildable(matrix)
+    cells = counted(len(matrix.wanted), "cell")
     sketches = counted(len({cell.sketch.id for cell in matrix.wanted}), "sketch")
-    say(f"{counted(len(matrix.wanted), 'cell')} in {sketches}{_problem_count(matrix)}", style=console.BOLD)
+    say(f"{cells} in {sketches}{_problem_count(matrix)}", style=console.BOLD)
 
 
 def show_build(matrix: Matrix, results: Sequence[CellResult], seconds: float, rebuild: Callable[[Cell], str]) -> None:
     """`rebuild` gives the command that builds one cell alone."""
-    if results:
-        rows = [
-            (it.cell.id, it.status, used(it.flash, it.flash_limit), used(it.ram, it.ram_limit), _note(it))
-            for it in results
-        ]
-        say("", *table([("cell", "status", "flash", "RAM", ""), *rows], right=(2, 3)))
-    if swept := [it for it in results if it.cell.versions]:
-        outcomes = {
-            (f"{it.cell.sketch.id}:{it.cell.profile.name}", ",".join(it.cell.versions)): (
-                f"ok {it.flash or ''}".strip() if it.has_firmware else it.status
-            )
-            for it in swept
-        }
-        say("", *_grid("sketch", outcomes, order=list))
-    warnings = own_first(warning for it in results if it.has_firmware for warning in it.warnings)
-    if warnings:
-        say("", *map(str, warnings[:MOST_WARNINGS]), style=console.YELLOW)
-        if len(warnings) > MOST_WARNINGS:
-            say(f"... and {len(warnings) - MOST_WARNINGS} more warnings. --report FILE lists them all.")
-    failed = {result.cell.id: result for result in results if result.status == "failed"}
-    for ids in _grouped((cause_of(result.message), name) for name, result in failed.items()).values():
-        first = failed[ids[0]]
-        say("", f"FAILED {abridged(ids, 4)}", style=console.RED)
-        say(first.message, f"Rebuild it alone: {rebuild(first.cell)}")
+    _show_results(results)
+    _show_version_grid(results)
+    _show_warnings(results)
+    _show_failures(results, rebuild)
     say("")
     for result in results:
         if result.verification == "unverifiable":
             say(f"Unverifiable: {result.cell.id}, because {result.message}.", style=console.YELLOW)
-    _show_leftovers(matrix)
-    counts = Counter(it.status for it in results)
-    tally = ", ".join(f"{counts[it]} {it}" for it in ("built", "fresh", "failed", "skipped") if counts[it]) or "0 built"
-    if verified := sum(result.verification == "equal" for result in results):
-        tally += f", {verified} verified"
-    bad = counts["failed"] or matrix.problems
-    say(f"{tally}{_problem_count(matrix)} in {seconds:.1f} s", style=console.RED if bad else console.GREEN)
+    _show_unbuildable(matrix)
+    _show_totals(matrix, results, seconds)
 
 
-def _show_leftovers(matrix: Matrix) -> None:
+def _matrix_marks(matrix: Matrix) -> Grid:
+    """`x` for a cell that is built, `-` for one that is excluded, and `!` for one that is broken."""
+    marks = {}
+    for cell in matrix.cells:
+        profile = cell.id.removeprefix(f"{cell.sketch.id}:")  # With any versions that are overridden.
+        marks[cell.sketch.id, profile] = "-" if cell.excluded else "x"
+    for problem in matrix.problems:
+        if problem.profile:
+            marks[problem.sketch, problem.profile] = "!"
+    return dict(sorted(marks.items()))
+
+
+def _profile_list_lines(marks: Grid) -> list[str]:
+    profiles = defaultdict(list)
+    for (sketch, profile), mark in marks.items():
+        profiles[sketch].append(profile if mark == "x" else f"{profile} ({mark})")
+    rows = [(sketch, ", ".join(names)) for sketch, names in profiles.items()]
+    return table([("sketch", "profiles"), *rows])
+
+
+def _show_results(results: Sequence[CellResult]) -> None:
+    if not results:
+        return
+    rows = [("cell", "status", "flash", "RAM", "")]
+    for result in results:
+        flash = used(result.flash, result.flash_limit)
+        ram = used(result.ram, result.ram_limit)
+        rows.append((result.cell.id, result.status, flash, ram, _note(result)))
+    say("", *table(rows, right=(2, 3)))
+
+
+def _show_version_grid(results: Sequence[CellResult]) -> None:
+    """With `--platform` or `--library`: a column for each combination of versions."""
+    outcomes = {}
+    for result in results:
+        cell = result.cell
+        if cell.versions:
+            outcome = f"ok {result.flash or ''}".strip() if result.has_firmware else result.status
+            outcomes[f"{cell.sketch.id}:{cell.profile.name}", ",".join(cell.versions)] = outcome
+    if outcomes:
+        columns = list(dict.fromkeys(versions for _, versions in outcomes))
+        say("", *_grid_lines(outcomes, columns))
+
+
+def _show_warnings(results: Sequence[CellResult]) -> None:
+    with_repeats: list[Diagnostic] = []
+    for result in results:
+        if result.has_firmware:
+            with_repeats += result.warnings
+    warnings = own_first(with_repeats)
+    if warnings:
+        say("", *map(str, warnings[:MAX_WARNINGS]), style=console.YELLOW)
+    if len(warnings) > MAX_WARNINGS:
+        say(f"... and {len(warnings) - MAX_WARNINGS} more warnings. --report FILE lists them all.")
+
+
+def _show_failures(results: Sequence[CellResult], rebuild: Callable[[Cell], str]) -> None:
+    """Cells that failed for the same cause are shown together."""
+    failed = {result.cell.id: result for result in results if result.status == "failed"}
+    by_cause = _grouped((cause_of(result.message), cell_id) for cell_id, result in failed.items())
+    for cell_ids in by_cause.values():
+        first = failed[cell_ids[0]]
+        say("", f"FAILED {abridged(cell_ids, 4)}", style=console.RED)
+        say(first.message, f"Rebuild it alone: {rebuild(first.cell)}")
+
+
+def _show_unbuildable(matrix: Matrix) -> None:
     for sketch in matrix.boardless:
         say(f"No board: {sketch.id} has no sketch.yaml, in its folder or above.", style=console.YELLOW)
-    for message, sketches in _grouped((it.message, it.sketch) for it in matrix.problems).items():
-        inherited = "" if message.startswith(f"{sketches[0]}/") or sketches == ["."] else f" (for {abridged(sketches)})"
-        say(f"PROBLEM {message}{inherited}", style=console.RED)
+    by_message = _grouped((problem.message, problem.sketch) for problem in matrix.problems)
+    for message, sketches in by_message.items():
+        names_its_sketch = message.startswith(f"{sketches[0]}/") or sketches == ["."]
+        affected = "" if names_its_sketch else f" (for {abridged(sketches)})"
+        say(f"PROBLEM {message}{affected}", style=console.RED)
 
 
-def _grid(corner: str, marks: dict[tuple[str, str], str], order: Callable[[Iterable[str]], list[str]]) -> list[str]:
-    rows, columns = dict.fromkeys(row for row, _ in marks), order(dict.fromkeys(column for _, column in marks))
-    return table([(corner, *columns), *((row, *(marks.get((row, it), ".") for it in columns)) for row in rows)])
+def _show_totals(matrix: Matrix, results: Sequence[CellResult], seconds: float) -> None:
+    counts = Counter(result.status for result in results)
+    totals = [f"{counts[status]} {status}" for status in ("built", "fresh", "failed", "skipped") if counts[status]]
+    summary = ", ".join(totals) or "0 built"
+    if verified := sum(result.verification == "equal" for result in results):
+        summary += f", {verified} verified"
+    style = console.RED if counts["failed"] or matrix.problems else console.GREEN
+    say(f"{summary}{_problem_count(matrix)} in {seconds:.1f} s", style=style)
+
+
+def _grid_lines(grid: Grid, columns: Sequence[str]) -> list[str]:
+    rows = [["sketch", *columns]]
+    for name in dict.fromkeys(row for row, _ in grid):
+        texts = [grid.get((name, column), ".") for column in columns]
+        rows.append([name, *texts])
+    return table(rows)
 
 
 def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

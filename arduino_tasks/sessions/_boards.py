@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from arduino_tasks.boards import inventory, locks, manual, pool, ports, scan, simulator
 from arduino_tasks.boards.holding import LockPolicy, lent_to_user
@@ -18,13 +18,26 @@ from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.text import table
 
 
+@dataclass(frozen=True)
+class _BoardStatus:
+    """One entry of `boards --json`."""
+
+    name: str
+    fqbn: str
+    address: str
+    tags: list[str]
+    present: bool
+    trouble: str | None
+    holder: str | None
+
+
 def run(call: Invocation) -> bool:
     flags = call.flags
     file = call.path(flags.boards) or call.project.root / inventory.FILE_NAME
     lock_folder = call.start / locks.folder_for(flags.device_lock_dir)
     if flags.scan:
-        news = list(scan.add_attached(file, call.cli()))
-        say(*news or ["No board is plugged in that the list does not have."], error=flags.json)
+        messages = list(scan.add_attached(file, call.cli()))
+        say(*messages or ["No board is plugged in that the list does not have."], error=flags.json)
     if not file.exists():
         if flags.scan:
             return True
@@ -33,44 +46,44 @@ def run(call: Invocation) -> bool:
     if flags.hold:
         _hold(call, listed.named(flags.hold), lock_folder)
         return True
-    states = [_state(board, lock_folder) for board in listed.boards.values()]
+    statuses = [_status(board, lock_folder) for board in listed.boards.values()]
     if flags.json:
-        print(json.dumps({"schema_version": 1, "boards": states}, indent=2))
+        print(json.dumps({"schema_version": 1, "boards": list(map(asdict, statuses))}, indent=2))
         return True
-    rows = [
-        (
-            it["name"],
-            it["fqbn"],
-            it["address"],
-            ", ".join(it["tags"]),
-            "present" if it["present"] else "absent",
-            _use(it),
-        )
-        for it in states
-    ]
-    say(*table([("board", "FQBN", "address", "tags", "", ""), *rows]))
+    say(*table([("board", "FQBN", "address", "tags", "", ""), *map(_row, statuses)]))
     for names in listed.wired:
         say(f"Wired together: {', '.join(names)}")
     return True
 
 
-def _use(state: dict[str, Any]) -> str:
-    return f"held by {state['holder']}" if state["holder"] else state["trouble"] or "free"
+def _row(status: _BoardStatus) -> tuple[str, ...]:
+    presence = "present" if status.present else "absent"
+    availability = f"held by {status.holder}" if status.holder else (status.trouble or "free")
+    return status.name, status.fqbn, status.address, ", ".join(status.tags), presence, availability
 
 
-def _state(board: ListedBoard, lock_folder: Path) -> dict[str, Any]:
-    trouble, holder = board.trouble, locks.holder_of(lock_folder, board.keys)
+def _status(board: ListedBoard, lock_folder: Path) -> _BoardStatus:
+    trouble = board.trouble
+    holder = locks.holder_of(lock_folder, board.keys)
     if isinstance(place := board.address, Place):
         from arduino_tasks.boards.labgrid import Client
 
         try:
             holders = list(Client.new(place.coordinator).places(place).values())
             trouble = None if holders else "no place matches"
-            holder = holder or (holders[0] if holders and all(holders) else None)
+            if not holder and holders and all(holders):  # Every matching place is taken.
+                holder = holders[0]
         except TasksError as error:
             trouble = str(error)
-    about = {"name": board.name, "fqbn": board.fqbn, "address": str(board.address), "tags": sorted(board.tags)}
-    return about | {"present": not trouble, "trouble": trouble, "holder": holder}
+    return _BoardStatus(
+        name=board.name,
+        fqbn=board.fqbn,
+        address=str(board.address),
+        tags=sorted(board.tags),
+        present=not trouble,
+        trouble=trouble,
+        holder=holder,
+    )
 
 
 def _hold(call: Invocation, board: ListedBoard, lock_folder: Path) -> None:
@@ -87,8 +100,9 @@ def _hold(call: Invocation, board: ListedBoard, lock_folder: Path) -> None:
 
 
 def _bootloader(call: Invocation, board: ListedBoard) -> Path:
-    """It comes with the platform that one of the project's profiles pins."""
-    cells = (cell for cell in call.project.matrix().cells if Want(cell.profile.fqbn).fits(board))
-    if not (cell := next(cells, None)):
-        raise TasksError(f"{board.name} is simulated, and needs a profile for {board.fqbn} to get its bootloader from.")
-    return simulator.bootloader_for(Builder(call.project, BuildOptions()).setup(cell).properties, board.fqbn)
+    """A simulated board's bootloader, from the platform of the first profile for that board."""
+    for cell in call.project.matrix().cells:
+        if Want(cell.profile.fqbn).fits(board):
+            properties = Builder(call.project, BuildOptions()).setup(cell).properties
+            return simulator.bootloader_for(properties, board.fqbn)
+    raise TasksError(f"{board.name} is simulated, and needs a profile for {board.fqbn} to get its bootloader from.")

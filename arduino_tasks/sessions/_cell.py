@@ -15,24 +15,27 @@ from arduino_tasks.sessions._invocation import Invocation
 
 @functools.cache
 def _parts(root: Path) -> dict[str, Matrix]:
-    """Each session's part of the matrix. A problem gets a session too, which fails, so that it is never missed."""
+    """Each session's part of the matrix. A broken sketch gets a failing session, so that it is never overlooked."""
     try:
         matrix = Project.load(root).matrix()
     except (TasksError, OSError) as error:
         matrix = Matrix(problems=(Problem(".", describe(error)),))
     parts = {cell.id: Matrix(cells=(cell,)) for cell in matrix.wanted}
-    parts |= {f"{it.sketch}:{it.profile or 'broken'}": Matrix(problems=(it,)) for it in matrix.problems}
+    for problem in matrix.problems:
+        parts[f"{problem.sketch}:{problem.profile or 'broken'}"] = Matrix(problems=(problem,))
     return parts or {"none": Matrix(problems=(Problem(".", f"No cell found below {root}."),))}
 
 
 def parameters(root: Path) -> list[nox.param]:
-    every_profile = sorted({cell.profile.name for part in _parts(root).values() for cell in part.cells})
-    made = []
-    for name, part in _parts(root).items():
+    parts = _parts(root)
+    every_profile = sorted({part.cells[0].profile.name for part in parts.values() if part.cells})
+    params = []
+    for name, part in parts.items():
         profile = part.cells[0].profile.name if part.cells else part.problems[0].profile
         # A file that cannot be read may hold any profile, so every tag selects it.
-        made.append(nox.param(name, id=name, tags=[profile] if profile else every_profile))
-    return made
+        tags = [profile] if profile else every_profile
+        params.append(nox.param(name, id=name, tags=tags))
+    return params
 
 
 def run(call: Invocation, cell_id: str) -> bool:

@@ -22,7 +22,7 @@ from arduino_tasks.upkeep import pins
 Finding = tuple[Literal["ok", "warning", "ERROR"], str]
 
 OLD_INDEX_DAYS = 30
-LITTLE_SPACE = 3_000_000_000  # One ESP32 toolchain and its download.
+LOW_DISK_SPACE = 3_000_000_000  # One ESP32 toolchain and its download.
 
 _STYLES = {"ok": "", "warning": console.YELLOW, "ERROR": console.RED}
 _PIN_FIXES = {
@@ -43,12 +43,12 @@ def run(call: Invocation) -> bool:
         "simulator": _simulator,
         "disk": _disk,
     }
-    is_well = True
+    healthy = True
     for subject, check in checks.items():
         for level, text in _findings(check, call):
             console.say(f"{level:<8} {subject:<12} {text}", style=_STYLES[level])
-            is_well &= level != "ERROR"
-    return is_well
+            healthy &= level != "ERROR"
+    return healthy
 
 
 def _findings(check: Callable[[Invocation], Iterator[Finding]], call: Invocation) -> Iterator[Finding]:
@@ -59,52 +59,72 @@ def _findings(check: Callable[[Invocation], Iterator[Finding]], call: Invocation
 
 
 def _toolchain(call: Invocation) -> Iterator[Finding]:
-    cli, cells = call.cli(ask_again=True), call.project.matrix().cells
+    cli = call.cli(ask_again=True)
+    cells = call.project.matrix().cells
     yield "ok", f"{cli.version} at {cli.executable}"
     for index in indexes.needed_by(cli, cells):
-        days = None if index.age is None else int(index.age / 86400)
-        state = f"{index} " + ("has not been fetched" if days is None else f"is {counted(days, 'day')} old")
-        yield (
-            ("ok", state)
-            if days is not None and days < OLD_INDEX_DAYS
-            else ("warning", f"{state}. Run `nox -s update_index`.")
-        )
-    found = pins.survey(cells, Catalogue(replace(cli, offline=True), call.project.settings, console.say))
-    for pin in found:
+        yield _index_finding(str(index), index.age)
+    catalogue = Catalogue(replace(cli, offline=True), call.project.settings, console.say)
+    all_pins = pins.list_pins(cells, catalogue)
+    for pin in all_pins:
         name = f"The {pin.kind} {pin.name} {pin.version or ''}".strip()
-        yield from (("warning", f"{name}: {finding}. {_PIN_FIXES[finding]}") for finding in pin.findings)
-    if found and not any(pin.findings for pin in found):
-        yield "ok", f"{counted(len(found), 'pin')}, consistent and up to date"
+        for finding in pin.findings:
+            yield "warning", f"{name}: {finding}. {_PIN_FIXES[finding]}"
+    if all_pins and not any(pin.findings for pin in all_pins):
+        yield "ok", f"{counted(len(all_pins), 'pin')}, consistent and up to date"
+
+
+def _index_finding(name: str, age_seconds: float | None) -> Finding:
+    fix = "Run `nox -s update_index`."
+    if age_seconds is None:
+        return "warning", f"{name} has not been fetched. {fix}"
+    days = int(age_seconds / 86400)
+    message = f"{name} is {counted(days, 'day')} old"
+    if days < OLD_INDEX_DAYS:
+        return "ok", message
+    return "warning", f"{message}. {fix}"
 
 
 def _sketches(call: Invocation) -> Iterator[Finding]:
     matrix = call.project.matrix()
-    yield from (("ERROR", message) for message in matrix.messages)
+    for message in matrix.messages:
+        yield "ERROR", message
     if matrix.boardless or not matrix.cells:
-        yield (
-            "warning",
-            f"{counted(len(matrix.boardless), 'sketch')} with no board. `nox -s init` writes a sketch.yaml.",
-        )
+        sketches = counted(len(matrix.boardless), "sketch")
+        yield "warning", f"{sketches} with no board. `nox -s init` writes a sketch.yaml."
     if matrix.cells:
         yield "ok", counted(len(matrix.wanted), "cell")
 
 
 def _ports(call: Invocation) -> Iterator[Finding]:
-    listed = inventory.find(call.project.root, call.path(call.flags.boards))
-    variables = call.project.dotenv_files().variables_for(call.project.root) | dict(os.environ)
-    named = {port: name for name, port in variables.items() if name.startswith("TEST_SERIAL_PORT")}
-    named |= {str(it.address): it.name for it in (listed.boards.values() if listed else ())}
-    attached = {port: "attached" for port, number in ports.usb_serials().items() if number or "USB" in port}
-    local = {port: name for port, name in (attached | named).items() if ports.is_path(port)}
-    for port, name in local.items():
-        if not (fault := ports.trouble(port)):
+    local_ports = _local_ports(call)
+    for port, name in local_ports.items():
+        fault = ports.trouble(port)
+        if not fault:
             yield "ok", f"{port} ({name})"
         elif fault.condition == "gone":
             yield "warning", f"{name}: {fault} Plug it in, or correct its port."
         else:
             yield "ERROR", f"{name}: {fault}"
-    if not local:
+    if not local_ports:
         yield "ok", "no board is attached or named"
+
+
+def _local_ports(call: Invocation) -> dict[str, str]:
+    """This machine's serial ports that are in use, each with the variable or listed board that names it."""
+    root = call.project.root
+    names = {}
+    for port, serial_number in ports.usb_serials().items():
+        if serial_number or "USB" in port:
+            names[port] = "attached"
+    variables = call.project.dotenv_files().variables_for(root) | dict(os.environ)
+    for variable, port in variables.items():
+        if variable.startswith("TEST_SERIAL_PORT"):
+            names[port] = variable
+    if listed := inventory.find(root, call.path(call.flags.boards)):
+        for board in listed.boards.values():
+            names[str(board.address)] = board.name
+    return {port: name for port, name in names.items() if ports.is_path(port)}
 
 
 def _lock_folder(call: Invocation) -> Iterator[Finding]:
@@ -113,10 +133,8 @@ def _lock_folder(call: Invocation) -> Iterator[Finding]:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        yield (
-            "ERROR",
-            f"Cannot write to {folder}: {error.strerror}. Set {locks.FOLDER_VARIABLE} to a folder that you can.",
-        )
+        fix = f"Set {locks.FOLDER_VARIABLE} to a writable folder."
+        yield "ERROR", f"Cannot write to {folder}: {error.strerror}. {fix}"
     else:
         yield "ok", str(folder)
 
@@ -132,7 +150,13 @@ def _simulator(call: Invocation) -> Iterator[Finding]:
 
 def _disk(call: Invocation) -> Iterator[Finding]:
     folders = [call.project.root, system.cache_folder()]
-    folders += [call.cli().data] if shutil.which("arduino-cli") else []
-    for folder in {it.stat().st_dev: it for it in folders if it.exists()}.values():
-        state = f"{size(free := shutil.disk_usage(folder).free)} free at {folder}"
-        yield ("ok", state) if free >= LITTLE_SPACE else ("warning", f"{state}. Try `nox -s clean_caches -- --unused`.")
+    if shutil.which("arduino-cli"):
+        folders.append(call.cli().data)
+    one_per_disk = {folder.stat().st_dev: folder for folder in folders if folder.exists()}
+    for folder in one_per_disk.values():
+        free = shutil.disk_usage(folder).free
+        message = f"{size(free)} free at {folder}"
+        if free >= LOW_DISK_SPACE:
+            yield "ok", message
+        else:
+            yield "warning", f"{message}. Try `nox -s clean_caches -- --unused`."

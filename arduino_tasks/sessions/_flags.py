@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -17,6 +18,9 @@ COMPILE = ("build", "cell", "hw", "sizes")
 EVERY_SESSION = (*TAKE_CELLS, "cell", "boards", "pins", "doctor", "init", "clean_caches", "update_index")
 SIZE_FORMATS = ("table", "markdown", "json", "sketches-report")
 
+_SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+# pytest's flags that take no value.
 # Any other flag of pytest's is taken to have a value, so that `-k smoke` never selects a sketch called smoke.
 _PYTEST_SWITCH = re.compile(
     r"""-[xvqsl]+ | --no-.* | --(?:
@@ -40,16 +44,16 @@ def _shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _age(text: str) -> float:
+def _duration(text: str) -> float:
     match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", text)
     if not match:
         raise argparse.ArgumentTypeError("must be a time such as 90s, 30m, 12h or 7d")
-    return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
+    return float(match[1]) * _SECONDS_PER_UNIT[match[2]]
 
 
 class Flag:
     def __init__(self, usage: str, sessions: Sequence[str], text: str, *, shared: bool = False, **options: Any) -> None:
-        """A `shared` flag is the plugin's too."""
+        """`usage` is the name, and the value's if there is one. A `shared` flag is passed on to pytest too."""
         self.shared = shared
         self.name, _, self.value = usage.partition(" ")
         self.sessions = sessions
@@ -60,59 +64,104 @@ class Flag:
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 FLAGS = (
-    Flag("--profile NAME", TAKE_CELLS, "only this profile (repeatable)", **_REPEATED),
-    Flag("--exclude PATH", TAKE_CELLS, "leave out a path, glob or cell (repeatable)", **_REPEATED),
-    Flag("--changed REF", TAKE_CELLS, "only the cells whose inputs differ from a git ref"),
-    Flag("--shard I/N", TAKE_VERSIONS, "only part I of N", type=_shard),
-    Flag("--platform ID@VERSIONS", TAKE_VERSIONS, "use these versions, as in arduino:avr@1.8.6,1.8.7", **_REPEATED),
-    Flag("--library NAME@VERSIONS", TAKE_VERSIONS, "use these versions, as in Servo@1.2.1,1.2.2", **_REPEATED),
-    Flag("--json", ("matrix", "boards", "sizes", "pins"), "print JSON"),
-    Flag("--jobs N", COMPILE, "compiles at a time (default: one more than the usable cores)", type=_count),
-    Flag("--clean", COMPILE, "compile everything again"),
-    Flag("--warnings LEVEL", COMPILE, ", ".join(WARNING_LEVELS), choices=WARNING_LEVELS),
-    Flag("--offline", (*COMPILE, "pins"), "never use the network, and say what is missing"),
-    Flag("--html-report FILE", ("build", "hw", "sizes"), "write one page with the results of all these sessions"),
-    Flag("--fail-fast", ("build", "hw"), "stop at the first failure"),
-    Flag("--explain", ("build", "cell"), "say why each cell is compiled"),
-    Flag("--verify", ("build",), "compile again with plain arduino-cli, and fail on a cell whose image differs"),
-    Flag("--verbose", EVERY_SESSION, "show each command, and why a shortcut was not taken", shared=True),
-    Flag("--report FILE", ("build", "ci_plan"), "write the results as JSON"),
-    Flag("--junit FILE", ("build", "ci_plan"), "write the results as JUnit XML"),
-    Flag("--export DIR", ("build",), "copy the firmware to DIR/<sketch>/build/<profile>"),
-    Flag("--plan FILE", ("build", "hw", "ci_plan"), "the plan for CI: ci_plan writes it, and its jobs read it"),
-    Flag("--job NAME", ("build", "hw"), "do this job of the plan"),
-    Flag("--service NAME", ("ci_plan",), "github or gitlab", choices=("github", "gitlab"), default="github"),
-    Flag("--shards N", ("ci_plan",), "so many build jobs (default: up to one for each 50 cells)", type=_count),
-    Flag("--strict-boards", ("ci_plan",), "fail if a kind of runner is missing", shared=True),
-    Flag("--merge DIR", ("ci_plan",), "merge the jobs' reports in DIR, and fail if one is missing or failed"),
-    Flag("--boards FILE", ("boards", "ci_plan", "doctor"), "the list of boards (default: boards.toml)", shared=True),
-    Flag("--scan", ("boards",), "add the boards that are plugged in to the list"),
-    Flag("--hold NAME", ("boards",), "keep a board, with a serial console, until you leave"),
-    Flag("--baud RATE", ("boards",), "of that console", type=_count, default=115200, shared=True),
-    Flag("--device-lock-dir DIR", ("boards", "doctor"), "the folder of the lock files", shared=True),
-    Flag("--device-lock-timeout SECONDS", ("boards",), "how long to wait", type=_age, default=300, shared=True),
-    Flag("--against REF", ("sizes",), "compare with a git ref (repeatable)", **_REPEATED),
-    Flag("--baseline FILE", ("sizes",), "compare with these saved sizes (default: sizes.toml, if it is there)"),
-    Flag("--save-baseline", ("sizes",), "save today's sizes to that file"),
-    Flag("--format NAME", ("sizes",), ", ".join(SIZE_FORMATS), choices=SIZE_FORMATS, default="table"),
-    Flag("--output FILE", ("sizes",), "write that format to a file, and show the table"),
-    Flag("--check", ("pins",), "fail on a pin that is missing, differs between sketches, or is in no index"),
-    Flag("--set NAME@VERSION", ("pins",), "pin a platform or library to this version (repeatable)", **_REPEATED),
-    Flag("--upgrade", ("pins",), "raise every pin to the newest version in the indexes"),
-    Flag("--board FQBN", ("init",), "a board to make a profile for (repeatable; default: an Uno)", **_REPEATED),
-    Flag("--index-url URL", ("init",), "the package index of such a board (repeatable)", **_REPEATED),
-    Flag("--workflow NAME", ("init",), "also write the files for github or gitlab", choices=("github", "gitlab")),
-    Flag("--results", ("clean_caches",), "also this project's logs, saved state and artifacts"),
-    Flag("--cache", ("clean_caches",), "also the compile caches, ours and arduino-cli's"),
-    Flag("--downloads", ("clean_caches",), "also the archives that arduino-cli downloaded"),
-    Flag("--installs", ("clean_caches",), "also what arduino-cli installed for profiles"),
-    Flag("--all", ("clean_caches",), "all of these"),
-    Flag("--unused", ("clean_caches",), "the profile installs that no known project pins"),
-    Flag("--yes", ("clean_caches",), "remove those without asking"),
-    Flag("--older-than AGE", ("clean_caches",), "only what is older than this, such as 30d", type=_age),
-    Flag("--dry-run", ("clean_caches", "pins"), "show what would be done, and do nothing"),
-    Flag("--only KIND", ("update_index",), "package or library", choices=("package", "library")),
-    Flag("--max-age AGE", ("update_index",), "skip an index younger than this, such as 12h or 7d", type=_age),
+    Flag("--profile NAME", TAKE_CELLS, "Use only this profile of sketch.yaml (repeatable)", **_REPEATED),
+    Flag("--exclude PATH", TAKE_CELLS, "Leave out a folder, a glob or a SKETCH:PROFILE (repeatable)", **_REPEATED),
+    Flag("--changed REF", TAKE_CELLS, "Select only what is affected by the changes since this git ref"),
+    Flag("--shard I/N", TAKE_VERSIONS, "Split the work into N parts, and do only part I", type=_shard),
+    Flag(
+        "--platform ID@VERSIONS",
+        TAKE_VERSIONS,
+        "Override a platform's version, as in arduino:avr@1.8.6,1.8.7 (repeatable)",
+        **_REPEATED,
+    ),
+    Flag(
+        "--library NAME@VERSIONS",
+        TAKE_VERSIONS,
+        "Override a library's version, as in Servo@1.2.1,1.2.2 (repeatable)",
+        **_REPEATED,
+    ),
+    Flag("--json", ("matrix", "boards", "sizes", "pins"), "Print JSON instead of a table"),
+    Flag("--jobs N", COMPILE, "Number of parallel compiles (default: usable CPU cores + 1)", type=_count),
+    Flag("--clean", COMPILE, "Compile everything again, using nothing from earlier runs"),
+    Flag("--warnings LEVEL", COMPILE, f"Compiler warning level: {', '.join(WARNING_LEVELS)}", choices=WARNING_LEVELS),
+    Flag("--offline", (*COMPILE, "pins"), "Never use the network, and say what would have to be downloaded"),
+    Flag("--html-report FILE", ("build", "hw", "sizes"), "Write one HTML page with the results of build, hw and sizes"),
+    Flag("--fail-fast", ("build", "hw"), "Stop at the first failure"),
+    Flag("--explain", ("build", "cell"), "Say why each sketch has to be compiled"),
+    Flag("--verify", ("build",), "Compile again with plain arduino-cli, and fail if the firmware differs"),
+    Flag("--verbose", EVERY_SESSION, "Show each command that is run, and why a cache was not used", shared=True),
+    Flag("--report FILE", ("build", "ci_plan"), "Write the build results as JSON"),
+    Flag("--junit FILE", ("build", "ci_plan"), "Write the results as JUnit XML"),
+    Flag("--export DIR", ("build",), "Copy the firmware to DIR/<sketch>/build/<profile>"),
+    Flag("--plan FILE", ("build", "hw", "ci_plan"), "The CI plan, which ci_plan writes and its jobs read"),
+    Flag("--job NAME", ("build", "hw"), "Run this job of the --plan, such as build-1 or hw-1"),
+    Flag(
+        "--service NAME",
+        ("ci_plan",),
+        "The CI service to print jobs for: github (default) or gitlab",
+        choices=("github", "gitlab"),
+        default="github",
+    ),
+    Flag("--shards N", ("ci_plan",), "Number of build jobs (default: up to one per 50 cells)", type=_count),
+    Flag("--strict-boards", ("ci_plan",), "Fail if no runner has the boards that a test needs", shared=True),
+    Flag("--merge DIR", ("ci_plan",), "Merge the jobs' reports in DIR, and fail if one is missing or has failures"),
+    Flag("--boards FILE", ("boards", "ci_plan", "doctor"), "The list of boards (default: boards.toml)", shared=True),
+    Flag("--scan", ("boards",), "Add the boards that are plugged in to the list of boards"),
+    Flag("--hold NAME", ("boards",), "Lock this board and open a serial console on it, until you quit"),
+    Flag(
+        "--baud RATE",
+        ("boards",),
+        "Baud rate of the --hold console (default: 115200)",
+        type=_count,
+        default=115200,
+        shared=True,
+    ),
+    Flag("--device-lock-dir DIR", ("boards", "doctor"), "The folder of the boards' lock files", shared=True),
+    Flag(
+        "--device-lock-timeout SECONDS",
+        ("boards",),
+        "How long --hold waits for a board that is in use (default: 300)",
+        type=_duration,
+        default=300,
+        shared=True,
+    ),
+    Flag("--against REF", ("sizes",), "Compare with the sizes at this git ref (repeatable)", **_REPEATED),
+    Flag("--baseline FILE", ("sizes",), "Compare with the sizes saved in FILE (default: sizes.toml, if it exists)"),
+    Flag("--save-baseline", ("sizes",), "Save the current sizes to the --baseline file"),
+    Flag(
+        "--format NAME",
+        ("sizes",),
+        f"Output format: {', '.join(SIZE_FORMATS)} (default: table)",
+        choices=SIZE_FORMATS,
+        default="table",
+    ),
+    Flag("--output FILE", ("sizes",), "Write the --format output to FILE, and print the table"),
+    Flag("--check", ("pins",), "Fail if a version is not pinned, differs between sketches, or is in no index"),
+    Flag("--set NAME@VERSION", ("pins",), "Pin a platform or library in every sketch.yaml (repeatable)", **_REPEATED),
+    Flag("--upgrade", ("pins",), "Raise every pinned version to the newest in the indexes"),
+    Flag("--board FQBN", ("init",), "Create a profile for this board (repeatable; default: uno)", **_REPEATED),
+    Flag("--index-url URL", ("init",), "The Boards Manager URL of a --board's platform (repeatable)", **_REPEATED),
+    Flag("--workflow NAME", ("init",), "Also create the CI files for github or gitlab", choices=("github", "gitlab")),
+    Flag("--results", ("clean_caches",), "Also remove this project's test logs, saved state and artifacts"),
+    Flag("--cache", ("clean_caches",), "Also remove the compile caches of all projects, and arduino-cli's"),
+    Flag("--downloads", ("clean_caches",), "Also remove the archives that arduino-cli downloaded"),
+    Flag("--installs", ("clean_caches",), "Also remove the platforms, tools and libraries installed for profiles"),
+    Flag("--all", ("clean_caches",), "The same as --results --cache --downloads --installs"),
+    Flag(
+        "--unused", ("clean_caches",), "Remove the profile installs that no known project pins, and keep build output"
+    ),
+    Flag("--yes", ("clean_caches",), "Do not ask before --unused removes anything"),
+    Flag("--older-than AGE", ("clean_caches",), "Remove only what is older than this, such as 30d", type=_duration),
+    Flag("--dry-run", ("clean_caches", "pins"), "Show what would be done, and change nothing"),
+    Flag(
+        "--only KIND",
+        ("update_index",),
+        "Update only one kind of index: package or library",
+        choices=("package", "library"),
+    ),
+    Flag(
+        "--max-age AGE", ("update_index",), "Skip an index that is younger than this, such as 12h or 7d", type=_duration
+    ),
 )
 
 
@@ -123,43 +172,56 @@ class Parser(argparse.ArgumentParser):
         for flag in self.flags.values():
             self.add_argument(flag.name, **flag.options)
         if not set(TAKE_CELLS).isdisjoint(sessions):
-            self.add_argument(
-                "paths", nargs="*", metavar="PATH", help="a folder, a glob, a sketch's name or a cell's id"
-            )
+            text = "A folder, a glob, a sketch's name, or a cell written SKETCH:PROFILE (default: all)"
+            self.add_argument("paths", nargs="*", metavar="PATH", help=text)
 
     def error(self, message: str) -> NoReturn:
         raise TasksError(f"{message.removeprefix('argument ')}.")
 
 
 def parse(arguments: Sequence[str], sessions: Collection[str]) -> tuple[argparse.Namespace, list[str]]:
-    """Our flags and paths, and the flags that are pytest's, each with its value."""
+    """Split the arguments into our own flags and paths, and the flags for pytest with their values."""
     parser = Parser(sessions)
-    ours, paths, foreign = [], [], []
+    runs_pytest = not set(RUN_PYTEST).isdisjoint(sessions)
+    own_flags = []
+    paths = []
+    pytest_flags = []
     for group in _groups(arguments, parser.flags):
         name = group[0].partition("=")[0]
         if not name.startswith("-"):
             paths += group
         elif name in parser.flags:
-            ours += group
+            own_flags += group
             if parser.flags[name].shared:
-                foreign += group
-        elif not set(RUN_PYTEST).isdisjoint(sessions):
-            foreign += group
+                pytest_flags += group
+        elif runs_pytest:
+            pytest_flags += group
         else:
-            owners = next((flag.sessions for flag in FLAGS if flag.name == name), None)
-            hint = f" It belongs to {', '.join(owners)}." if owners else did_you_mean(name, parser.flags)
-            raise TasksError(f"Unknown flag {name}.{hint}")
-    defaults = Parser({session for flag in FLAGS for session in flag.sessions}).parse_args([])
-    return parser.parse_args([*ours, *paths], defaults), foreign
+            raise TasksError(f"Unknown flag {name}.{_hint(name, parser.flags)}")
+    # The flags of the other sessions get their defaults, so that shared code can read any flag.
+    defaults = Parser(EVERY_SESSION).parse_args([])
+    return parser.parse_args([*own_flags, *paths], defaults), pytest_flags
+
+
+def _hint(name: str, accepted: Collection[str]) -> str:
+    for flag in FLAGS:
+        if flag.name == name:
+            return f" It belongs to {', '.join(flag.sessions)}."
+    return did_you_mean(name, accepted)
 
 
 def _groups(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[list[str]]:
     """Each flag together with its value, and each path alone."""
-    rest = [argument for argument in reversed(arguments) if argument != "--"]
-    while rest:
-        word = rest.pop()
-        if word in flags:
-            has_value = bool(flags[word].value)
-        else:
-            has_value = bool(re.fullmatch(r"-[xvqsl]*\w|--[^=]+", word)) and not _PYTEST_SWITCH.fullmatch(word)
-        yield [word, rest.pop()] if has_value and rest and not rest[-1].startswith("-") else [word]
+    remaining = deque(argument for argument in arguments if argument != "--")
+    while remaining:
+        group = [remaining.popleft()]
+        if _takes_value(group[0], flags) and remaining and not remaining[0].startswith("-"):
+            group.append(remaining.popleft())
+        yield group
+
+
+def _takes_value(word: str, flags: dict[str, Flag]) -> bool:
+    if word in flags:
+        return bool(flags[word].value)
+    is_bare_flag = re.fullmatch(r"-[xvqsl]*\w|--[^=]+", word) is not None
+    return is_bare_flag and not _PYTEST_SWITCH.fullmatch(word)

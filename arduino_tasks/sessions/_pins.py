@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
 from arduino_tasks.files import relative_name
 from arduino_tasks.log import without_credentials
 from arduino_tasks.project.model import Matrix
+from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.project.sketch_yaml import VERSION
 from arduino_tasks.project.versions import platforms_of
@@ -22,65 +24,96 @@ from arduino_tasks.upkeep.pins import Pin
 
 
 def run(call: Invocation) -> bool:
-    flags, matrix = call.flags, select(call.project, Selection())
+    flags = call.flags
+    matrix = select(call.project, Selection())
     if flags.set or flags.upgrade:
         _rewrite(call, matrix)
         if not flags.check:
             return True
         matrix = call.project.matrix()
-    found = pins.survey(matrix.cells, call.catalogue())
+    all_pins = pins.list_pins(matrix.cells, call.catalogue())
     problems = matrix.messages
     if flags.json:
-        print(json.dumps({"schema_version": 1, "pins": list(map(asdict, found)), "problems": problems}, indent=2))
+        print(json.dumps({"schema_version": 1, "pins": list(map(asdict, all_pins)), "problems": problems}, indent=2))
     else:
-        rows = [
-            (it.kind, it.name, it.version or "", it.newest or "", ", ".join(it.findings), _users(it)) for it in found
-        ]
-        say(*table([("", "name", "version", "newest", "findings", "used by"), *rows]))
+        say(*table([("", "name", "version", "newest", "findings", "used by"), *map(_row, all_pins)]))
         for message in problems:
             say(f"PROBLEM {message}", style=console.RED)
-    if flags.check and (bad := dict.fromkeys(it.name for it in found if set(it.findings) & set(pins.FAILING))):
-        raise TasksError(f"The pins of {abridged(bad)} need attention. --set NAME@VERSION sets one everywhere.")
-    return not (flags.check and problems)
+    if not flags.check:
+        return True
+    if failing := dict.fromkeys(pin.name for pin in all_pins if pin.fails_check):
+        raise TasksError(f"The pins of {abridged(failing)} need attention. --set NAME@VERSION sets one everywhere.")
+    return not problems
 
 
-def _users(pin: Pin) -> str:
-    return f"{counted(len(pin.cells), 'cell')}: {abridged(pin.cells, 2)}"
+def _row(pin: Pin) -> tuple[str, ...]:
+    used_by = f"{counted(len(pin.cells), 'cell')}: {abridged(pin.cells, 2)}"
+    return pin.kind, pin.name, pin.version or "", pin.newest or "", ", ".join(pin.findings), used_by
 
 
 def _rewrite(call: Invocation, matrix: Matrix) -> None:
-    project, given = call.project, _given(call, matrix)
-    upgrades = pins.survey(matrix.cells, call.catalogue()) if call.flags.upgrade else []
-    if unknown := [it.name for it in upgrades if "index unavailable" in it.findings and it.name not in given]:
-        raise TasksError(f"The index of {abridged(unknown)} is not here, so no file was changed.")
-    latest = {it.name: it.newest for it in upgrades if it.newest}
+    requested = _requested_versions(call, matrix)
+    newest = _newest_versions(call, matrix, requested) if call.flags.upgrade else {}
 
     def choose(name: str, version: str | None) -> str | None:
-        return given.get(name) or (version and max(version, latest.get(name, version), key=order))
+        if name in requested:
+            return requested[name]
+        if version and name in newest:
+            return max(version, newest[name], key=order)
+        return version
 
-    files = {path.resolve(): path for it in project.sketches() if (path := project.profile_file(it, project.root))}
-    edits = [it for path in files.values() if (it := repinning.edit(path, relative_name(path, project.root), choose))]
+    edits = []
+    for path in _profile_files(call.project):
+        if edit := repinning.edit(path, relative_name(path, call.project.root), choose):
+            edits.append(edit)
     if call.flags.dry_run:
-        say(
-            *(without_credentials(line) for edit in edits for line in edit.diff()),
-            f"Would change {counted(len(edits), 'file')}",
-        )
+        for edit in edits:
+            say(*map(without_credentials, edit.diff()))
+        say(f"Would change {counted(len(edits), 'file')}")
     else:
         repinning.apply(edits)
-        say(*(f"Changed {edit.label}" for edit in edits), f"Changed {counted(len(edits), 'file')}")
-    if bare := [it.id for it in matrix.cells if not it.profile.platforms and platforms_of(it.profile)[0].name in given]:
-        say(f"Still unpinned, for the lack of a profile with `platforms`: {abridged(bare)}", style=console.YELLOW)
+        for edit in edits:
+            say(f"Changed {edit.label}")
+        say(f"Changed {counted(len(edits), 'file')}")
+
+    unpinned = []
+    for cell in matrix.cells:
+        if not cell.profile.platforms and platforms_of(cell.profile)[0].name in requested:
+            unpinned.append(cell.id)
+    if unpinned:
+        say(f"Still unpinned, since no profile lists `platforms`: {abridged(unpinned)}", style=console.YELLOW)
 
 
-def _given(call: Invocation, matrix: Matrix) -> dict[str, str]:
-    used = {it.name for cell in matrix.cells for it in platforms_of(cell.profile)}
-    used |= {it.name for cell in matrix.cells for it in cell.profile.index_libraries}
-    given = {}
+def _profile_files(project: Project) -> list[Path]:
+    """Each sketch.yaml once, even if several sketches use it or link to it."""
+    by_real_path = {}
+    for sketch in project.sketches():
+        if path := project.profile_file(sketch, project.root):
+            by_real_path[path.resolve()] = path
+    return list(by_real_path.values())
+
+
+def _newest_versions(call: Invocation, matrix: Matrix, requested: dict[str, str]) -> dict[str, str]:
+    """The versions for `--upgrade`, by name."""
+    all_pins = pins.list_pins(matrix.cells, call.catalogue())
+    unknown = [pin.name for pin in all_pins if "index unavailable" in pin.findings and pin.name not in requested]
+    if unknown:
+        raise TasksError(f"The index of {abridged(unknown)} is not here, so no file was changed.")
+    return {pin.name: pin.newest for pin in all_pins if pin.newest}
+
+
+def _requested_versions(call: Invocation, matrix: Matrix) -> dict[str, str]:
+    """The versions of `--set`, by name."""
+    used: set[str] = set()
+    for cell in matrix.cells:
+        used.update(platform.name for platform in platforms_of(cell.profile))
+        used.update(library.name for library in cell.profile.index_libraries)
+    requested = {}
     for text in call.flags.set:
         name, _, version = (part.strip() for part in text.rpartition("@"))
         if not name or not VERSION.fullmatch(version):
             raise TasksError(f"--set {text}: write a name and one version, as in arduino:avr@1.8.7.")
         if name not in used:
             raise TasksError(f"--set: no profile uses {name}.{did_you_mean(name, used)}")
-        given[name] = version
-    return given
+        requested[name] = version
+    return requested

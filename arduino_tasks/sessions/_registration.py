@@ -15,7 +15,7 @@ from arduino_tasks.project import settings
 from arduino_tasks.sessions import _nox_private
 from arduino_tasks.sessions._catalogue import SUMMARIES
 
-_registered: dict[str, str] = {}  # Our names, by the names that nox knows.
+_registered: dict[str, str] = {}  # Each session's name without its prefix, by the name that nox knows.
 
 
 def register(name: str) -> object:
@@ -32,7 +32,8 @@ def register(name: str) -> object:
             if not call:
                 return
             with logging_to(functools.partial(console.say, error=True), verbose=call.flags.verbose):
-                succeeded = importlib.import_module(f"arduino_tasks.sessions._{name}").run(call, **parameters)
+                module = importlib.import_module(f"arduino_tasks.sessions._{name}")
+                succeeded = module.run(call, **parameters)
             if not succeeded:
                 session.error()
         except (TasksError, OSError) as error:

@@ -11,21 +11,23 @@ from arduino_tasks.toolchain import indexes, installs
 
 
 def run(call: Invocation) -> bool:
-    flags, matrix, group = call.flags, call.project.matrix(), ProcessGroup()
+    flags = call.flags
+    matrix = call.project.matrix()
+    group = ProcessGroup()
     cli = call.cli()
-    limit = call.project.settings.install_timeout
+    timeout = call.project.settings.install_timeout
     for message in matrix.messages:
         say(f"Not searched for indexes: {message}", style=console.YELLOW)
     failed = []
     with installs.lock(cli, group):
         # The ages are read first, since refreshing one index also refreshes Arduino's package index.
-        ages = {it: it.age for it in indexes.needed_by(cli, matrix.cells) if flags.only in (None, it.kind)}
+        ages = {index: index.age for index in indexes.needed_by(cli, matrix.cells) if flags.only in (None, index.kind)}
         for index, age in ages.items():
             if age is not None and flags.max_age and age < flags.max_age:
                 say(f"fresh    {index}")
                 continue
             try:
-                indexes.refresh(cli, index, group, limit)
+                indexes.refresh(cli, index, group, timeout)
                 say(f"updated  {index}")
             except TasksError as error:
                 failed.append(index)

@@ -1,4 +1,7 @@
-"""What `hw` tells the plugin, through a file, beyond the flags that pytest knows."""
+"""What `hw` passes to the pytest plugin in a file, because pytest has no flags for it.
+
+The plugin imports this module in every run of pytest, so it uses only the standard library.
+"""
 
 from __future__ import annotations
 
@@ -15,9 +18,9 @@ class Request:
     profiles: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # Cells whose tests are deselected.
     plain_tests: bool = True  # Whether tests with no sketch run.
-    every_profile: bool = False  # As a plan for CI counts them.
+    every_profile: bool = False  # Run each test with all its profiles, as a CI plan does.
     within: list[str] = field(default_factory=list)  # The paths to collect, if pytest could not be given them.
-    only: list[str] | None = None  # The node ids of one job of such a plan.
+    only: list[str] | None = None  # The node ids of one job of a CI plan.
     needs_file: str | None = None  # Run nothing, and write what each test needs to this file.
     platforms: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
@@ -26,12 +29,14 @@ class Request:
     offline: bool = False
     verbose: bool = False
     results: str | None = None  # A file for what the HTML report shows of the tests.
-    known_flags: list[str] = field(default_factory=list)  # The sessions', to suggest for a mistyped one.
-    clean_since: float = 0.0
+    known_flags: list[str] = field(default_factory=list)  # The session's flags, to suggest for a mistyped one.
+    clean_since: float = 0.0  # Nothing that was compiled before this time is used.
 
     @classmethod
     def read(cls, path: str | None) -> Request:
-        return cls(**json.loads(Path(path).read_bytes())) if path else cls()
+        if not path:
+            return cls()
+        return cls(**json.loads(Path(path).read_bytes()))
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="ascii")

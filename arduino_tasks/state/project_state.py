@@ -17,11 +17,18 @@ def file_for(kind: str, root: Path) -> Path:
 
 
 def note_project(root: Path) -> None:
-    if read_record(file := file_for(_PROJECTS, root)) != {"root": str(root)}:
-        write_json(file, {"root": str(root)})
+    """Record that the project builds on this machine, so that `clean_caches --unused` keeps what it pins."""
+    file = file_for(_PROJECTS, root)
+    record = {"root": str(root)}
+    if read_record(file) != record:
+        write_json(file, record)
 
 
-def known_projects(this: Path) -> list[Path]:
-    """This one, and those that have built here and still exist."""
-    noted = (read_record(entry.path).get("root") for entry in entries(system.cache_folder() / _PROJECTS).values())
-    return list(dict.fromkeys((this, *(Path(root) for root in noted if root and Path(root).is_dir()))))
+def known_projects(current: Path) -> list[Path]:
+    """The current project's root, and those of the others that were built on this machine and still exist."""
+    roots = [current]
+    for entry in entries(system.cache_folder() / _PROJECTS).values():
+        root = read_record(entry.path).get("root")
+        if root and Path(root).is_dir():
+            roots.append(Path(root))
+    return list(dict.fromkeys(roots))

@@ -1,4 +1,4 @@
-"""The names of a project's tests, learnt without running any of its code."""
+"""The names of a project's tests, found without running any of its code."""
 
 from __future__ import annotations
 
@@ -15,12 +15,17 @@ from arduino_tasks.state import project_state
 
 
 def split(values: Iterable[str]) -> list[str]:
-    """The names in `--tests`. A comma within a test's parameters parts nothing."""
-    return [name.strip() for value in values for name in re.findall(r"(?:\[[^\]]*\]|[^,])+", value) if name.strip()]
+    """The names in the values of `--tests`. A comma within a test's `[parameters]` does not separate names."""
+    names = []
+    for value in values:
+        for name in re.findall(r"(?:\[[^\]]*\]|[^,])+", value):
+            if name.strip():
+                names.append(name.strip())
+    return names
 
 
 def known(project: Project) -> set[str]:
-    """Those in the source, and those of the last collection, which also has the generated ones."""
+    """The names in the test files, and those that pytest last collected, which include generated tests."""
     found = set(read_record(project_state.file_for("test-names", project.root)).get("names", ()))
     for root in project.test_roots:
         for path in sources.test_files(root):

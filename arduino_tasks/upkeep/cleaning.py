@@ -27,7 +27,9 @@ _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst")
 
 def _children(folder: Path) -> list[Path]:
     """Nothing, if the folder is a link to somewhere else."""
-    return [] if folder.is_symlink() else [folder / name for name in entries(folder)]
+    if folder.is_symlink():
+        return []
+    return [folder / name for name in entries(folder)]
 
 
 def build_output(project: Project) -> Iterator[Path]:
@@ -35,28 +37,43 @@ def build_output(project: Project) -> Iterator[Path]:
         if not main_file.parent.resolve().is_relative_to(project.root):
             continue
         for folder in _children(main_file.parent / "build"):
-            ignore_file = folder / firmware.IGNORE_FILE
-            ours = ignore_file.is_file() and ignore_file.read_bytes() == firmware.IGNORE_TEXT.encode()
-            if not folder.is_symlink() and (ours or manifest.read(folder)):
-                files = firmware.own_files(folder, main_file.name)
-                yield from files
-                if ours and {it for it in folder.rglob("*") if not it.is_dir()} == {*files, ignore_file}:
-                    yield ignore_file
+            if not folder.is_symlink():
+                yield from _firmware_files(folder, main_file.name)
+
+
+def _firmware_files(folder: Path, main_file: str) -> list[Path]:
+    """Our files in one `build/<profile>` folder. Our .gitignore stays as long as the user keeps files there."""
+    ignore_file = folder / firmware.IGNORE_FILE
+    has_our_ignore_file = ignore_file.is_file() and ignore_file.read_bytes() == firmware.IGNORE_TEXT.encode()
+    if not has_our_ignore_file and not manifest.read(folder):
+        return []
+    files = firmware.own_files(folder, main_file)
+    if has_our_ignore_file:
+        all_files = {path for path in folder.rglob("*") if not path.is_dir()}
+        if all_files == {*files, ignore_file}:
+            return [*files, ignore_file]
+    return files
 
 
 def compile_caches(cache: Cache, cli: Cli) -> Iterator[Path]:
-    yield from (path for path in _children(cache.folder) if path.name not in ("entries", "locks", "work"))
+    for path in _children(cache.folder):
+        if path.name not in ("entries", "locks", "work"):
+            yield path
     yield from _children(cache.folder / "entries")
     yield from cache.idle_workspaces()  # A test that waits for its board keeps its firmware in one.
-    theirs = cli.build_cache()
-    held = (path for name in ("cores", "sketches") for path in _children(theirs / name))
-    yield from (path for path in held if _BY_ARDUINO_CLI.fullmatch(path.name))  # The folder may be shared.
+    cli_cache = cli.build_cache()
+    for name in ("cores", "sketches"):
+        for path in _children(cli_cache / name):
+            if _BY_ARDUINO_CLI.fullmatch(path.name):  # The user may keep other things in that folder.
+                yield path
 
 
 def downloads(cli: Cli) -> Iterator[Path]:
-    """`arduino-cli cache clean` takes the whole folder, which may be the user's own Downloads."""
-    held = (path for name in ("packages", "libraries") for path in _children(cli.downloads / name))
-    return (path for path in held if path.name.endswith(_ARCHIVES) and path.is_file())
+    """Only archives. `arduino-cli cache clean` would take the whole folder, which may be the user's own Downloads."""
+    for name in ("packages", "libraries"):
+        for path in _children(cli.downloads / name):
+            if path.name.endswith(_ARCHIVES) and path.is_file():
+                yield path
 
 
 def profile_installs(cli: Cli) -> list[Path]:
@@ -78,7 +95,7 @@ def results_in_use(root: Path) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def results_if_unused(root: Path) -> Iterator[bool]:
-    """Keep test runs out, unless one has begun. It may last for hours, so it is not waited for."""
+    """Keep test runs from starting. Yields False if one is running: it may last for hours, so we do not wait."""
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(locking.shared(project_state.file_for(_IN_USE, root), alone=True, awaited=None))
@@ -92,11 +109,12 @@ def results_if_unused(root: Path) -> Iterator[bool]:
 def test_results(project: Project) -> Iterator[Path]:
     ledger = project_state.file_for(_LEDGER, project.root)
     noted = [root / ".pytest-results" / "state.json" for root in project.test_roots]
-    for line in ledger.read_bytes().splitlines() if ledger.exists() else ():
+    lines = ledger.read_bytes().splitlines() if ledger.exists() else []
+    for line in lines:
         with contextlib.suppress(ValueError, TypeError):
             noted.append(Path(json.loads(line)))
     for path in dict.fromkeys(noted):
-        # Noted paths are real ones, so a link on the way is new. Only logs are noted as whole folders.
+        # Paths were noted with links resolved, so a link in one is new. The only folders that we note are logs.
         if path.exists() and path.resolve() == path and (path.is_file() or path.parent.name == "pytest-embedded"):
             yield path
 
@@ -106,7 +124,7 @@ def forget_test_results(project: Project) -> None:
 
 
 def last_touched(path: Path) -> float:
-    """When it, or anything in it, was last written. The cache marks an entry so whenever it is used."""
+    """When the path, or anything below it, was last modified. The cache touches an entry whenever it is used."""
     with contextlib.suppress(FileNotFoundError):
         return max((path.lstat().st_mtime, *map(last_touched, _children(path))))
     return 0.0
@@ -115,10 +133,10 @@ def last_touched(path: Path) -> float:
 def delete(paths: Iterable[Path], *, tidy_below: Path | None = None) -> None:
     """Delete the paths and, below `tidy_below`, the folders that this leaves empty."""
     for path in paths:
-        if path.is_dir():  # Half of an install, which a kill would leave, could pass for the whole.
+        if path.is_dir():  # Renamed first: if we were killed, half of an install would look like a complete one.
             remove(path.rename(temporary_beside(path)))
         remove(path)
-        with contextlib.suppress(OSError):  # The first folder that holds more ends it.
+        with contextlib.suppress(OSError):  # Stop at the first folder that is not empty.
             for folder in path.parents:
                 if not tidy_below or tidy_below not in folder.parents:
                     break

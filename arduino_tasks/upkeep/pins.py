@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from arduino_tasks.project.model import Cell, Library, Platform
 from arduino_tasks.project.versions import platforms_of
 from arduino_tasks.toolchain.catalogue import Catalogue, newest, order
 
-FAILING = ("unpinned", "inconsistent", "not in the index", "index unavailable")
+_FAILING = ("unpinned", "inconsistent", "not in the index", "index unavailable")
 
 
 @dataclass(frozen=True)
@@ -22,25 +22,45 @@ class Pin:
     findings: tuple[str, ...]
     cells: tuple[str, ...]
 
+    @property
+    def fails_check(self) -> bool:
+        return any(finding in _FAILING for finding in self.findings)
 
-def survey(cells: Iterable[Cell], catalogue: Catalogue) -> list[Pin]:
-    users: dict[Platform | Library, list[str]] = defaultdict(list)
+
+def list_pins(cells: Iterable[Cell], catalogue: Catalogue) -> list[Pin]:
+    """Each version of a platform or library that a cell uses. Platforms come first."""
+    cell_ids: dict[Platform | Library, list[str]] = defaultdict(list)
     for cell in cells:
-        pins: list[Platform | Library] = [*platforms_of(cell.profile), *cell.profile.index_libraries]
-        for pin in pins:
-            users[pin].append(cell.id)
-    found = []
-    for pin, ids in users.items():
-        offered = catalogue.versions(pin)
-        latest = newest(offered or ())
-        checks = {
-            "unpinned": not pin.version,
-            "inconsistent": pin.version
-            and any(it.name == pin.name and it.version not in (None, pin.version) for it in users),
-            "not in the index": offered is not None and (pin.version not in offered if pin.version else not offered),
-            "index unavailable": offered is None,
-            "out of date": pin.version and latest and order(latest) > order(pin.version),
-        }
-        kind = "platform" if isinstance(pin, Platform) else "library"
-        found.append(Pin(kind, pin.name, pin.version, latest, tuple(filter(checks.get, checks)), tuple(ids)))
-    return sorted(found, key=lambda it: (it.kind != "platform", it.name, order(it.version or "0")))
+        dependencies: list[Platform | Library] = [*platforms_of(cell.profile), *cell.profile.index_libraries]
+        for dependency in dependencies:
+            cell_ids[dependency].append(cell.id)
+    pins = []
+    for dependency, ids in cell_ids.items():
+        available = catalogue.versions(dependency)
+        pinned = {other.version for other in cell_ids if other.name == dependency.name and other.version}
+        pin = Pin(
+            kind="platform" if isinstance(dependency, Platform) else "library",
+            name=dependency.name,
+            version=dependency.version,
+            newest=newest(available or ()),
+            findings=tuple(_findings(dependency.version, pinned, available)),
+            cells=tuple(ids),
+        )
+        pins.append(pin)
+    return sorted(pins, key=lambda pin: (pin.kind != "platform", pin.name, order(pin.version or "0")))
+
+
+def _findings(version: str | None, pinned: Collection[str], available: Collection[str] | None) -> Iterator[str]:
+    """`pinned` has the versions that the project uses, and `available` those in the index, if there is one."""
+    if not version:
+        yield "unpinned"
+    elif len(pinned) > 1:
+        yield "inconsistent"
+    if available is None:
+        yield "index unavailable"
+        return
+    if not available or (version and version not in available):
+        yield "not in the index"
+    latest = newest(available)
+    if version and latest and order(latest) > order(version):
+        yield "out of date"

@@ -1,4 +1,4 @@
-"""Changes the versions in sketch.yaml files, and not one byte besides. All files change, or none does."""
+"""Changes the versions in sketch.yaml files and leaves every other byte alone. All files change, or none does."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from arduino_tasks.files import read_config, replacing
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.yaml_tree import YamlError
 
-Chooser = Callable[[str, str | None], str | None]  # From a name and its version to the version that it is to have.
+Chooser = Callable[[str, str | None], str | None]  # Gives the new version for a name and its current version.
 
 _LINE = re.compile(r"[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")  # As YAML counts lines.
 _VERSION_AT_END = re.compile(r"""(?: \([^()]*\))?(["']?)$""")
@@ -31,42 +31,61 @@ class Edit:
     after: str
 
     def diff(self) -> Iterator[str]:
-        old, new = self.before.splitlines(), self.after.splitlines()
+        old = self.before.splitlines()
+        new = self.after.splitlines()
         return difflib.unified_diff(old, new, f"a/{self.label}", f"b/{self.label}", lineterm="", n=1)
 
 
 def edit(path: Path, label: str, choose: Chooser) -> Edit | None:
+    """Work out the file's new text, without writing it. None if nothing would change."""
     before = read_config(path, label)
     try:
-        pins = [(node, name, choose(name, version), version) for node, name, version in sketch_yaml.pin_nodes(before)]
-        lines = _LINE.findall(before)
-        if any(new != old and node.end[0] >= node.line for node, _, new, old in pins):
-            raise TasksError(f"{label}: a version is not written on one line with its name. No file was changed.")
-        for (line, column), version in sorted(
-            {it[0].end: it[2] for it in pins if it[2] != it[3]}.items(), reverse=True
-        ):
-            head = _VERSION_AT_END.sub(rf" ({version})\1", lines[line][:column], count=1)
-            lines[line] = head + lines[line][column:]
-        after = "".join(lines)
-        if [it[1:] for it in sketch_yaml.pin_nodes(after)] != [it[1:3] for it in pins]:
-            raise TasksError(f"{label}: cannot change a version as it is written. No file was changed.")
+        after = _with_new_versions(before, label, choose)
     except YamlError as error:
         raise TasksError(f"{label}:{error.line}: {error}. No file was changed.") from None
-    if broken := set(sketch_yaml.parse(after.encode()).broken) - set(sketch_yaml.parse(before.encode()).broken):
-        raise TasksError(f"The change would break {label}:{min(broken)[1]} No file was changed.")
-    return Edit(path.resolve(), label, before, after) if after != before else None
+    newly_broken = set(sketch_yaml.parse(after.encode()).broken) - set(sketch_yaml.parse(before.encode()).broken)
+    if newly_broken:
+        raise TasksError(f"The change would break {label}:{min(newly_broken)[1]} No file was changed.")
+    if after == before:
+        return None
+    return Edit(path.resolve(), label, before, after)
+
+
+def _with_new_versions(text: str, label: str, choose: Chooser) -> str:
+    expected = []
+    replacements = {}  # The new versions, by the line and column at which their entries end.
+    for node, name, old_version in list(sketch_yaml.pin_nodes(text)):
+        new_version = choose(name, old_version)
+        expected.append((name, new_version))
+        if new_version == old_version:
+            continue
+        if node.end[0] >= node.line:  # `end` counts lines from 0, and `line` from 1.
+            raise TasksError(f"{label}: a version is not written on one line with its name. No file was changed.")
+        replacements[node.end] = new_version
+
+    lines = _LINE.findall(text)
+    for line, column in sorted(replacements, reverse=True):  # Backwards, so that the other columns stay valid.
+        head = _VERSION_AT_END.sub(rf" ({replacements[line, column]})\1", lines[line][:column], count=1)
+        lines[line] = head + lines[line][column:]
+    new_text = "".join(lines)
+
+    actual = [(name, version) for _, name, version in sketch_yaml.pin_nodes(new_text)]
+    if actual != expected:
+        raise TasksError(f"{label}: cannot change a version as it is written. No file was changed.")
+    return new_text
 
 
 def apply(edits: Sequence[Edit]) -> None:
-    for it in edits:
-        if not os.access(it.path, os.W_OK):
-            raise TasksError(f"{it.label} is read-only. No file was changed.")
-    originals = {it.path: it.path.read_bytes() for it in edits}
+    for change in edits:
+        if not os.access(change.path, os.W_OK):
+            raise TasksError(f"{change.label} is read-only. No file was changed.")
+    originals = {change.path: change.path.read_bytes() for change in edits}
     try:
-        with contextlib.ExitStack() as drafts:  # All are written before any takes its place.
-            for it in edits:
-                mark = codecs.BOM_UTF8 if originals[it.path].startswith(codecs.BOM_UTF8) else b""
-                _write(drafts.enter_context(replacing(it.path)), mark + it.after.encode(), it.path)
+        with contextlib.ExitStack() as drafts:  # All drafts are written before any replaces its file.
+            for change in edits:
+                bom = codecs.BOM_UTF8 if originals[change.path].startswith(codecs.BOM_UTF8) else b""
+                draft = drafts.enter_context(replacing(change.path))
+                _write(draft, bom + change.after.encode(), change.path)
     except BaseException:
         for path, data in originals.items():
             if path.read_bytes() != data:

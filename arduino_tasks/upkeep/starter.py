@@ -18,6 +18,9 @@ _WORKFLOWS = {
     "github": {".github/workflows/arduino.yml": "github.yml"},
     "gitlab": {".gitlab-ci.yml": "gitlab.yml", ".gitlab-setup.yml": "gitlab-setup.yml"},
 }
+_WORKFLOW_TEMPLATES = Path(__file__).parents[1] / "templates/workflows"
+# One entry of `depends=`. Of the constraints on a version, only `(=1.2.3)` is used.
+_DEPENDENCY = re.compile(r"(?P<name>[^,(]+)(?:\(\s*(?:=\s*(?P<version>[\w.+-]+)\s*\))?[^,]*)?")
 _SESSIONS = "boards, build, ci_plan, clean_caches, doctor, hw, matrix, pins, sizes, update_index"
 NOXFILE = f"from arduino_tasks.sessions import {_SESSIONS}\n"
 _SKETCH = """void setup() { Serial.begin(115200); }
@@ -34,32 +37,48 @@ _TEST = """def test_the_board_answers(dut):
 def set_up(
     root: Path, boards: Sequence[str], index_urls: Sequence[str], workflow: str | None, catalogue: Catalogue
 ) -> Iterator[str]:
-    """Yields a line for each file. Nothing is written until all that is needed has been found."""
-    fqbns = [it if ":" in it else f"arduino:avr:{it}" for it in dict.fromkeys(boards or ["uno"])]
-    platforms = {fqbn: _platform(fqbn, index_urls, catalogue) for fqbn in fqbns}
-    is_library = (root / "library.properties").is_file() or (any(root.glob("*.h")) and (root / "examples").is_dir())
-    libraries, lacking = _dependencies(root, catalogue)
-    # A library's other sketches, as in `extras`, are seldom meant to build for every board.
-    homes = [root / "examples", root / "tests/Hello"] if is_library and (root / "examples").is_dir() else [root]
+    """Create the files, and yield a message for each. Nothing is written until every version has been looked up."""
+    platforms = {}
+    for board in boards or ["uno"]:
+        fqbn = board if ":" in board else f"arduino:avr:{board}"
+        platforms[fqbn] = _platform(fqbn, index_urls, catalogue)
+    libraries, unknown_libraries = _dependencies(root, catalogue)
+
     files = {root / "noxfile.py": NOXFILE}
-    for home in homes:
-        own = [f"dir: {relative_name(root, home)}"] if is_library else []
-        present = (home / name for name in sketch_yaml.FILE_NAMES if (home / name).exists())
-        files[next(present, home / "sketch.yaml")] = _profiles(platforms, [*own, *map(str, libraries)])
-    if not (root / "tests/Hello").exists():
-        files |= {root / "tests/Hello/Hello.ino": _SKETCH, root / "tests/Hello/test_hello.py": _TEST}
+    files |= _profile_files(root, platforms, libraries)
+    hello = root / "tests/Hello"
+    if hello.exists():
+        files.pop(hello / "sketch.yaml", None)
     else:
-        files.pop(root / "tests/Hello/sketch.yaml", None)
+        files[hello / "Hello.ino"] = _SKETCH
+        files[hello / "test_hello.py"] = _TEST
     for name, template in _WORKFLOWS.get(workflow or "", {}).items():
-        files[root / name] = (Path(__file__).parents[1] / "templates/workflows" / template).read_text(encoding="utf-8")
+        files[root / name] = (_WORKFLOW_TEMPLATES / template).read_text(encoding="utf-8")
+
     for path, text in files.items():
         yield _write(path, text, relative_name(path, root))
-    yield from (
-        f"The dependency {name} is not in the library index. Add it to `libraries` yourself." for name in lacking
-    )
+    for name in unknown_libraries:
+        yield f"The dependency {name} is not in the library index. Add it to `libraries` yourself."
     if workflow:
         yield "The workflow installs requirements.txt. Put arduino-tasks into it, as you installed it here."
     yield "Next: `nox` builds, and `nox -s hw -- --port=PORT` tests on a board."
+
+
+def _profile_files(root: Path, platforms: dict[str, Platform], libraries: Sequence[Library]) -> dict[Path, str]:
+    """The text of each sketch.yaml, by its path."""
+    has_examples = (root / "examples").is_dir()
+    is_library = (root / "library.properties").is_file() or (has_examples and any(root.glob("*.h")))
+    # A library's other sketches, as in `extras`, are seldom meant to build for every board.
+    folders = [root / "examples", root / "tests/Hello"] if is_library and has_examples else [root]
+    files = {}
+    for folder in folders:
+        entries = [str(library) for library in libraries]
+        if is_library:
+            entries.insert(0, f"dir: {relative_name(root, folder)}")
+        existing = [name for name in sketch_yaml.FILE_NAMES if (folder / name).exists()]
+        name = existing[0] if existing else "sketch.yaml"
+        files[folder / name] = _profiles(platforms, entries)
+    return files
 
 
 def _write(path: Path, text: str, name: str) -> str:
@@ -68,8 +87,9 @@ def _write(path: Path, text: str, name: str) -> str:
         with path.open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)
     except FileExistsError:
-        lacks_import = text is NOXFILE and b"arduino_tasks" not in path.read_bytes()
-        return f"Kept    {name}" + (f", to which you must add: {NOXFILE.strip()}" if lacks_import else "")
+        if text is NOXFILE and b"arduino_tasks" not in path.read_bytes():
+            return f"Kept    {name}, to which you must add: {NOXFILE.strip()}"
+        return f"Kept    {name}"
     return f"Created {name}"
 
 
@@ -78,45 +98,69 @@ def _platform(fqbn: str, index_urls: Sequence[str], catalogue: Catalogue) -> Pla
         raise TasksError(f"`{fqbn}` is not an FQBN, which reads vendor:architecture:board.")
     name = ":".join(fqbn.split(":")[:2])
     urls = [None, *index_urls, *catalogue.configured_urls]
+    known_names: list[str] = []
     for url in urls:
-        if version := newest(catalogue.platforms(url).get(name, ())):
+        versions_by_name = catalogue.platforms(url)
+        known_names += versions_by_name
+        if version := newest(versions_by_name.get(name, ())):
             if url and url not in index_urls and url != without_credentials(url):
                 raise TasksError(
                     f"The index of {name} has credentials. To write them into sketch.yaml, pass --index-url."
                 )
             return Platform(name, version, url)
-    hint = did_you_mean(name, (known for url in urls for known in catalogue.platforms(url)))
+    hint = did_you_mean(name, known_names)
     raise TasksError(f"No package index has the platform {name}.{hint} Name its vendor's index with --index-url.")
 
 
 def _dependencies(root: Path, catalogue: Catalogue) -> tuple[list[Library], list[str]]:
-    """What `library.properties` depends on, and what those do in turn: a profile installs only what it lists."""
-    file = root / "library.properties"
-    line = re.search(r"^\s*depends\s*=(.*)", read_config(file, file.name), re.MULTILINE) if file.is_file() else None
-    wanted = [
-        (it[1].strip(), it[2])
-        for it in re.finditer(r"([^,(]+)(?:\(\s*(?:=\s*([\w.+-]+)\s*\))?[^,]*)?", line[1] if line else "")
-    ]
-    found: dict[str, str | None] = {}
-    while wanted:
-        name, exact = wanted.pop(0)
-        if name and name not in found:
-            found[name] = version = exact or newest(catalogue.versions(Library(name)) or ())
-            wanted += ((it, None) for it in catalogue.dependencies(Library(name, version)))
-    return [Library(*it) for it in found.items() if it[1]], [name for name, version in found.items() if not version]
+    """The libraries that `library.properties` depends on, and the names of those that are not in the index.
+
+    Indirect dependencies are included, since a profile installs only what it lists.
+    """
+    pending = _declared_dependencies(root / "library.properties")
+    libraries = []
+    unknown = []
+    seen = set()
+    while pending:
+        wanted = pending.pop(0)
+        if not wanted.name or wanted.name in seen:
+            continue
+        seen.add(wanted.name)
+        library = Library(wanted.name, wanted.version or newest(catalogue.versions(wanted) or ()))
+        if library.version:
+            libraries.append(library)
+        else:
+            unknown.append(library.name)
+        pending += map(Library, catalogue.dependencies(library))
+    return libraries, unknown
+
+
+def _declared_dependencies(file: Path) -> list[Library]:
+    if not file.is_file():
+        return []
+    line = re.search(r"^\s*depends\s*=(.*)", read_config(file, file.name), re.MULTILINE)
+    if not line:
+        return []
+    return [Library(match["name"].strip(), match["version"]) for match in _DEPENDENCY.finditer(line[1])]
 
 
 def _profiles(platforms: dict[str, Platform], libraries: Sequence[str]) -> str:
-    lines, names = ["profiles:"], list[str]()
+    """The text of a sketch.yaml with a profile for each FQBN."""
+    lines = ["profiles:"]
+    names: list[str] = []
     for fqbn, platform in platforms.items():
         name = fqbn.split(":")[2]
-        names.append(name if name not in names else f"{name}-{len(names) + 1}")
-        lines += [f"  {_quoted(names[-1])}:", f"    fqbn: {fqbn}", "    platforms:", f"      - platform: {platform}"]
+        if name in names:
+            name = f"{name}-{len(names) + 1}"
+        names.append(name)
+        lines += [f"  {_quoted(name)}:", f"    fqbn: {fqbn}", "    platforms:", f"      - platform: {platform}"]
         if platform.index_url:
             lines.append(f"        platform_index_url: {json.dumps(platform.index_url)}")
         if libraries:
-            lines += ["    libraries:", *(f"      - {it}" for it in libraries)]
-    return "\n".join([*lines, f"default_profile: {_quoted(names[0])}", ""])
+            lines.append("    libraries:")
+            lines += [f"      - {library}" for library in libraries]
+    lines.append(f"default_profile: {_quoted(names[0])}")
+    return "\n".join(lines) + "\n"
 
 
 def _quoted(name: str) -> str:

@@ -11,12 +11,12 @@ from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Cell
 from arduino_tasks.toolchain.properties import Properties
 
-MOST = 5
+MAX_SYMBOLS = 5
 
 
 def grown(before: Cell, after: Cell, properties: Properties) -> list[tuple[str, int]]:
-    """Each with its growth in bytes."""
-    top = (_sizes(after) - _sizes(before)).most_common(MOST)
+    """The name of each, with its growth in bytes."""
+    top = (_sizes(after) - _sizes(before)).most_common(MAX_SYMBOLS)
     names = _demangled([name for name, _ in top], properties)
     return list(zip(names, (growth for _, growth in top), strict=True))
 
@@ -27,7 +27,8 @@ def _sizes(cell: Cell) -> Counter[str]:
 
     sizes = Counter[str]()
     programs = (cell.firmware_folder / f"{cell.sketch.main_file.name}{suffix}" for suffix in (".elf", ".out"))
-    if not (program := next(filter(Path.is_file, programs), None)):
+    program = next(filter(Path.is_file, programs), None)
+    if not program:
         return sizes
     with program.open("rb") as file:
         try:
@@ -41,7 +42,16 @@ def _sizes(cell: Cell) -> Counter[str]:
 
 
 def _demangled(names: list[str], properties: Properties) -> list[str]:
-    own = properties.get("compiler.path") + re.sub(r"g?cc$", "c++filt", properties.get("compiler.c.cmd"))
-    program = (own.endswith("c++filt") and shutil.which(own)) or shutil.which("c++filt")
-    lines = ProcessGroup().run([program, "--", *names], timeout=30).stdout.splitlines() if program and names else []
+    program = _find_cxxfilt(properties)
+    if not program or not names:
+        return names
+    lines = ProcessGroup().run([program, "--", *names], timeout=30).stdout.splitlines()
     return lines if len(lines) == len(names) else names
+
+
+def _find_cxxfilt(properties: Properties) -> str | None:
+    """The platform's own c++filt, which lies beside its gcc, or else the system's."""
+    name = re.sub(r"g?cc$", "c++filt", properties.get("compiler.c.cmd"))
+    if name.endswith("c++filt") and (program := shutil.which(properties.get("compiler.path") + name)):
+        return program
+    return shutil.which("c++filt")

@@ -21,32 +21,41 @@ _PIN_IN_TEXT = re.compile(r"""(?:^|: |- |["'\[,{])\s*([\w.][\w. :-]{0,200}?) \((
 
 
 def unpinned_installs(cli: Cli, roots: list[Path]) -> list[Path]:
-    held = {name: Path(entry) for name, entry in entries(cli.data / "internal").items()}
-    pinned = tuple({installs.folder_prefix(pin) for root in roots for pin in _pins(root)})
-    needed = [it for name, folder in held.items() if name.startswith(pinned) for it in _dependencies(folder)]
-    kept = (*pinned, *map(installs.folder_prefix, needed))
-    return (
-        [] if (cli.data / "internal").is_symlink() else [it for name, it in held.items() if not name.startswith(kept)]
-    )
+    internal = cli.data / "internal"
+    folders = {name: Path(entry) for name, entry in entries(internal).items()}
+    pinned_prefixes: set[str] = set()
+    for root in roots:
+        pinned_prefixes.update(map(installs.folder_prefix, _pins(root)))
+    kept_prefixes = set(pinned_prefixes)
+    for name, folder in folders.items():
+        if name.startswith(tuple(pinned_prefixes)):
+            kept_prefixes.update(map(installs.folder_prefix, _dependencies(folder)))
+    if internal.is_symlink():
+        return []
+    return [folder for name, folder in folders.items() if not name.startswith(tuple(kept_prefixes))]
 
 
 def _pins(root: Path) -> Iterator[str]:
-    """Also of the sketches that the settings leave out, and of files that are broken for the moment."""
+    """Each `name@version` in a project, even in sketches that its settings leave out and in broken files."""
     project = Project(root, Settings())
-    for file in {project.profile_file(project.sketch(main_file)) for main_file in find_sketches(root)} - {None}:
+    files = {project.profile_file(project.sketch(main_file)) for main_file in find_sketches(root)}
+    for file in filter(None, files):
         try:
-            text = read_config(Path(str(file)), str(file))
+            text = read_config(file, str(file))
         except TasksError as error:
             raise TasksError(f"{error} What it pins is unknown, so nothing was removed.") from None
         with contextlib.suppress(YamlError):
-            yield from (f"{name}@{version}" for _, name, version in sketch_yaml.pin_nodes(text))
+            for _, name, version in sketch_yaml.pin_nodes(text):
+                yield f"{name}@{version}"
         for name, version in _PIN_IN_TEXT.findall(re.sub(r"#.*", "", text)):
             yield f"{name.rpartition(': ')[2]}@{version}"
 
 
 def _dependencies(platform: Path) -> Iterator[str]:
-    """Discoveries and monitors are named with no version, so each of their versions stays."""
-    for key, listed in installs.release(platform).items():
-        for it in listed or () if key.endswith("Dependencies") else ():
-            name = ":".join(filter(None, (it.get("packager"), it.get("name"))))
-            yield f"{name}@{it['version']}" if it.get("version") else name
+    """The tools that a platform needs. Discoveries and monitors have no version there, so all their versions stay."""
+    for key, tools in installs.release(platform).items():
+        if not key.endswith("Dependencies"):
+            continue
+        for tool in tools or ():
+            name = ":".join(filter(None, (tool.get("packager"), tool.get("name"))))
+            yield f"{name}@{tool['version']}" if tool.get("version") else name
