@@ -1,0 +1,129 @@
+"""Merging the reports of shards and CI jobs."""
+
+import json
+
+import pytest
+
+from arduino_tasks.errors import TasksError
+from arduino_tasks.reports import documents, junit, markdown
+from arduino_tasks.reports.merging import merge
+from arduino_tasks.state.ci_plan import CiJob, CiPlan
+
+PROBLEM = {"sketch": "Bad", "message": "Bad/sketch.yaml:3: no such board"}
+
+
+def cell(sketch, status="built", **more):
+    return {"id": f"{sketch}:uno", "sketch": sketch, "profile": "uno", "fqbn": "a:b:uno", "status": status, **more}
+
+
+def write_report(path, part, *cells, **more):
+    report = {"schema_version": 1, "cells": cells, "problems": [], "excluded": [], "no_board": [], "part": part}
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(report | more))
+
+
+def write_junit(path, *case_bodies):
+    cases = [f'<testcase classname="m" name="t{number}">{body}</testcase>' for number, body in enumerate(case_bodies)]
+    path.write_text(f"<testsuites><testsuite>{''.join(cases)}</testsuite></testsuites>")
+
+
+def plan(build=(), hw=()):
+    return CiPlan(cache_key="key", build=list(build), hw=list(hw), missing=[])
+
+
+def test_cells_are_sorted_and_what_every_shard_reports_is_listed_once(tmp_path):
+    common = {"problems": [PROBLEM], "no_board": ["Bare"]}
+    write_report(tmp_path / "a/report.json", "shard 1/2", cell("Z"), **common)
+    write_report(tmp_path / "b/report.json", "shard 2/2", cell("A", "failed"), **common)
+    assert json.loads(documents.as_json(merge(tmp_path, None).verbatim)) == {
+        "schema_version": 1,
+        "cells": [cell("A", "failed"), cell("Z")],
+        "problems": [PROBLEM],
+        "excluded": [],
+        "no_board": ["Bare"],
+        "missing": [],
+    }
+
+
+def test_keys_of_a_later_release_are_kept(tmp_path):
+    warning = {"file": "a.ino", "line": 1, "column": 2, "severity": "warning", "message": "unused", "flag": "-Wall"}
+    later_cell = cell("A", eeprom=12, diagnostics=[warning])
+    later_problem = PROBLEM | {"line": 3}
+    write_report(tmp_path / "1.json", "shard 1/1", later_cell, problems=[later_problem], host="runner")
+    merged = merge(tmp_path, None)
+    written = json.loads(documents.as_json(merged.verbatim))
+    assert written["cells"] == [later_cell]
+    assert written["problems"] == [later_problem]
+    assert junit.build_suite(merged.report).findtext("testcase/system-out") == "a.ino:1:2: warning: unused"
+
+
+def test_a_name_that_is_not_utf8_survives(tmp_path):
+    write_report(tmp_path / "1.json", "shard 1/1", cell("caf\udce9"))
+    assert json.loads(documents.as_json(merge(tmp_path, None).verbatim))["cells"] == [cell("caf\udce9")]
+
+
+@pytest.mark.parametrize(
+    ("parts", "missing"),
+    [
+        (["shard 1/2"], ["shard 2/2 has not reported"]),
+        (["shard 1/1", "shard 1/1"], ["shard 1/1 has reported 2 times"]),
+        (["shard 1/2", "shard 2/3"], ["shard 2/2 has not reported", "shard 2/3 is no part of this run"]),
+    ],
+)
+def test_each_shard_must_report_once(tmp_path, parts, missing):
+    for number, part in enumerate(parts):
+        write_report(tmp_path / f"{number}.json", part)
+    merged = merge(tmp_path, None)
+    assert merged.missing == missing
+    assert junit.build_suite(merged.report).get("errors") == str(len(missing))
+    assert missing[0] in markdown.build(merged.report)
+
+
+def test_other_files_and_truncated_reports_count_for_nothing(tmp_path):
+    (tmp_path / "list.json").write_text("[1]")
+    (tmp_path / "matrix.json").write_text('{"schema_version": 1, "cells": []}')
+    (tmp_path / "build-1.json").write_text('{"part": "build-1", "cells": [')
+    assert merge(tmp_path, plan(build=[CiJob("build-1")])).missing == ["build-1 has not reported"]
+    with pytest.raises(TasksError, match="holds no report of a shard"):
+        merge(tmp_path, None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"schema_version": 2, "cells": "reshaped"}, "The report of shard 1/1 is from a newer arduino-tasks"),
+        ({"cells": [cell("A", flash="much")]}, r"1\.json is not a valid build report: .*cells\[0\]\.flash"),
+        ({"problems": None}, r"1\.json is not a valid build report"),
+    ],
+)
+def test_a_report_that_cannot_be_read_is_an_error(tmp_path, changes, message):
+    write_report(tmp_path / "1.json", "shard 1/1", **changes)
+    with pytest.raises(TasksError, match=message):
+        merge(tmp_path, None)
+
+
+@pytest.mark.parametrize(
+    ("case_counts", "missing"),
+    [
+        ({"hw-1-a": 2, "hw-1-b": 1}, []),
+        ({"hw-1-a": 3}, ["hw-1 has not reported"]),
+        ({"hw-1-a": 3, "hw-10": 1}, ["hw-1 has not reported"]),
+        ({"hw-1-a": 1, "hw-1-b": 1}, ["hw-1 has reported 2 of its 3 tests"]),
+    ],
+)
+def test_a_test_job_must_report_every_test_of_every_root(tmp_path, case_counts, missing):
+    for stem, count in case_counts.items():
+        write_junit(tmp_path / f"{stem}.xml", *[""] * count)
+    job = CiJob("hw-1", tests={"a": ["t1", "t2"], "b": ["t3"]})
+    assert merge(tmp_path, plan(hw=[job])).missing == missing
+
+
+def test_failures_and_errors_are_failed_tests(tmp_path):
+    write_junit(tmp_path / "hw-1.xml", "", "<failure/>", "<skipped/>", "<error/>")
+    assert merge(tmp_path, plan()).failed_tests == ["m::t1", "m::t3"]
+
+
+def test_broken_xml_is_an_error(tmp_path):
+    (tmp_path / "hw-1.xml").write_text("<testsuites>")
+    with pytest.raises(TasksError, match=r"hw-1\.xml is not a JUnit file"):
+        merge(tmp_path, plan())
