@@ -1,0 +1,6 @@
+void setup() {
+  Serial.begin(115200);
+  Serial.println("hello");
+}
+
+void loop() {}

@@ -1,0 +1,3 @@
+void setup() { int spare; }
+
+void loop() {}
