@@ -12,6 +12,8 @@ import pytest
 from ci.lab import examples
 from tests.harness import EMPTY, NOX, profiles, says, wait_until
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 HANG = 'case "$*" in compile*--jobs*) setsid sleep 600 & touch "$LAB_DIR/hanging"; wait ;; esac'
 
 
@@ -88,6 +90,7 @@ def test_a_failed_build_leaves_no_firmware_but_the_users_files(repo, code, cause
     assert sorted(os.listdir(repo / "A/build/esp")) == [".gitignore", "notes.txt"]
 
 
+@pytest.mark.cold
 def test_clean_compiles_everything_again_and_the_core_once(repo):
     for name in "AB":
         repo.sketch(name)
@@ -171,6 +174,7 @@ def test_a_terminal_gets_live_progress(repo):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.cold
 def test_no_child_outlives_a_signal_and_the_next_run_is_right(repo, how):
     repo.sketch("A", says('"hi"'))
     path = repo.env["PATH"]

@@ -10,6 +10,8 @@ import pytest
 from ci.lab.debian import write_script
 from tests.harness import EMPTY, NOX, profiles, says, wait_until
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 
 def verdicts(repo, *arguments, **options):
     return {name: cell.get("verification") for name, cell in repo.build("--verify", *arguments, **options).items()}
@@ -89,6 +91,7 @@ def test_a_failed_cells_whole_output_is_in_the_file_that_its_message_names(repo)
 
 
 @pytest.mark.parametrize(("sketch", "activity"), [("A", "building A:esp"), ("B", "compiling the core")])
+@pytest.mark.cold
 def test_a_wait_for_a_suspended_run_says_whose_it_is(repo, tmp_path, sketch, activity):
     for name in "AB":
         repo.sketch(name, yaml=profiles("esp"))

@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import EMPTY, profiles, says
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 VALUES = ["my wifi", 'say "hi" there', "it's", "a\\b", "$HOME", "{build.mcu}", "a,b", "héé 日本", "1\n2", "??/", ""]
 SECRET = 'hunter2 "é" {x}'
 
@@ -36,6 +38,7 @@ def test_a_define_that_changes_the_core_gets_a_core_of_its_own(repo):
     assert cells["B:uno"]["ram"] - cells["A:uno"]["ram"] == 64
 
 
+@pytest.mark.cold
 def test_a_value_appears_in_no_output_report_or_manifest(repo):
     repo.sketch("Warns", "#pragma message(KEY)\n[[deprecated(KEY)]] int old;\nint use = old;\n" + EMPTY)
     repo.sketch("Fails", "static_assert(false, KEY);\nint n = KEY;\n" + EMPTY)

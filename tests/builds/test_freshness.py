@@ -13,6 +13,8 @@ from ci.lab import VENDOR_INDEX
 from ci.lab.debian import write_script
 from tests.harness import EMPTY, NOX, Repo, profiles, says
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 USES_LIB = profiles("host", libraries=["dir: ../lib"])
 
 
@@ -205,6 +207,7 @@ def test_the_manifest_is_portable(built):
     assert str(built.root.parent) not in text
 
 
+@pytest.mark.cold
 def test_the_cache_drops_what_was_used_longest_ago(repo):
     """Each version has 1 MB that cannot be compressed in its firmware, and again in its object."""
     repo.settings('cache-size = "5.5 MB"')
@@ -219,6 +222,7 @@ def test_the_cache_drops_what_was_used_longest_ago(repo):
     assert list(map(status_of, (1, 3, 2))) == ["fresh", "fresh", "built"]
 
 
+@pytest.mark.cold
 def test_runs_at_once_in_one_checkout_and_in_two(repo, tmp_path):
     other = Repo(tmp_path / "other", repo.env)
     for checkout in (repo, other):

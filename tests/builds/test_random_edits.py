@@ -11,6 +11,8 @@ import pytest
 
 from tests.harness import profiles, says
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 SKETCHES = "AB"
 SECTION = '#ifdef __AVR__\n#define DATA ".data"\n#else\n#define DATA ".rodata"\n#endif\n'
 EMBED = '#define EMBED(name, file) asm(".pushsection " DATA "\\n.global " #name "\\n" #name ": .incbin \\"" file "\\"\\n.popsection")'  # noqa: E501

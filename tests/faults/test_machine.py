@@ -71,7 +71,7 @@ def test_a_read_only_folder(project, place):
     )
 
 
-def test_firmware_that_is_fresh_needs_no_writing(project):
+def test_firmware_that_is_fresh_needs_no_writing(project, warm):
     project.build()
     script = f'mount --bind -o ro . .; cd "$PWD"; exec {shlex.join(NOX)} -s build hw -- -p no:cacheprovider'
     assert project.run("unshare", "--map-root-user", "--mount", "sh", "-ec", script).counts == {"passed": 1}

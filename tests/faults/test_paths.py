@@ -6,6 +6,8 @@ import pytest
 
 from tests.harness import Repo, profiles, says, slow
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 CODE = says("answer()", "KEY", before="#include <Lib.h>")
 TEST = "def test_a(dut): dut.expect(r'42\\s+key')"
 
@@ -21,6 +23,7 @@ def sketch(repo, folder, yaml):
 
 
 @pytest.mark.parametrize("board", ["host", slow("uno")])
+@pytest.mark.cold
 def test_every_folder_has_an_odd_name(repo, tmp_path, board):
     odd = tmp_path / "é [1] #x (y)"
     places = {name: str(odd / name) for name in ("XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "TMPDIR")}
