@@ -6,8 +6,9 @@ import nox
 
 from arduino_tasks.sessions import *  # noqa: F403
 
-# Many tests wait for a simulated board, so there are more workers than cores.
-_WORKERS = ("--numprocesses=4", "--dist=worksteal")
+# Many tests wait for a simulated board, so there are more workers than cores. Each takes one test at a time, so
+# that the longest, which come first, are spread among them.
+_WORKERS = ("--numprocesses=5", "--maxschedchunk=1")
 
 
 def _run(session: nox.Session, module: str, *arguments: str) -> None:

@@ -5,15 +5,23 @@ import signal
 import sys
 from pathlib import Path
 
+import filelock
 import pytest
 
 from arduino_tasks.files import remove
 from ci.lab import session
-from tests.fork_server import ForkServer
-from tests.harness import Repo, profiles, wait_until
+from tests import forks
+from tests.harness import Repo, profiles, says, wait_until
 
 # The tests in these folders start with an empty cache, unless they ask for `warm`. The others do only if marked `cold`.
 COLD = ("builds", "faults", "portable", "project")
+
+# The modules with the longest tests. One of those that started last would leave the other workers idle.
+LONGEST = ("test_random_edits", "test_examples", "test_labgrid", "test_stress", "test_packaging", "test_signals")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 def without_our_runs_variables(env):
@@ -30,12 +38,11 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fork_server(tmp_path_factory):
-    """Makes `Repo.run` quick. With NO_FORKS set, and on systems where a fork is not safe, each command starts anew."""
+def quick_python():
+    """Makes `Repo.run` fork. With NO_FORKS set, and on systems where a fork is not safe, each command starts anew."""
     with contextlib.ExitStack() as stack:
         if sys.platform == "linux" and not os.environ.get("NO_FORKS"):
-            Repo.fork_server = ForkServer(without_our_runs_variables(os.environ), tmp_path_factory.mktemp("empty"))
-            stack.callback(Repo.fork_server.close)
+            Repo.forks = stack.enter_context(forks.serving(without_our_runs_variables(os.environ)))
         yield
 
 
@@ -53,13 +60,23 @@ def new_repo(lab, folder):
 
 
 @pytest.fixture(scope="session")
-def used_cache(lab, fork_server, tmp_path_factory):
+def used_cache(lab, quick_python, tmp_path_factory, worker_id):
     """The cache of a machine that has built some other sketch for the usual boards, and simulated one."""
+    base = tmp_path_factory.getbasetemp()
+    first_workers = (base if worker_id == "master" else base.parent) / "first-cache"
     with new_repo(lab, tmp_path_factory.mktemp("used")) as other:
-        other.sketch("Other", yaml=profiles("host", "monitored", "esp", "uno"))
+        cache = other.cache / "builds"
+        other.sketch("Other", says(f'"{worker_id}"'), profiles("host", "monitored", "esp", "uno"))
+        # Each worker has installs of its own, yet most of what one has compiled serves them all.
+        with filelock.FileLock(f"{first_workers}.lock"):
+            if not first_workers.exists():
+                other.build()
+                other.run(sys.executable, "-c", "from arduino_tasks.boards import simulator; simulator.program()")
+                for part in ("entries", "simulator"):
+                    shutil.copytree(cache / part, first_workers / part)
+        shutil.copytree(first_workers, cache, dirs_exist_ok=True)
         other.build()
-        other.run(sys.executable, "-c", "from arduino_tasks.boards import simulator; simulator.program()")
-    return other.cache / "builds"
+    return cache
 
 
 @pytest.fixture
@@ -74,7 +91,7 @@ def starts_cold(request):
 
 
 @pytest.fixture
-def repo(request, lab, fork_server, tmp_path):
+def repo(request, lab, quick_python, tmp_path):
     """An empty project with caches, locks and logs of its own. No process may outlive the commands run on it."""
     start = None if starts_cold(request) else request.getfixturevalue("used_cache")
     with new_repo(lab, tmp_path) as made:

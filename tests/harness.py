@@ -83,17 +83,13 @@ class Done:
         return {word.removesuffix("s"): int(count) for count, word in re.findall(r"(\d+) (\w+)", last)}
 
 
-def start_process(command, cwd, env, stdout, stderr):
-    with stdout.open("wb") as out, stderr.open("wb") as err:
-        return subprocess.Popen(
-            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
-        )
-
-
 class Running:
-    def __init__(self, process, logs):
-        self.process = process
-        self._logs = logs
+    def __init__(self, command, cwd, env, log):
+        self._logs = [Path(f"{log}.out"), Path(f"{log}.err")]
+        with self._logs[0].open("wb") as out, self._logs[1].open("wb") as err:
+            self.process = subprocess.Popen(
+                command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+            )
 
     def __contains__(self, text):
         return text in self._so_far()
@@ -113,7 +109,7 @@ class Running:
 
 
 class Repo:
-    fork_server = None  # The fixture of that name sets it.
+    forks = None  # The fixture `quick_python` sets it.
 
     def __init__(self, root, env):
         self.root = root
@@ -163,20 +159,22 @@ class Repo:
         for name, text in files.items():
             self.write(f"{folder}/src/{name.replace('_', '.')}", text)
 
+    @property
+    def python(self):
+        """The quickest program that acts as `python`."""
+        return self.forks.python if self.forks else sys.executable
+
     def start(self, *command, cwd=".", **variables):
-        """Start a command as a shell does, in a new process."""
-        return self._start(start_process, command, cwd, variables)
-
-    def run(self, *command, code=0, cwd=".", **variables):
-        """Run a command to its end. nox and pytest run in a fork that has their imports done."""
-        can_fork = self.fork_server and self.fork_server.can_run(command, self.env | variables)
-        return self._start(self.fork_server.start if can_fork else start_process, command, cwd, variables).finish(code)
-
-    def _start(self, starter, command, cwd, variables):
-        logs = [self.scratch / f"run-{time.monotonic_ns()}.{stream}" for stream in ("out", "err")]
-        process = starter(list(map(str, command)), self.root / cwd, self.env | variables, *logs)
-        self._runs.append(Running(process, logs))
+        """Start a command in the background, exactly as a shell does."""
+        log = self.scratch / f"run-{time.monotonic_ns()}"
+        self._runs.append(Running(list(map(str, command)), self.root / cwd, self.env | variables, log))
         return self._runs[-1]
+
+    def run(self, program, *arguments, code=0, **options):
+        """Run a command to its end. nox and pytest run in forks that have their imports done."""
+        if program == sys.executable:
+            program = self.python
+        return self.start(program, *arguments, **options).finish(code)
 
     def nox(self, sessions, *arguments, **options):
         return self.run(*NOX, "-s", *sessions.split(), "--", *arguments, **options)
@@ -252,7 +250,7 @@ class Repo:
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                is_fork = self.fork_server and self.fork_server.has_forked(process)
+                is_fork = self.forks and self.forks.includes(process)
                 if is_fork or process.environ().get("LAB_DIR") == str(self.scratch):
                     found.append(process)
         return found

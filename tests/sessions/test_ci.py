@@ -59,7 +59,7 @@ def run_steps(repo, job, machine, **variables):
     for step in yaml.safe_load((WORKFLOWS / "github.yml").read_text())["jobs"][job]["steps"]:
         if "run" in step and not step["run"].startswith("pip"):
             done = repo.run(
-                "bash", "-ec", step["run"].replace("nox ", f"{sys.executable} -m nox "), **machine, **variables
+                "bash", "-ec", step["run"].replace("nox ", f"{repo.python} -m nox "), **machine, **variables
             )
     return done
 
@@ -98,7 +98,7 @@ def test_gitlabs_jobs_run_as_written(project):
     pipeline = yaml.safe_load(project.nox("ci_plan", "Host", "--service=gitlab", "--plan=plan.json").stdout)
     assert list(pipeline) == ["stages", "fetch-plan", "build-1", "hw-1", "merge"]
     for job in list(pipeline.values())[1:]:
-        done = project.run("bash", "-ec", "\n".join(job["script"]).replace("nox ", f"{sys.executable} -m nox "))
+        done = project.run("bash", "-ec", "\n".join(job["script"]).replace("nox ", f"{project.python} -m nox "))
     assert "Merged 2 cells (2 built) and 1 test result" in done
 
 
