@@ -51,7 +51,7 @@ def describe(error: BaseException) -> str:
     return str(error)
 
 
-def is_the_disks(error: BaseException) -> bool:
+def is_disk_error(error: BaseException) -> bool:
     """Whether the cause is a full or read-only disk."""
     return isinstance(error, OSError) and error.errno in _ADVICE
 

@@ -167,7 +167,7 @@ def run_in_foreground(command: Sequence[str], folder: Path) -> int:
             group.stop()
 
 
-def last_words(stdout: str, stderr: str) -> str:
+def output_tail(stdout: str, stderr: str) -> str:
     """The end of what a tool printed, without the lines that it repeated while retrying."""
     lines = [line.rstrip()[:300] for line in (stdout + "\n" + stderr).splitlines() if line.strip()]
     panics = [line for line in lines if line.startswith("panic: ")]  # Go's stack follows, which helps no user.

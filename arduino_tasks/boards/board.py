@@ -13,7 +13,7 @@ from arduino_tasks.boards.location import Location
 from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
-from arduino_tasks.processes import ProcessGroup, last_words
+from arduino_tasks.processes import ProcessGroup, output_tail
 
 DEFAULT_BAUD = 115200
 
@@ -88,4 +88,4 @@ class Board:
         command = [word.replace("{port}", port) for word in words]
         done = ProcessGroup().run(command, timeout=project.settings.upload_timeout.seconds, cwd=project.root)
         if done.returncode:
-            raise TasksError(f"The reset command {command[0]} failed.\n{last_words(done.stdout, done.stderr)}")
+            raise TasksError(f"The reset command {command[0]} failed.\n{output_tail(done.stdout, done.stderr)}")

@@ -12,7 +12,7 @@ from arduino_tasks.boards.device import Device
 from arduino_tasks.boards.faults import UploadError
 from arduino_tasks.boards.kinds.sockets import INFO_FILES
 from arduino_tasks.errors import TasksError
-from arduino_tasks.processes import last_words
+from arduino_tasks.processes import output_tail
 
 
 class Flasher:
@@ -61,7 +61,7 @@ class Flasher:
                 self._remember()
             elif check:
                 where = f" to {self._location.flash_port or self._location.port}" if self.port else ""
-                raise UploadError(f"Upload failed: {app.cell.id}{where}\n{last_words(done.stdout, done.stderr)}")
+                raise UploadError(f"Upload failed: {app.cell.id}{where}\n{output_tail(done.stdout, done.stderr)}")
         return done
 
     def is_current(self) -> bool:

@@ -67,19 +67,19 @@ class ListedBoard:
 
 
 @dataclass(frozen=True)
-class Want:
+class BoardRequirement:
     """What one role of a test needs of its board."""
 
     fqbn: str
     tags: frozenset[str] = frozenset()
 
     def fits(self, board: ListedBoard) -> bool:
-        return bare(self.fqbn) == bare(board.fqbn) and self.tags <= board.tags
+        return without_options(self.fqbn) == without_options(board.fqbn) and self.tags <= board.tags
 
     def __str__(self) -> str:
         if not self.tags:
-            return bare(self.fqbn)
-        return f"{bare(self.fqbn)} with {', '.join(sorted(self.tags))}"
+            return without_options(self.fqbn)
+        return f"{without_options(self.fqbn)} with {', '.join(sorted(self.tags))}"
 
 
 @dataclass(frozen=True)
@@ -93,14 +93,14 @@ class Inventory:
             raise TasksError(f"{self.file.name} has no board `{name}`.{did_you_mean(name, self.boards)}")
         return self.boards[name]
 
-    def sets_for(self, wants: Sequence[Want]) -> tuple[tuple[str, ...], ...]:
+    def sets_for(self, wants: Sequence[BoardRequirement]) -> tuple[tuple[str, ...], ...]:
         """Each way to give every role a board. Plain and local boards come first, to keep the others free."""
         groups = self.wired if len(wants) > 1 and self.wired else (tuple(self.boards),)
         sets = itertools.chain.from_iterable(self._sets_within(group, wants) for group in groups)
         distinct = dict.fromkeys(itertools.islice(sets, MOST_SETS))
         return tuple(sorted(distinct, key=self._cost))
 
-    def _sets_within(self, group: Sequence[str], wants: Sequence[Want]) -> Iterator[tuple[str, ...]]:
+    def _sets_within(self, group: Sequence[str], wants: Sequence[BoardRequirement]) -> Iterator[tuple[str, ...]]:
         candidates = []
         for want in wants:
             candidates.append([name for name in group if want.fits(self.boards[name])])
@@ -115,14 +115,14 @@ class Inventory:
         return remote_count, tag_count
 
 
-def bare(fqbn: str) -> str:
+def without_options(fqbn: str) -> str:
     """The FQBN without its board options."""
     return ":".join(fqbn.split(":")[:3])
 
 
-def runner_tags(boards: Collection[Want | ListedBoard]) -> set[str]:
+def runner_tags(boards: Collection[BoardRequirement | ListedBoard]) -> set[str]:
     """What a CI runner with these boards is tagged: their tags, `arduino-avr-uno`, `2x-arduino-avr-uno` and so on."""
-    counts = Counter(bare(board.fqbn).replace(":", "-") for board in boards)
+    counts = Counter(without_options(board.fqbn).replace(":", "-") for board in boards)
     tags = set(counts)
     for board_type, count in counts.items():
         tags.update(f"{number}x-{board_type}" for number in range(2, count + 1))

@@ -12,7 +12,7 @@ from arduino_tasks.boards import ports
 from arduino_tasks.errors import TasksError
 from arduino_tasks.processes import run_in_foreground
 
-_LAST_WORDS_SECONDS = 0.5
+_LAST_ANSWER_SECONDS = 0.5
 
 
 def console(port: str, baud: int, greet: Callable[[str], None]) -> None:
@@ -43,7 +43,7 @@ def console(port: str, baud: int, greet: Callable[[str], None]) -> None:
         try:
             for line in sys.stdin.buffer:
                 link.write(line)
-            stopping.wait(_LAST_WORDS_SECONDS)
+            stopping.wait(_LAST_ANSWER_SECONDS)
         finally:
             stopping.set()
             reader.join()

@@ -14,7 +14,7 @@ from arduino_tasks.boards import locks
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.inventory import Inventory, ListedBoard, Place
 from arduino_tasks.files import read_record, safe_name, write_json
-from arduino_tasks.processes import ProcessGroup, last_words
+from arduino_tasks.processes import ProcessGroup, output_tail
 
 STRIKES = 2  # Failures in a row for which a board is set aside.
 
@@ -106,7 +106,7 @@ class Pool:
             self.log(f"Power-cycling {board.name}")
             done = ProcessGroup().run(board.power_cycle, timeout=_POWER_SECONDS, cwd=board.file.parent)
             if done.returncode:
-                self.log(f"The `power-cycle` command of {board.name} failed.\n{last_words(done.stdout, done.stderr)}")
+                self.log(f"The `power-cycle` command of {board.name} failed.\n{output_tail(done.stdout, done.stderr)}")
 
     def _none_left(self, sets: Sequence[Names]) -> BoardError:
         wanted = _every_name(sets)

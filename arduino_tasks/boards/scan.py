@@ -13,7 +13,8 @@ from arduino_tasks.boards import inventory, ports
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import replacing
 from arduino_tasks.processes import ProcessGroup
-from arduino_tasks.toolchain.cli import Cli, reply
+from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.replies import reply
 
 
 def add_attached(file: Path, cli: Cli) -> Iterator[str]:

@@ -50,7 +50,7 @@ class BuildOptions:
 class Observer:
     """Receives a build's progress. The calls may come from any thread, but never from two at once."""
 
-    def told(self, message: str) -> None:
+    def log(self, message: str) -> None:
         pass
 
     def started(self, cell: Cell, reasons: tuple[str, ...]) -> None:
@@ -300,5 +300,5 @@ class Builder:
     def _report(self, message: str) -> None:
         with self._reporting:
             if message != self._last_message:
-                self._observer.told(message)
+                self._observer.log(message)
             self._last_message = message

@@ -20,7 +20,7 @@ def element(tag: str, text: str = "", **attributes: object) -> Element:
     return node
 
 
-def verdict(tag: str, message: str) -> Element:
+def outcome_element(tag: str, message: str) -> Element:
     """A `failure`, `error` or `skipped` element."""
     return element(tag, message, message=message.partition("\n")[0])
 
@@ -43,11 +43,13 @@ def build_suite(report: BuildReport) -> Element:
     for cell in report.cells:
         suite.append(_cell_case(cell))
     for problem in report.problems:
-        suite.append(_unbuilt_case(problem.sketch, f"{problem.sketch}:*", verdict("error", problem.message)))
+        suite.append(_unbuilt_case(problem.sketch, f"{problem.sketch}:*", outcome_element("error", problem.message)))
     for sketch in report.no_board:
-        suite.append(_unbuilt_case(sketch, sketch, verdict("skipped", "No board: the sketch has no sketch.yaml.")))
+        suite.append(
+            _unbuilt_case(sketch, sketch, outcome_element("skipped", "No board: the sketch has no sketch.yaml."))
+        )
     for message in report.missing or ():
-        suite.append(_unbuilt_case("merge", message, verdict("error", message)))
+        suite.append(_unbuilt_case("merge", message, outcome_element("error", message)))
     recount(suite)
     return suite
 
@@ -55,9 +57,9 @@ def build_suite(report: BuildReport) -> Element:
 def _cell_case(cell: BuiltCell) -> Element:
     case = element("testcase", classname=cell.sketch, name=cell.id, time=cell.seconds)
     if cell.failed:
-        case.append(verdict("failure", cell.message))
+        case.append(outcome_element("failure", cell.message))
     elif cell.status == "skipped":
-        case.append(verdict("skipped", cell.message))
+        case.append(outcome_element("skipped", cell.message))
     if cell.warnings:
         case.append(element("system-out", "\n".join(map(str, cell.warnings))))
     return case

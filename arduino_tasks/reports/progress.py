@@ -32,18 +32,18 @@ class _Log(Observer):
         self._explain = explain
         self._done = 0
 
-    def told(self, message: str) -> None:
+    def log(self, message: str) -> None:
         console.say(message)
 
     def started(self, cell: Cell, reasons: tuple[str, ...]) -> None:
         if self._explain:
-            self.told(f"{cell.id} is compiled because {abridged(reasons, 6)}")
+            self.log(f"{cell.id} is compiled because {abridged(reasons, 6)}")
 
     def finished(self, result: CellResult) -> None:
         self._done += 1
         took = f" in {result.seconds:.1f} s" if result.status in ("built", "failed") else ""
         width = len(str(self._total))
-        self.told(f"[{self._done:>{width}}/{self._total}] {result.cell.id} {result.status}{took}")
+        self.log(f"[{self._done:>{width}}/{self._total}] {result.cell.id} {result.status}{took}")
 
 
 class _Live(_Log):
@@ -55,11 +55,11 @@ class _Live(_Log):
         self._display: Progress | None = None
         self._rows: dict[str | None, TaskID] = {}  # By cell id. The overall progress bar is under None.
 
-    def told(self, message: str) -> None:
+    def log(self, message: str) -> None:
         if self._display:
             self._display.console.print(printable(message), markup=False, highlight=False, emoji=False, soft_wrap=True)
         else:
-            super().told(message)
+            super().log(message)
 
     def started(self, cell: Cell, reasons: tuple[str, ...]) -> None:
         super().started(cell, reasons)

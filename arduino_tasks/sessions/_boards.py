@@ -9,7 +9,7 @@ from pathlib import Path
 
 from arduino_tasks.boards import inventory, locks, manual, pool, ports, scan, simulator
 from arduino_tasks.boards.holding import LockPolicy, lent_to_user
-from arduino_tasks.boards.inventory import ListedBoard, Place, Want
+from arduino_tasks.boards.inventory import BoardRequirement, ListedBoard, Place
 from arduino_tasks.boards.location import ListedLocation
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.errors import TasksError
@@ -102,7 +102,7 @@ def _hold(call: Invocation, board: ListedBoard, lock_folder: Path) -> None:
 def _bootloader(call: Invocation, board: ListedBoard) -> Path:
     """A simulated board's bootloader, from the platform of the first profile for that board."""
     for cell in call.project.matrix().cells:
-        if Want(cell.profile.fqbn).fits(board):
+        if BoardRequirement(cell.profile.fqbn).fits(board):
             properties = Builder(call.project, BuildOptions()).setup(cell).properties
             return simulator.bootloader_for(properties, board.fqbn)
     raise TasksError(f"{board.name} is simulated, and needs a profile for {board.fqbn} to get its bootloader from.")

@@ -30,7 +30,7 @@ def run(call: Invocation) -> bool:
         return statuses - {NO_TESTS_COLLECTED} == {0}
 
     reason = call.empty_selection_reason
-    if reason and runs[0].request.left_out:
+    if reason and runs[0].request.deselected_cells:
         console.say(reason.replace("cell", "test"))
         return True
     _reports.add_to_page(call, problem="No test was selected.")

@@ -62,7 +62,7 @@ def runs(call: Invocation) -> list[PytestRun]:
     request = replace(
         _base_request(call),
         profiles=list(dict.fromkeys([*flags.profile, *targets.profiles])),
-        left_out=_deselected_cells(call, targets),
+        deselected_cells=_deselected_cells(call, targets),
         plain_tests=is_first_shard,
         platforms=flags.platform,
         libraries=flags.library,
@@ -83,7 +83,7 @@ def runs_of_job(call: Invocation, job: CiJob) -> list[PytestRun]:
         paths_by_root[test_root.resolve()] = [str(rootdir / file) for file in files]
     request = replace(_base_request(call), every_profile=True)
     file_runs = _one_run_per_root(call.project, request, paths_by_root)
-    return [run.with_request(only=job.tests[run.root]) for run in file_runs]
+    return [run.with_request(node_ids=job.tests[run.root]) for run in file_runs]
 
 
 @contextlib.contextmanager

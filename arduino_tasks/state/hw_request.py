@@ -16,11 +16,11 @@ class Request:
     test_root: str | None = None
     name: str | None = None  # The test root's, if it is one of several. It then goes into the names of result files.
     profiles: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)  # Cells whose tests are deselected.
+    deselected_cells: list[str] = field(default_factory=list)
     plain_tests: bool = True  # Whether tests with no sketch run.
     every_profile: bool = False  # Run each test with all its profiles, as a CI plan does.
     within: list[str] = field(default_factory=list)  # The paths to collect, if pytest could not be given them.
-    only: list[str] | None = None  # The node ids of one job of a CI plan.
+    node_ids: list[str] | None = None  # Those of one job of a CI plan.
     needs_file: str | None = None  # Run nothing, and write what each test needs to this file.
     platforms: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)

@@ -21,7 +21,7 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, write_json
 from arduino_tasks.processes import ProcessGroup, TimeLimitError
 from arduino_tasks.project.settings import Limit, Settings
-from arduino_tasks.toolchain.replies import reply as reply
+from arduino_tasks.toolchain.replies import reply
 
 T = TypeVar("T")
 

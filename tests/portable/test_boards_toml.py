@@ -3,7 +3,7 @@
 import pytest
 
 from arduino_tasks.boards import inventory
-from arduino_tasks.boards.inventory import Place, Want
+from arduino_tasks.boards.inventory import BoardRequirement, Place
 from arduino_tasks.errors import TasksError
 
 UNO = "arduino:avr:uno"
@@ -101,11 +101,11 @@ boards = ["tagged", "plain"]
 @pytest.mark.parametrize(
     ("roles", "expected"),
     [
-        ([Want(UNO)], [("plain",), ("tagged",), ("remote",)]),
-        ([Want(UNO, frozenset({"wifi"}))], [("tagged",)]),
-        ([Want("arduino:avr:mega:cpu=other")], [("mega",)]),
-        ([Want(UNO), Want(UNO)], [("tagged", "plain"), ("plain", "tagged")]),
-        ([Want(UNO), Want("arduino:avr:mega")], []),
+        ([BoardRequirement(UNO)], [("plain",), ("tagged",), ("remote",)]),
+        ([BoardRequirement(UNO, frozenset({"wifi"}))], [("tagged",)]),
+        ([BoardRequirement("arduino:avr:mega:cpu=other")], [("mega",)]),
+        ([BoardRequirement(UNO), BoardRequirement(UNO)], [("tagged", "plain"), ("plain", "tagged")]),
+        ([BoardRequirement(UNO), BoardRequirement("arduino:avr:mega")], []),
     ],
 )
 def test_plain_local_boards_come_first_and_peers_must_be_wired(tmp_path, roles, expected):

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
 from arduino_tasks.errors import TasksError
-from arduino_tasks.processes import ProcessGroup, last_words
+from arduino_tasks.processes import ProcessGroup, output_tail
 from arduino_tasks.toolchain.uploads import BoardCommands
 
 SCHEME = "arduinomonitor"
@@ -84,7 +84,7 @@ class MonitorLink:
             return b""
         if data is None:
             self._errors.seek(0)
-            raise ConnectionError(f"the monitor ended. {last_words('', self._errors.read().decode(errors='replace'))}")
+            raise ConnectionError(f"the monitor ended. {output_tail('', self._errors.read().decode(errors='replace'))}")
         return data
 
     def write(self, data: bytes) -> int:

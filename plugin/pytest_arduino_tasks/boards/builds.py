@@ -41,8 +41,8 @@ class Builds(Observer):
         )
         return Builder(self._project.loaded, options, self)
 
-    def told(self, news: str) -> None:
-        self._console.say(news)
+    def log(self, message: str) -> None:
+        self._console.say(message)
 
     def learn_upcoming(self, cells: Iterable[Cell]) -> None:
         """Learn, once, what the modules to come will build. `cells` is read only if this process builds them."""

@@ -80,6 +80,8 @@ def _case_element(case: Case, test: Element) -> Element:
     element = junit.element("testcase", "", **attributes)
     element.extend(copy.deepcopy(test.findall("properties")))
     if case.result != "PASS":
-        element.append(junit.verdict("failure" if case.result == "FAIL" else "skipped", case.message or case.result))
+        element.append(
+            junit.outcome_element("failure" if case.result == "FAIL" else "skipped", case.message or case.result)
+        )
     element.append(junit.element("system-out", case.output))
     return element

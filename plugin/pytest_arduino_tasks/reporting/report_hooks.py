@@ -7,7 +7,7 @@ from collections.abc import Generator
 
 import pytest
 
-from arduino_tasks.errors import TasksError, describe, is_the_disks
+from arduino_tasks.errors import TasksError, describe, is_disk_error
 from arduino_tasks.text import printable
 from pytest_arduino_tasks import faults, report_data
 from pytest_arduino_tasks.attempt import Attempt, attempt_of
@@ -58,7 +58,7 @@ class ReportHooks:
 def _needs_no_traceback(error: BaseException, phase: str) -> bool:
     if isinstance(error, CasesFailed | ChecksFailed | MenuError):
         return True
-    return phase != "call" and (isinstance(error, TasksError) or is_the_disks(error))
+    return phase != "call" and (isinstance(error, TasksError) or is_disk_error(error))
 
 
 def _add_properties(test: pytest.Item) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from arduino_tasks.boards import kinds
-from arduino_tasks.boards.inventory import Inventory, Want
+from arduino_tasks.boards.inventory import BoardRequirement, Inventory
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.selection import needs
@@ -29,7 +29,7 @@ class Search:
     test_needs: frozenset[str]
     peers_with_ports: Collection[str]
 
-    def requirements(self, combination: ArduinoCombination) -> dict[str, Want]:
+    def requirements(self, combination: ArduinoCombination) -> dict[str, BoardRequirement]:
         """By role. A host core needs no board, and neither does a peer whose port was named."""
         found = {}
         for role in roles_in(combination, self.primary):
@@ -39,7 +39,7 @@ class Search:
             tags = needs.of_cell(cell, role.project.settings)
             if not role.peer:
                 tags |= self.test_needs
-            found[str(role)] = Want(cell.profile.fqbn, frozenset(tags))
+            found[str(role)] = BoardRequirement(cell.profile.fqbn, frozenset(tags))
         return found
 
     def with_candidates(self, assignment: Assignment, inventory: Inventory, unchosen: Collection[str]) -> Assignment:
@@ -68,7 +68,7 @@ class Search:
             yield replace(first, peers={**first.peers, **chosen})
 
 
-def _describe_lack(requirements: list[Want], inventory: Inventory) -> str:
+def _describe_lack(requirements: list[BoardRequirement], inventory: Inventory) -> str:
     unmet = []
     for requirement in requirements:
         if not any(map(requirement.fits, inventory.boards.values())):

@@ -156,8 +156,8 @@ class Collection:
         """Leave out what `--tests` and `--cases` do not name, and what the selection of `hw` took away."""
         names = set(test_names.split(self._options.flags.tests))
         wanted = [test for test in items if self._is_named(test, names) and self._is_selected_by_hw(test)]
-        if self._options.request.only is not None:
-            planned = set(self._options.request.only)
+        if self._options.request.node_ids is not None:
+            planned = set(self._options.request.node_ids)
             if lost := planned - {test.nodeid for test in collected}:
                 raise TasksError(f"The plan holds {min(lost)}, which is not collected here. Is it this commit's plan?")
             wanted = [test for test in wanted if test.nodeid in planned]
@@ -174,7 +174,7 @@ class Collection:
 
     def _is_selected_by_hw(self, test: pytest.Item) -> bool:
         request = self._options.request
-        if request.plain_tests and not request.left_out:
+        if request.plain_tests and not request.deselected_cells:
             return True
         combination = self._combination(test)
         return self._is_cell_selected(test.path.parent, combination.primary if combination else None)
@@ -185,7 +185,7 @@ class Collection:
             cell = Role(self._project, folder).cell(profile)
         except (TasksError, MissingBoard):
             return request.plain_tests
-        return f"{cell.sketch.id}:{cell.profile.name}" not in request.left_out
+        return f"{cell.sketch.id}:{cell.profile.name}" not in request.deselected_cells
 
     def _prepare(self, tests: list[pytest.Item]) -> None:
         name_counts = Counter(test.name.casefold() for test in tests)
