@@ -9,6 +9,8 @@ from arduino_tasks.sessions import *  # noqa: F403
 # Many tests wait for a simulated board, so there are more workers than cores. Each takes one test at a time, so
 # that the longest, which come first, are spread among them.
 _WORKERS = ("--numprocesses=5", "--maxschedchunk=1")
+# Only the commands that the tests run need these plugins, whose fixtures every test would otherwise pay for.
+_NO_BOARDS = ("-pno:arduino-tasks", "-pno:pytest_embedded")
 
 
 def _run(session: nox.Session, module: str, *arguments: str) -> None:
@@ -19,14 +21,14 @@ def _run(session: nox.Session, module: str, *arguments: str) -> None:
 def tests(session: nox.Session) -> None:
     """Run the project's tests, always with the offline toolchain. Arguments go to pytest."""
     _run(session, "ci.lab", "setup")
-    _run(session, "pytest", *(session.posargs or (*_WORKERS, "-m", "not slow")))
+    _run(session, "pytest", *_NO_BOARDS, *(session.posargs or (*_WORKERS, "-m", "not slow")))
 
 
 @nox.session(python=False, default=False)
 def slow(session: nox.Session) -> None:
     """Run the long tests that `tests` leaves out."""
     _run(session, "ci.lab", "setup")
-    _run(session, "pytest", *_WORKERS, "-m", "slow")
+    _run(session, "pytest", *_NO_BOARDS, *_WORKERS, "-m", "slow")
 
 
 @nox.session(python=False, default=False)

@@ -17,11 +17,12 @@ from tests.harness import Repo, profiles, says, wait_until
 COLD = ("builds", "faults", "portable", "project")
 
 # The modules with the longest tests. One of those that started last would leave the other workers idle.
-LONGEST = ("test_random_edits", "test_examples", "test_labgrid", "test_stress", "test_packaging", "test_signals")
+LONGEST = ("test_labgrid", "test_stress", "test_packaging", "test_random_edits", "test_examples", "test_signals")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.stem not in LONGEST)
+    ranks = {name: rank for rank, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
 
 
 def without_our_runs_variables(env):
@@ -34,7 +35,10 @@ def lab(tmp_path_factory):
     """The offline toolchain. Its installs are shared by the tests that do not ask for `own_data`."""
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on that it ignores Ctrl-C.
     with session.environment(tmp_path_factory.mktemp("lab"), padded=False) as env:
-        yield without_our_runs_variables(env) | {"COLUMNS": "200"}
+        # The lab's monitor runs `python3`, which is slow to start where it is a version manager's script.
+        labs_own, *others = env["PATH"].split(os.pathsep)
+        path = os.pathsep.join([labs_own, os.path.dirname(sys.executable), *others])
+        yield without_our_runs_variables(env) | {"COLUMNS": "200", "PATH": path}
 
 
 @pytest.fixture(scope="session")

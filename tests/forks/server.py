@@ -20,6 +20,7 @@ import time
 OUR_PACKAGES = ("arduino_tasks", "pytest_arduino_tasks")
 # What the commands load only when they need it.
 LATE_IMPORTS = (
+    "ctypes",
     "dbm.dumb",
     "dotenv.parser",
     "elftools.elf.elffile",

@@ -28,7 +28,6 @@ def project(repo):
     repo.sketch("Untested")
     repo.desk(one="")
     repo.commit()
-    repo.env["PATH"] = f"{Path(sys.executable).parent}:{repo.env['PATH']}"
     return repo
 
 
