@@ -17,10 +17,16 @@ from arduino_tasks.errors import TasksError, paste_damage
 MAX_CONFIG_BYTES = 1024 * 1024
 TEMPORARY_PREFIX = ".arduino-tasks-tmp-"
 
-# tomllib's time and memory grow with the square of a key's parts.
-_DEEP_KEY = re.compile(
-    r"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){50}""", re.MULTILINE
+_MAX_TOML_DEPTH = 50
+_TOML_STRING_OR_COMMENT = (
+    r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}"
+    r'|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'[^'\n]*+'?"
+    r"|#.*"
 )
+_BLOCK_BYTES = 1024 * 1024
+_OVERLAP_BYTES = 4096
 _UNSAFE_IN_NAMES = re.compile(
     r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE
 )
@@ -49,8 +55,10 @@ def read_config(path: Path, label: str) -> str:
 def read_toml(path: Path, label: str) -> dict[str, Any]:
     text = read_config(path, label)
     try:
-        if not _DEEP_KEY.search(text):
-            return tomllib.loads(text)
+        if not _has_deep_key(text):
+            document = tomllib.loads(text)
+            if not _is_too_deep(document):
+                return document
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
         if not line:
@@ -59,7 +67,39 @@ def read_toml(path: Path, label: str) -> dict[str, Any]:
         raise TasksError(f"{label}:{line[1]}: not valid TOML: {error}.{hint}") from None
     except RecursionError:
         pass
-    raise TasksError(f"{label}: the file is nested too deeply. The limit is 50 levels.")
+    raise TasksError(f"{label}: the file is nested too deeply. The limit is {_MAX_TOML_DEPTH} levels.")
+
+
+def _has_deep_key(text: str) -> bool:
+    """This comes before parsing, since tomllib's time and memory grow with the square of a key's parts."""
+    if all(line.count(".") < _MAX_TOML_DEPTH for line in text.split("\n")):
+        return False
+    bare = re.sub(_TOML_STRING_OR_COMMENT, "", text)
+    return any(part.count(".") >= _MAX_TOML_DEPTH for part in re.split(r"[=,\n]", bare))
+
+
+def _is_too_deep(document: dict[str, Any]) -> bool:
+    """Headers, dotted keys, inline tables and arrays all add to the depth."""
+    containers: list[Any] = [document]
+    for _ in range(_MAX_TOML_DEPTH):
+        values: list[Any] = []
+        for container in containers:
+            values += container.values() if isinstance(container, dict) else container
+        containers = [value for value in values if isinstance(value, dict | list)]
+    return bool(containers)
+
+
+def blocks(path: str | Path) -> Iterator[bytes]:
+    """A file of any size, to be searched. The blocks overlap, so each stretch of up to 4 KiB is whole in one."""
+    with open(path, "rb") as file:
+        overlap = b""
+        while block := file.read(_BLOCK_BYTES):
+            yield overlap + block
+            overlap = block[-_OVERLAP_BYTES:]
+
+
+def contains(path: str | Path, text: bytes) -> bool:
+    return any(text in block for block in blocks(path))
 
 
 def read_record(path: str | Path) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from arduino_tasks import system
 from arduino_tasks.builds.command import CompileCommand
@@ -16,6 +15,7 @@ from arduino_tasks.builds.digests import Snapshot
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.path_map import folder_prefixes
 from arduino_tasks.builds.tracer import Tracer
+from arduino_tasks.files import blocks
 from arduino_tasks.project import sources
 from arduino_tasks.toolchain import gcc, recipes
 
@@ -135,4 +135,9 @@ def _found_by_linker(command: CompileCommand, options: list[str]) -> Iterator[st
             seen.add(path)
             yield gcc.slashed(path)
             if os.path.isfile(path) and not path.endswith((".a", ".o", ".so")):
-                scripts += map(system.from_compiler, _LINKER_INCLUDE.findall(Path(path).read_bytes()))
+                scripts += _included_scripts(path)
+
+
+def _included_scripts(path: str) -> Iterator[str]:
+    for block in blocks(path):
+        yield from map(system.from_compiler, _LINKER_INCLUDE.findall(block))

@@ -95,7 +95,7 @@ class Traced:
 @functools.lru_cache(maxsize=4000)
 def source_text(path: str, digest: str) -> SourceText:
     """The digest only tells one version of the file from another."""
-    return SourceText(Path(path).read_bytes() if digest else b"")
+    return SourceText.read(path) if digest else SourceText(b"")
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,8 @@ class Tracer:
     def _forces_includes(self, unit: Unit, snapshot: Snapshot) -> bool:
         for path in _absolute(unit.recipe.options.forced, unit.recipe.cwd):
             digest = snapshot.file(path)
-            if not digest or b"include" in source_text(path, digest).raw:
+            text = source_text(path, digest)
+            if not digest or not text.is_complete or b"include" in text.raw:
                 return True
         return False
 
@@ -186,6 +187,9 @@ class Tracer:
         if not files:
             reads.unknown.append(f"the compiler did not list the files that {os.path.basename(source)} reads")
         texts = {path: source_text(path, digest) for path, digest in reads.files.items()}
+        for path, text in texts.items():
+            if not text.is_complete:
+                reads.unknown.append(f"{os.path.basename(path)} is too large to scan")
         every_text = [*texts.values(), recipe.macro_text]
 
         # An `#include "..."` looks beside the file that holds it, and `-include` in the working folder.

@@ -6,6 +6,7 @@ Nothing here evaluates a condition, so every answer covers all branches: it may 
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -26,12 +27,29 @@ _BEYOND_DIRECTIVES = re.compile(rb'_Pragma|__COUNTER__|__LINE__|R"|%:|\?\?[=/]|\
 # Not a member of that name, as in `filter.include(3)`. In inline assembly, an escape such as `\n` may precede it.
 _ASSEMBLER_INCLUDE = re.compile(rb"incbin|(?:(?<![\w)\]])|(?<=\\[nt]))\.include\b")
 _JOINT = re.compile(rb'"\s*"|\s*##\s*')
+_NUMBERS = re.compile(rb",(?:\s*+(?:0[xX][\da-fA-F]++|-?\d++(?:\.\d++f?)?)\s*+,)++")
+
+MAX_TEXT_BYTES = 8 * 1024 * 1024
 
 
 class SourceText:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, *, is_complete: bool = True) -> None:
+        self.is_complete = is_complete  # If not, the answers may say too little.
         self.raw = data.replace(b"\\\r\n", b"").replace(b"\\\n", b"")
         self._lines: dict[bytes, list[bytes]] = {}
+
+    @classmethod
+    def read(cls, path: str) -> SourceText:
+        """A file above the limit is nearly always an image or a model, so its lists of numbers are left out."""
+        with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_size <= MAX_TEXT_BYTES:
+                return cls(file.read())
+            kept = bytearray()
+            while block := file.read(1 << 20):
+                kept += _NUMBERS.sub(lambda match: b",\n" if b"\n" in match[0] else b",", block)
+                if len(kept) > MAX_TEXT_BYTES:
+                    return cls(b"", is_complete=False)
+        return cls(bytes(kept))
 
     @functools.cached_property
     def code(self) -> bytes:
@@ -53,7 +71,7 @@ class SourceText:
 
     def directives(self) -> bytes | None:
         """The preprocessor's lines, which alone decide what is included. None if the other lines might too."""
-        if _BEYOND_DIRECTIVES.search(self.code):
+        if not self.is_complete or _BEYOND_DIRECTIVES.search(self.code):
             return None
         return b"".join(line + b"\n" for line in _DIRECTIVE.findall(self.code))
 

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
+from arduino_tasks.files import MAX_CONFIG_BYTES, contains
 from arduino_tasks.log import log
 from arduino_tasks.project import build_config, git, rules, sources
 from arduino_tasks.project.model import Cell
@@ -28,6 +29,18 @@ _DOCUMENT = re.compile(
           | (?:docs?|\.github)/.*\.(?:md|rst|adoc|txt|html|pdf|png|jpe?g|gif|svg|ya?ml) | [^/]*\.(?:md|rst|adoc) )""",
     re.IGNORECASE | re.VERBOSE,
 )
+
+
+class _TestSource:
+    """Python files that are searched for many names. The small ones are kept in memory."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._large = [file for file in files if file.stat().st_size > MAX_CONFIG_BYTES]
+        self._text = b"\n".join(file.read_bytes() for file in files if file not in self._large)
+
+    def mentions(self, name: str) -> bool:
+        encoded = os.fsencode(name)
+        return encoded in self._text or any(contains(file, encoded) for file in self._large)
 
 
 class Changes:
@@ -119,26 +132,26 @@ class Changes:
         if path.is_relative_to(folder) and (owner == folder or not self._is_apart_from(folder, owner)):
             return True
         if self._is_document(path):
-            return path.name.encode() in self._test_source(folder)
+            return self._test_source(folder).mentions(path.name)
         if owner and not folder.is_relative_to(owner):
             if path.suffix == ".py" and path.name != "conftest.py":  # It can be imported by its bare name.
-                return path.stem.encode() in self._test_source(folder)
-            return owner.name.encode() in self._test_source(folder)
+                return self._test_source(folder).mentions(path.stem)
+            return self._test_source(folder).mentions(owner.name)
         if self._is_in_any_library(path) and sources.is_code(path.name):
-            return path.name.encode() in self._test_source(folder)
+            return self._test_source(folder).mentions(path.name)
         return True
 
     def _is_apart_from(self, folder: Path, other: Path | None) -> bool:
         """Whether a sketch within this one has nothing to do with it, as the examples of a root that is a sketch."""
         return folder in (self._top, self._root) and other is not None and not other.name.startswith("peer_")
 
-    def _read_test_source(self, folder: Path) -> bytes:
+    def _read_test_source(self, folder: Path) -> _TestSource:
         """The text of a sketch's tests, and of the modules beside and above them."""
         files = {Path(file) for file in sources.test_files(folder)}
         for above in (folder, *folder.parents):
             if above.is_relative_to(self._top):
                 files.update(above.glob("*.py"))
-        return b"\n".join(file.read_bytes() for file in files if file.is_file())
+        return _TestSource([file for file in files if file.is_file()])
 
     def _reads_outside_repository(self, cell: Cell) -> bool:
         """git cannot tell whether a file outside the repository has changed."""

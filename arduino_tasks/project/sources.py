@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from arduino_tasks.files import blocks
 from arduino_tasks.project.discovery import entries, is_folder, is_generated, main_file_name
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
@@ -41,6 +42,13 @@ def is_sketch_input(name: str) -> bool:
 def sketch_files(folder: Path) -> Files:
     files = _walk(str(folder), _is_generated_or_sketch)
     return ((name, path) for name, path in files if is_sketch_input(name))
+
+
+def code_blocks(folder: Path) -> Iterator[bytes]:
+    """A sketch's source files, to be searched. One above 1 MiB comes in overlapping blocks, so a match may repeat."""
+    for name, path in sketch_files(folder):
+        if is_code(name) and os.path.isfile(path):
+            yield from blocks(path)
 
 
 def copied_files(folder: Path) -> Files:

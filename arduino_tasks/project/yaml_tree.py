@@ -96,9 +96,19 @@ class Fields(dict[str, Node]):
         return self[key].text(f"`{key}`") or None
 
 
+class _PythonLoader(yaml.SafeLoader):
+    """For a PyYAML that was built without libyaml. Like arduino-cli, it takes tabs for spaces except as indentation."""
+
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):
+            self.forward()
+            super().scan_to_next_token()
+
+
 def parse(data: bytes) -> Node:
     """The first document of a file."""
-    events = yaml.parse(data, Loader=yaml.CSafeLoader)
+    events = yaml.parse(data, Loader=getattr(yaml, "CSafeLoader", _PythonLoader))
     try:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
         return _compose(first, events, {}, 0) if first else NULL
@@ -107,6 +117,8 @@ def parse(data: bytes) -> Node:
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise YamlError(line, f"not valid YAML: {error.reason}. Save it as UTF-8") from None
+    except (ValueError, OverflowError) as error:  # The Python parser, on an escape that is no character.
+        raise YamlError(1, f"not valid YAML: {error}") from None
 
 
 def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:

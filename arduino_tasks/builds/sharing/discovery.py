@@ -66,7 +66,7 @@ class Discovery:
 
     def _outline(self, merged: str) -> str:
         """Have only the directives of the .ino files scanned, which most edits leave alone and many sketches share."""
-        directives = SourceText(Path(merged).read_bytes()).directives()
+        directives = SourceText.read(merged).directives()
         if directives is None:
             return self._command.cwd
         outline = Path(merged).with_name("outline.merged")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from arduino_tasks.files import MAX_CONFIG_BYTES
 from arduino_tasks.project import sources
 from arduino_tasks.project.discovery import entries, is_folder
 from arduino_tasks.toolchain.recipes import SOURCE_SUFFIXES
@@ -34,7 +35,8 @@ class Library:
     @functools.cached_property
     def properties(self) -> dict[str, str]:
         try:
-            lines = (self.folder / "library.properties").read_text("utf-8-sig", "replace").splitlines()
+            with (self.folder / "library.properties").open(encoding="utf-8-sig", errors="replace") as file:
+                lines = file.read(MAX_CONFIG_BYTES).splitlines()
         except OSError:
             return {}
         pairs = (line.partition("=") for line in lines)

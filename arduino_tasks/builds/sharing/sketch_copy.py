@@ -8,8 +8,11 @@ from __future__ import annotations
 import codecs
 import os
 import re
+import shutil
 from pathlib import Path
+from typing import BinaryIO
 
+from arduino_tasks.files import blocks
 from arduino_tasks.project import sources
 from arduino_tasks.project.discovery import MAIN_SUFFIXES, entries
 
@@ -22,16 +25,23 @@ def write(main_file: Path, target: Path) -> str:
     target.mkdir(exist_ok=True)
     tabs = [folder / name for name in entries(folder) if name.endswith(MAIN_SUFFIXES) and not name.startswith(".")]
     tabs = [main_file, *(tab for tab in tabs if tab != main_file and tab.is_file())]
-    texts = list(map(_with_line_directive, tabs))
-    opening = b"" if _INCLUDES_ARDUINO_H.search(texts[0]) else b"#include <Arduino.h>\n"
     merged = target / f"{main_file.name}.cpp.merged"
-    merged.write_bytes(opening + b"".join(text + b"\n" for text in texts))
+    with merged.open("wb") as file:
+        if not any(_INCLUDES_ARDUINO_H.search(block.removeprefix(codecs.BOM_UTF8)) for block in blocks(main_file)):
+            file.write(b"#include <Arduino.h>\n")
+        for tab in tabs:
+            _copy_with_line_directive(tab, file)
+            file.write(b"\n")
     for name, path in sources.copied_files(folder):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        (target / name).write_bytes(_with_line_directive(Path(path)))
+        with (target / name).open("wb") as file:
+            _copy_with_line_directive(Path(path), file)
     return str(merged)
 
 
-def _with_line_directive(path: Path) -> bytes:
+def _copy_with_line_directive(path: Path, target: BinaryIO) -> None:
     quoted = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-    return b'#line 1 "%s"\n%s' % (quoted, path.read_bytes().removeprefix(codecs.BOM_UTF8))
+    target.write(b'#line 1 "%s"\n' % quoted)
+    with path.open("rb") as source:
+        target.write(source.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8))
+        shutil.copyfileobj(source, target)
