@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from arduino_tasks import system
 from arduino_tasks.errors import CancelledError, TasksError, abridged
 from arduino_tasks.log import log
 
@@ -16,8 +17,10 @@ _note_numbers = itertools.count()
 
 
 @contextlib.contextmanager
-def exclusive(path: Path, activity: str, *, cancelled: Callable[[], bool] = lambda: False) -> Iterator[None]:
-    """Hold a lock file against other processes and other threads.
+def exclusive(
+    path: Path, activity: str, *, cancelled: Callable[[], bool] = lambda: False, keep_file: bool = False
+) -> Iterator[None]:
+    """Hold a lock file against other processes and other threads, and delete it afterwards unless `keep_file`.
 
     `activity` completes the sentence "Waiting for another run that is ...".
     """
@@ -36,21 +39,50 @@ def exclusive(path: Path, activity: str, *, cancelled: Callable[[], bool] = lamb
             announced = True
         return False
 
-    lock = filelock.FileLock(path, poll_interval=0.02, preserve_lock_file=True)
-    try:
+    locked_files: list[os.stat_result] = []
+    lock = filelock.FileLock(
+        path,
+        poll_interval=0.02,
+        preserve_lock_file=True,
+        on_acquired=lambda descriptor: locked_files.append(os.fstat(descriptor)),
+    )
+    while True:
         try:
-            lock.acquire(blocking=False)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                if cancelled():
+                    raise
+                lock.acquire(cancel_check=should_give_up)
         except filelock.Timeout:
-            if cancelled():
-                raise
-            lock.acquire(cancel_check=should_give_up)
-    except filelock.Timeout:
-        raise CancelledError("Stopped.") from None
+            raise CancelledError("Stopped.") from None
+        if keep_file or _leads_to(path, locked_files[-1]):
+            break
+        lock.release()  # The last holder deleted the file after we had opened it, and a newcomer would make another.
     try:
         with _noting_holder(note):
             yield
     finally:
-        lock.release()
+        # Only the holder may delete the file. Windows refuses while anyone has it open, so there it comes afterwards.
+        try:
+            if not keep_file and not system.WINDOWS and _leads_to(path, locked_files[-1]):
+                _delete_if_possible(path)
+        finally:
+            lock.release()
+        if not keep_file and system.WINDOWS:
+            _delete_if_possible(path)
+
+
+def _leads_to(path: Path, file: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(path.stat(), file)
+    except FileNotFoundError:
+        return False
+
+
+def _delete_if_possible(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
 
 
 @contextlib.contextmanager
@@ -104,8 +136,7 @@ def _noting_holder(note: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        with contextlib.suppress(OSError):
-            note.unlink()
+        _delete_if_possible(note)
 
 
 def _other_runs(notes: Iterable[Path]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -170,12 +171,17 @@ class App:
 
     def _adopt_changes(self) -> None:
         """A conftest may have signed or patched the firmware since. Another run would have changed the manifest too."""
-        ours = manifest.read(self.flash_copy)
-        changed = {}
-        for name, digest in ours["firmware"].items():
+        ours = manifest.load(self.flash_copy)
+        if not ours:
+            return
+        changed = []
+        for name, digest in ours.firmware.items():
             path = self.build_path / name
             if path.is_file() and file_digest(path) != digest:
-                changed[name] = path.read_bytes()
-        if manifest.read(self.build_path) == ours:
-            for name, data in changed.items():
-                (self.flash_copy / name).write_bytes(data)
+                changed.append(name)
+        if not changed:
+            return
+        with self.builder.cache.cell_lock(self.cell):
+            if manifest.load(self.build_path) == ours:
+                for name in changed:
+                    shutil.copyfile(self.build_path / name, self.flash_copy / name)

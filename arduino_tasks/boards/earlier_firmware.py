@@ -41,6 +41,9 @@ def check_fresh(cell: Cell, builder: Builder, folder: Path) -> None:
 
 
 def _staleness(cell: Cell, builder: Builder, folder: Path) -> list[str]:
+    listing = manifest.read(folder)
+    if listing and not listing.firmware:
+        return ["git tracks it, so the last build could not replace it"]
     recorded = manifest.load(folder)
     if not recorded:
         return ["its manifest is damaged, or from a newer arduino-tasks"]

@@ -32,10 +32,12 @@ def copy(source: Path, cell: Cell, target: Path) -> None:
     if main_file not in stems and len(stems) != 1:
         raise FirmwareError(f"--firmware: {source} holds no firmware for {cell.id}.")
     stem = main_file if main_file in stems else stems.pop()
-    _check(folder, cell)
+    listing = manifest.read(folder)
+    if listing:
+        _check(listing, folder, cell)
     # A file's siblings come along, since an upload may need several.
     siblings = {name for name in entries(folder) if name.startswith(f"{stem}.")}
-    for name in siblings.union(manifest.read(folder).get("firmware", ())):
+    for name in siblings.union(listing.firmware if listing else ()):
         leaves_folder = ".." in Path(name).parts or Path(name).anchor
         if (folder / name).is_file() and not leaves_folder:
             new_name = main_file + name.removeprefix(stem) if name.startswith(f"{stem}.") else name
@@ -44,13 +46,10 @@ def copy(source: Path, cell: Cell, target: Path) -> None:
             shutil.copy(folder / name, copied)
 
 
-def _check(folder: Path, cell: Cell) -> None:
+def _check(listing: manifest.Listing, folder: Path, cell: Cell) -> None:
     """The uploader would flash another board's firmware without complaint."""
-    recorded = manifest.read(folder)
-    if recorded.get("fqbn", cell.profile.fqbn) != cell.profile.fqbn:
-        raise FirmwareError(
-            f"--firmware: {folder} was built for {recorded['fqbn']}, and {cell.id} is {cell.profile.fqbn}."
-        )
-    for name, digest in recorded.get("firmware", {}).items():
+    if listing.fqbn and listing.fqbn != cell.profile.fqbn:
+        raise FirmwareError(f"--firmware: {folder} was built for {listing.fqbn}, and {cell.id} is {cell.profile.fqbn}.")
+    for name, digest in listing.firmware.items():
         if file_digest(folder / name) != digest:
             raise FirmwareError(f"--firmware: {folder / name} is missing, or is not the file that was built.")

@@ -16,6 +16,7 @@ from arduino_tasks import system
 from arduino_tasks.builds import firmware
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.digests import DigestCache, Snapshot
+from arduino_tasks.builds.firmware import Destination, FirmwareFolder, PrivateCopy
 from arduino_tasks.builds.firmware_store import FirmwareStore
 from arduino_tasks.builds.history import LastBuild
 from arduino_tasks.builds.inputs import Inputs, InputScanner
@@ -25,7 +26,7 @@ from arduino_tasks.builds.scheduler import Slots, run_jobs
 from arduino_tasks.builds.script_outputs import read_originals
 from arduino_tasks.builds.setups import ProfileInstaller, Setup
 from arduino_tasks.errors import CancelledError, TasksError, abridged, describe
-from arduino_tasks.files import relative_name, remove
+from arduino_tasks.files import blocks, relative_name, remove
 from arduino_tasks.log import log
 from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.model import Cell, Sketch
@@ -70,12 +71,13 @@ class _Run:
     private_copy: Path | None = None
     results: dict[str, CellResult] = field(default_factory=dict)
 
-    def destinations(self, cell: Cell) -> list[Path]:
+    def destinations(self, cell: Cell) -> list[Destination]:
         if not self.publish:
             return []
+        folder = FirmwareFolder(cell.firmware_folder, cell)
         if self.private_copy:
-            return [cell.firmware_folder, self.private_copy]
-        return [cell.firmware_folder]
+            return [folder, PrivateCopy(self.private_copy)]
+        return [folder]
 
 
 class Builder:
@@ -170,9 +172,10 @@ class Builder:
         entry = self._store.find(inputs)
         if not entry:
             return None
-        if all(firmware.is_current(folder, entry.record.files, inputs.snapshot) for folder in run.destinations(cell)):
-            return self._store.result(inputs, entry.record, "fresh")
-        return None
+        for destination in run.destinations(cell):
+            if not firmware.is_current(destination.path, entry.record.files, inputs.snapshot):
+                return None
+        return self._store.result(inputs, entry.record, "fresh")
 
     def _collect_macro_names(self, cells: Sequence[Cell], run: _Run) -> None:
         for cell in cells:
@@ -184,7 +187,7 @@ class Builder:
         if last := self._store.history(cell).last():
             return last.seconds
         try:
-            return 1000.0 + cell.sketch.main_file.read_bytes().count(b"#include")
+            return 1000.0 + sum(block.count(b"#include") for block in blocks(cell.sketch.main_file))
         except OSError:
             return 0.0
 
@@ -197,7 +200,12 @@ class Builder:
                     run.scanner = self.scanner()
                 yield functools.partial(self._build_cell, cell, run)
             except (TasksError, OSError) as error:
-                self._finish(self._fail(cell, error, run), run)
+                result = self._fail(cell, error, run)
+                if run.publish and not isinstance(error, CancelledError):
+                    # Another run may be publishing or copying this firmware.
+                    with contextlib.suppress(TasksError, OSError), self.cache.cell_lock(cell):
+                        self._remove_firmware(cell, run)
+                self._finish(result, run)
 
     def _check_library_folders(self, cell: Cell) -> None:
         """arduino-cli only warns of a missing one."""
@@ -217,6 +225,11 @@ class Builder:
                     raise CancelledError
                 try:
                     result = self._update(run.scanner.inputs(cell), run)
+                except (TasksError, OSError) as error:
+                    if not isinstance(error, CancelledError):
+                        with contextlib.suppress(OSError):  # In a read-only checkout, the first error says it all.
+                            self._remove_firmware(cell, run)
+                    raise
                 finally:
                     remove(self.cache.workspace_folder(cell))
         except (TasksError, OSError) as error:
@@ -281,16 +294,15 @@ class Builder:
     def _fail(self, cell: Cell, error: TasksError | OSError, run: _Run) -> CellResult:
         if isinstance(error, CancelledError):
             return CellResult(cell, "skipped", message="stopped after a failure")
-        with contextlib.suppress(OSError):  # In a read-only checkout, the first error says it all.
-            self._remove_firmware(cell, run)
         if self._options.fail_fast:
             run.group.cancel()
         found = error.diagnostics if isinstance(error, CompileError) else ()
         return CellResult(cell, "failed", diagnostics=found, message=describe(error))
 
     def _remove_firmware(self, cell: Cell, run: _Run) -> None:
-        for folder in run.destinations(cell):
-            firmware.withdraw(folder, cell.sketch.main_file.name)
+        """The caller holds the cell's lock."""
+        for destination in run.destinations(cell):
+            destination.withdraw()
 
     def _finish(self, result: CellResult, run: _Run) -> None:
         with self._reporting:

@@ -172,6 +172,16 @@ class Cache:
                     Path(path).parent.rmdir()
         for folder in self.idle_workspaces():
             remove(folder)
+        self.remove_abandoned_locks()
+
+    def remove_abandoned_locks(self) -> None:
+        """A lock's file goes when the lock is released, so taking and releasing it clears up after a killed run."""
+        for name, entry in entries(self.folder / "locks").items():
+            with contextlib.suppress(CancelledError, OSError):
+                is_old = time.time() - entry.stat().st_mtime > _ABANDONED_SECONDS
+                if is_old and not name.endswith(".holder"):
+                    with self.lock(name, "cleaning the cache", cancelled=lambda: True):
+                        pass
 
     def idle_workspaces(self) -> Iterator[Path]:
         """The working folders that killed runs left behind. Each is locked until the next is asked for."""

@@ -1,17 +1,34 @@
-"""A cell's folder `<sketch>/build/<profile>`. Whatever else the user keeps there is left alone."""
+"""A cell's folder `<sketch>/build/<profile>`, in which we replace only what we wrote there and git does not track."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
+
+import msgspec
 
 from arduino_tasks.builds import manifest
-from arduino_tasks.builds.digests import Snapshot
-from arduino_tasks.files import TEMPORARY_PREFIX, relative_name, temporary_beside, write_text
+from arduino_tasks.builds.digests import Snapshot, file_digest
+from arduino_tasks.builds.manifest import Listing
+from arduino_tasks.errors import TasksError, abridged
+from arduino_tasks.files import (
+    TEMPORARY_PREFIX,
+    relative_name,
+    remove,
+    safe_name,
+    temporary_beside,
+    write_json,
+    write_text,
+)
+from arduino_tasks.log import log
+from arduino_tasks.project import git
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Cell
 
@@ -20,7 +37,7 @@ Copy = Callable[[Mapping[str, Path]], bool]  # Writes each named file to its pat
 IGNORE_FILE = ".gitignore"
 IGNORE_TEXT = "# Made by arduino-tasks.\n*\n"
 
-# How the names of arduino-cli's outputs end. Where there is no manifest, only these are taken for firmware.
+# How the names of arduino-cli's outputs end. Where there is no manifest, these would be taken for firmware.
 _EXPORTED = re.compile(
     r"(?:\.(?:with_bootloader|bootloader|partitions|merged))?\.(?:bin|eep|elf|exe|hex|map|out|uf2|zip)"
 )
@@ -39,51 +56,176 @@ def copier(sources: Mapping[str, Path]) -> Copy:
     return copy
 
 
-def publish(folder: Path, main_file: str, names: Collection[str], copy: Copy) -> bool:
-    """Replace the firmware with the files that `copy` writes. False, with no firmware left, if it cannot write one."""
-    if not (folder / IGNORE_FILE).exists():
-        write_text(folder / IGNORE_FILE, IGNORE_TEXT)
-    withdraw(folder, main_file)
-    temporaries = {name: temporary_beside(folder / "draft") for name in names}
-    try:
-        if not copy(temporaries):
-            return False
-        # The manifest goes first, so that firmware cut short by a kill can be told from complete firmware.
-        for name in sorted(names, key=lambda name: name != manifest.FILE_NAME):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            temporaries[name].replace(folder / name)
-    finally:
-        for temporary in temporaries.values():
-            temporary.unlink(missing_ok=True)
-    return True
+class Destination(Protocol):
+    """Where a build puts firmware. The caller holds the cell's lock."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def publish(self, names: Collection[str], copy: Copy) -> bool:
+        """Replace the firmware with the files that `copy` writes. If it cannot, withdraw the old and return False."""
+
+    def withdraw(self) -> None:
+        """Leave nothing that could pass for the firmware of the present sources."""
 
 
-def own_files(folder: Path, main_file: str) -> list[Path]:
-    """What we, or arduino-cli, put into a firmware folder. The manifest comes last."""
-    listed = manifest.read(folder).get("firmware")
-    present = entries(folder)
-    if not isinstance(listed, dict):
-        listed = [name for name in present if name.startswith(main_file) and _EXPORTED.fullmatch(name, len(main_file))]
-    transient = (name for name in present if name.startswith(TEMPORARY_PREFIX) or ".host-arduino." in name)
-    paths = [folder / name for name in (*sorted({*listed, *transient}), manifest.FILE_NAME)]
-    inside = (path for path in paths if path.parent.resolve().is_relative_to(folder.resolve()))
-    return [path for path in inside if path.is_file() or path.is_symlink()]
+@dataclass(frozen=True)
+class PrivateCopy:
+    """A folder in the cache that belongs to one run."""
+
+    path: Path
+
+    def publish(self, names: Collection[str], copy: Copy) -> bool:
+        self.withdraw()
+        targets = {name: self.path / name for name in names}
+        for target in targets.values():
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if copy(targets):
+            return True
+        self.withdraw()
+        return False
+
+    def withdraw(self) -> None:
+        for name in entries(self.path):
+            remove(self.path / name)
 
 
-def withdraw(folder: Path, main_file: str) -> None:
-    """Delete the firmware and its manifest."""
-    for path in own_files(folder, main_file):
-        path.unlink(missing_ok=True)
-        if path.parent != folder:
-            with contextlib.suppress(OSError):  # It holds more.
-                path.parent.rmdir()
+@dataclass(frozen=True)
+class FirmwareFolder:
+    """A folder of the user's, which may also hold their own files and those of other tools."""
+
+    path: Path
+    cell: Cell
+
+    def publish(self, names: Collection[str], copy: Copy) -> bool:
+        if not os.path.lexists(self.path / IGNORE_FILE):
+            write_text(self.path / IGNORE_FILE, IGNORE_TEXT)
+        self.withdraw()
+        drafts = {self.path / name: temporary_beside(self.path / "draft") for name in names}
+        try:
+            if not copy({name: drafts[self.path / name] for name in names}):
+                return False
+            in_the_way = _existing(self.path, names)
+            tracked = git.tracked_among(in_the_way)
+            self._refuse_to_change([path for path in tracked if file_digest(path) != file_digest(drafts[path])])
+            ours = own_files(self.path)
+            self._set_aside([path for path in in_the_way if path not in tracked and path not in ours])
+            # The manifest goes first, so that firmware cut short by a kill can be told from complete firmware.
+            for path in sorted(drafts.keys() - tracked, key=lambda path: path.name != manifest.FILE_NAME):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                drafts[path].replace(path)
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
+        return True
+
+    def withdraw(self) -> None:
+        ours = own_files(self.path)
+        foreign = self.foreign_firmware()
+        tracked = git.tracked_among([*ours, *foreign])
+        self._set_aside([path for path in foreign if path not in tracked])
+        manifest_file = self.path / manifest.FILE_NAME
+        for path in ours:
+            # Beside firmware that has to stay, the manifest stays too: it is what shows that firmware to be stale.
+            if path not in tracked and not (tracked and path == manifest_file):
+                path.unlink(missing_ok=True)
+                if path.parent != self.path:
+                    with contextlib.suppress(OSError):  # It holds more.
+                        path.parent.rmdir()
+        if tracked and not os.path.lexists(manifest_file):
+            # Firmware with no manifest may be tested. With one that lists nothing, it may not.
+            nothing = Listing(sketch=self.cell.sketch.main_file.name, profile=self.cell.profile.name, firmware={})
+            write_json(manifest_file, {"schema_version": manifest.SCHEMA_VERSION, **msgspec.to_builtins(nothing)})
+
+    def foreign_firmware(self) -> list[Path]:
+        """The files that would be taken for this cell's firmware, and that no record says we wrote here."""
+        record = record_of(self.path)
+        if record and record.firmware:
+            return []
+        main_file = self.cell.sketch.main_file.name
+        names = set()
+        for name in entries(self.path):
+            if name.startswith(main_file) and _EXPORTED.fullmatch(name, len(main_file)):
+                names.add(name)
+        if not record:
+            names.add(manifest.FILE_NAME)
+        return _existing(self.path, names)
+
+    def _refuse_to_change(self, tracked: list[Path]) -> None:
+        if tracked:
+            names = abridged(sorted(relative_name(path, self.path) for path in tracked))
+            raise TasksError(
+                f"git tracks {names} in {self.path}, so the new firmware, which differs, was not put there.\n"
+                "To update what you commit, delete those files and build again.\n"
+                "To let every build replace them, use `git rm --cached`, and commit a copy in another folder."
+            )
+
+    def _set_aside(self, paths: list[Path]) -> None:
+        """Move files that are not ours into a new folder beside this one."""
+        if not paths:
+            return
+        candidates = (self.path.with_name(f"{self.path.name}.kept-{number}") for number in itertools.count(1))
+        kept = next(folder for folder in candidates if not os.path.lexists(folder))
+        names = [relative_name(path, self.path) for path in paths]
+        for name in names:
+            (kept / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.path / name, kept / name)
+        log.warning("%s: moved %s to %s, since we have no record of writing them", self.cell.id, abridged(names), kept)
+
+
+def record_of(folder: Path) -> Listing | None:
+    """The folder's manifest, unless the folder's name shows that it was written for another and copied here."""
+    listing = manifest.read(folder)
+    if not listing or not listing.profile:
+        return None
+    # After the profile come `%` if two differ only in case, and the versions of `--platform` and `--library`.
+    pattern = re.escape(safe_name(listing.profile)) + r"%*(?:\+.+@.+)?"
+    return listing if re.fullmatch(pattern, folder.name) else None
+
+
+def own_files(folder: Path) -> list[Path]:
+    """The files that we wrote into a firmware folder, whether or not git tracks them. The manifest comes last."""
+    names = [name for name in entries(folder) if name.startswith(TEMPORARY_PREFIX)]
+    record = record_of(folder)
+    if not record:
+        return _existing(folder, names)
+    firmware = _existing(folder, [*names, *record.firmware])
+    return [*(path for path in firmware if _is_plain_file_in(folder, path)), folder / manifest.FILE_NAME]
+
+
+def _is_plain_file_in(folder: Path, path: Path) -> bool:
+    """We write no link, and nothing outside the folder."""
+    return not path.is_symlink() and path.parent.resolve().is_relative_to(folder.resolve())
+
+
+def _existing(folder: Path, names: Collection[str]) -> list[Path]:
+    paths = [folder / name for name in sorted(names)]
+    return [path for path in paths if os.path.isfile(path) or os.path.islink(path)]
+
+
+def _exported_folder(cell: Cell, tree: Path) -> FirmwareFolder | None:
+    """Where the firmware would be if `tree` were the project. None if it is the project."""
+    target = tree / cell.sketch.id / "build" / cell.build_name
+    return None if target.resolve() == cell.firmware_folder.resolve() else FirmwareFolder(target, cell)
+
+
+def check_exportable(cell: Cell, tree: Path) -> None:
+    target = _exported_folder(cell, tree)
+    if target and (foreign := target.foreign_firmware()):
+        raise TasksError(
+            f"--export: {target.path} holds {abridged(path.name for path in foreign)}, which we did not export there. "
+            "Give --export another folder, or delete those files first."
+        )
 
 
 def export(cell: Cell, tree: Path) -> None:
-    """Copy the firmware to where it would be if `tree` were the project."""
+    target = _exported_folder(cell, tree)
+    if not target:
+        return
+    check_exportable(cell, tree)
     source = cell.firmware_folder
-    main_file = cell.sketch.main_file.name
-    names = [relative_name(path, source) for path in own_files(source, main_file)]
-    target = tree / cell.sketch.id / "build" / cell.build_name
-    if target.resolve() != source.resolve():
-        publish(target, main_file, names, copier({name: source / name for name in names}))
+    listing = manifest.read(source)
+    if not listing or not listing.firmware:
+        raise TasksError(f"--export: another run has removed the firmware of {cell.id}. Build it again.")
+    names = [*listing.firmware, manifest.FILE_NAME]
+    target.publish(names, copier({name: source / name for name in names}))

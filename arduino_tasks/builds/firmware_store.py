@@ -12,6 +12,7 @@ import msgspec
 from arduino_tasks.builds import diagnostics, firmware, manifest, records
 from arduino_tasks.builds.cache import Cache, Entry
 from arduino_tasks.builds.digests import digest_of, file_digest
+from arduino_tasks.builds.firmware import Destination
 from arduino_tasks.builds.history import History, LastBuild
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.path_map import folder_prefixes
@@ -39,20 +40,20 @@ class FirmwareStore:
                 return entry
         return None
 
-    def restore(self, inputs: Inputs, destinations: Sequence[Path]) -> FirmwareRecord | None:
+    def restore(self, inputs: Inputs, destinations: Sequence[Destination]) -> FirmwareRecord | None:
         """Put the cached firmware wherever it is missing. None if the cache has none."""
         entry = self.find(inputs)
         if not entry:
             return None
         record = entry.record
-        for folder in destinations:
-            if not firmware.is_current(folder, record.files, inputs.snapshot.renewed()):
-                if not firmware.publish(folder, inputs.cell.sketch.main_file.name, record.files, entry.extract):
+        for destination in destinations:
+            if not firmware.is_current(destination.path, record.files, inputs.snapshot.renewed()):
+                if not destination.publish(record.files, entry.extract):
                     return None
                 self.history(inputs.cell).save(LastBuild(record.seconds, inputs.parts, record.dependencies))
         return record
 
-    def keep(self, outcome: CompileOutcome, seconds: float, destinations: Sequence[Path]) -> FirmwareRecord:
+    def keep(self, outcome: CompileOutcome, seconds: float, destinations: Sequence[Destination]) -> FirmwareRecord:
         """Publish a compile's firmware, and cache it if we know all that it was made from."""
         inputs = outcome.inputs
         compiled = outcome.compiled
@@ -81,8 +82,8 @@ class FirmwareStore:
             self.cache.put(inputs.key, record, outputs, variant=variant, compress=True)
             if self.since:
                 self.cache.drop_older(inputs.key, self.since)
-        for folder in destinations:
-            firmware.publish(folder, inputs.cell.sketch.main_file.name, outputs, firmware.copier(outputs))
+        for destination in destinations:
+            destination.publish(outputs, firmware.copier(outputs))
         self.history(inputs.cell).save(LastBuild(seconds, inputs.parts, record.dependencies, new_manifest.unknown))
         return record
 

@@ -11,7 +11,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -68,15 +68,27 @@ class _Board(msgspec.Struct, frozen=True):
     libraries: list[str | dict[str, str]]
 
 
-def read(folder: Path) -> dict[str, Any]:
-    """The manifest unchecked, for the uses that must also accept one of another version."""
-    return read_record(folder / FILE_NAME)
+class Listing(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The part of a manifest that says which files were built, and for what. Every version has it."""
+
+    sketch: str = ""
+    profile: str = ""
+    fqbn: str = ""
+    firmware: dict[str, str]  # Digests by name.
+
+
+def read(folder: Path) -> Listing | None:
+    """For the uses that must also accept a manifest of another version. None if it is missing or damaged."""
+    try:
+        return msgspec.convert(read_record(folder / FILE_NAME), Listing)
+    except msgspec.ValidationError:
+        return None
 
 
 def load(folder: Path) -> Manifest | None:
     """None if it is missing, damaged or of a later version."""
     try:
-        manifest = msgspec.convert(read(folder), Manifest)
+        manifest = msgspec.convert(read_record(folder / FILE_NAME), Manifest)
     except msgspec.ValidationError:
         return None
     return manifest if manifest.schema_version == SCHEMA_VERSION else None
@@ -303,9 +315,9 @@ def _text_hash(path: str, snapshot: Snapshot) -> str:
         text = hashlib.sha256()
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
             while block := file.read(1 << 18):
-                while block.endswith(b"\r") and (following := file.read(1)):
-                    block += following
                 exact.update(block)
+                if block.endswith(b"\r") and file.peek(1).startswith(b"\n"):
+                    block = block[:-1]
                 text.update(block.replace(b"\r\n", b"\n"))
         _text_hashes[exact.hexdigest()] = text.hexdigest()
     return _text_hashes.get(digest, ABSENT)

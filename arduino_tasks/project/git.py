@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import re
 import shutil
 import tempfile
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from arduino_tasks import processes
@@ -13,6 +17,8 @@ from arduino_tasks.errors import TasksError
 
 _LINK_MODES = frozenset({"120000", "160000"})  # A symlink and a submodule.
 _LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+
+_listing_lock = threading.Lock()  # Parallel builds wait for one run of git.
 
 
 def _git(folder: Path, *arguments: str, **variables: str) -> str:
@@ -49,6 +55,46 @@ def tracks_anything_in(folder: Path) -> bool:
         return bool(_git(folder, "ls-files"))
     except TasksError:  # It is in no repository.
         return False
+
+
+def tracked_among(paths: Iterable[Path]) -> set[Path]:
+    """Those of the files that git tracks. git runs once for each repository, and again only if its index changes."""
+    tracked = set()
+    for path in paths:
+        real = path.parent.resolve() / path.name
+        top = next((folder for folder in real.parents if os.path.exists(folder / ".git")), None)
+        if top:
+            with _listing_lock:
+                is_tracked = _tracked_names(top, _index_stamps(top))
+            if is_tracked(real.relative_to(top).as_posix()):
+                tracked.add(path)
+    return tracked
+
+
+def _index_file(top: Path) -> Path:
+    """In a submodule or a worktree, `.git` is a file that names the real folder."""
+    if (top / ".git").is_dir():
+        return top / ".git" / "index"
+    pointer = os.fsdecode((top / ".git").read_bytes())
+    return top / pointer.removeprefix("gitdir:").strip() / "index"
+
+
+def _index_stamps(top: Path) -> tuple[int, ...]:
+    try:
+        status = _index_file(top).stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@functools.lru_cache(maxsize=64)
+def _tracked_names(top: Path, index_stamps: tuple[int, ...]) -> Callable[[str], bool]:
+    """A test for a name below `top`. The stamps only tell one version of the index from another."""
+    with contextlib.suppress(TasksError):
+        return frozenset(_git(top, "ls-files", "-z").split("\0")).__contains__
+    # A container often has no git, or one that refuses the checkout. The usual index holds each name as plain text.
+    index = _index_file(top).read_bytes() if index_stamps else b""
+    return lambda name: os.fsencode(name) + b"\0" in index
 
 
 def top_level(folder: Path) -> Path:

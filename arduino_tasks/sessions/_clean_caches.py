@@ -56,6 +56,7 @@ def run(call: Invocation) -> bool:
                 say("Tests are running in this project, so its test results stay.")
         if not flags.dry_run:
             stack.enter_context(cache.in_use(alone=True))
+            cache.remove_abandoned_locks()
             if cli and needs_cli:
                 stack.enter_context(installs.lock(cli, ProcessGroup()))
         for scope in _scopes(call, cache, cli, confirmed, remove_results=remove_results):

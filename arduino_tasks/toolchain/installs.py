@@ -145,7 +145,9 @@ def lock(cli: Cli, group: ProcessGroup) -> contextlib.AbstractContextManager[Non
     cli.data.mkdir(parents=True, exist_ok=True)
     if not os.access(cli.data, os.W_OK):  # Baked into an image: nobody can install, so nobody can clash.
         return contextlib.nullcontext()
-    return locking.exclusive(cli.data / "arduino-tasks.lock", f"changing {cli.data}", cancelled=group.is_cancelled)
+    # The file stays: there is only one, and other users and earlier releases may share it.
+    path = cli.data / "arduino-tasks.lock"
+    return locking.exclusive(path, f"changing {cli.data}", cancelled=group.is_cancelled, keep_file=True)
 
 
 def install(cli: Cli, profile: Profile, group: ProcessGroup, limit: Limit, report: Callable[[str], None]) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from arduino_tasks import locking
 from arduino_tasks.builds import firmware, manifest
 from arduino_tasks.builds.cache import Cache
+from arduino_tasks.builds.digests import file_digest
 from arduino_tasks.errors import CancelledError
 from arduino_tasks.files import remove, temporary_beside
 from arduino_tasks.project import git
@@ -42,17 +43,35 @@ def build_output(project: Project) -> Iterator[Path]:
 
 
 def _firmware_files(folder: Path, main_file: str) -> list[Path]:
-    """Our files in one `build/<profile>` folder. Our .gitignore stays as long as the user keeps files there."""
-    ignore_file = folder / firmware.IGNORE_FILE
-    has_our_ignore_file = ignore_file.is_file() and ignore_file.read_bytes() == firmware.IGNORE_TEXT.encode()
-    if not has_our_ignore_file and not manifest.read(folder):
+    """What we wrote into one `build/<profile>` folder, as long as it is unchanged and git does not track it."""
+    record = firmware.record_of(folder)
+    if record and record.sketch != main_file:  # It was copied from another sketch.
         return []
-    files = firmware.own_files(folder, main_file)
-    if has_our_ignore_file:
+    ours = firmware.own_files(folder)
+    staying = git.tracked_among(ours)
+    if record:
+        for name, digest in record.firmware.items():
+            if folder / name in ours and file_digest(folder / name) != digest:
+                staying.add(folder / name)
+        # Without the manifest, the firmware that stays could pass for fresh.
+        if staying or (not record.firmware and any(name.startswith(f"{main_file}.") for name in entries(folder))):
+            staying.add(folder / manifest.FILE_NAME)
+    files = [path for path in ours if path not in staying]
+
+    # Our .gitignore stays as long as any other file does.
+    ignore_file = folder / firmware.IGNORE_FILE
+    if _is_our_ignore_file(ignore_file):
         all_files = {path for path in folder.rglob("*") if not path.is_dir()}
         if all_files == {*files, ignore_file}:
-            return [*files, ignore_file]
+            files.append(ignore_file)
     return files
+
+
+def _is_our_ignore_file(path: Path) -> bool:
+    text = firmware.IGNORE_TEXT.encode()
+    if path.is_symlink() or not path.is_file() or path.stat().st_size != len(text):
+        return False
+    return path.read_bytes() == text and not git.tracked_among([path])
 
 
 def compile_caches(cache: Cache, cli: Cli) -> Iterator[Path]:
@@ -115,7 +134,12 @@ def test_results(project: Project) -> Iterator[Path]:
             noted.append(Path(json.loads(line)))
     for path in dict.fromkeys(noted):
         # Paths were noted with links resolved, so a link in one is new. The only folders that we note are logs.
-        if path.exists() and path.resolve() == path and (path.is_file() or path.parent.name == "pytest-embedded"):
+        if path.resolve() != path:
+            continue
+        if path.is_file():
+            if not git.tracked_among([path]):
+                yield path
+        elif path.is_dir() and path.parent.name == "pytest-embedded" and not git.tracked_among(path.rglob("*")):
             yield path
 
 
