@@ -48,7 +48,7 @@ def check_replaceable(path: Path, kind: Kind, flag: str) -> None:
         return
     if stat.S_ISDIR(status.st_mode):
         raise TasksError(f"{flag}: {path} is a folder. Give {flag} the name of a file.")
-    if not stat.S_ISREG(status.st_mode) or _is_redirected_stream(path, status):
+    if is_stream(path):
         return
     try:
         with path.open("rb") as file:
@@ -62,9 +62,10 @@ def check_replaceable(path: Path, kind: Kind, flag: str) -> None:
         )
 
 
-def _is_redirected_stream(path: Path, status: os.stat_result) -> bool:
-    """After `> log.txt`, /dev/stdout leads to an ordinary file, which may already hold other output."""
-    if _DESCRIPTOR.fullmatch(path.as_posix()):
+def is_stream(path: Path) -> bool:
+    """Whether an existing path is a pipe or a device. /dev/stdout is one even if it leads to a file, as after `>`."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode) or _DESCRIPTOR.fullmatch(path.as_posix()):
         return True
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):

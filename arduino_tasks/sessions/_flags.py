@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from arduino_tasks.errors import TasksError, did_you_mean
@@ -20,15 +21,23 @@ SIZE_FORMATS = ("table", "markdown", "json", "sketches-report")
 
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
-# pytest's flags that take no value.
-# Any other flag of pytest's is taken to have a value, so that `-k smoke` never selects a sketch called smoke.
-_PYTEST_SWITCH = re.compile(
-    r"""-[xvqsl]+ | --no-.* | --(?:
+# The flags whose kind is certain, since no suite can declare them again: pytest's own, and our prefixed ones.
+_PLUGIN_SWITCHES = r"list-\w+|monitor|save-state|allow-stale|reuse-firmware|strict-boards|clean"
+_CERTAIN_SWITCH = re.compile(
+    rf"""-[xvqsl]+ | --(?:
         verbose|quiet|exitfirst|lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|co|collect-only|pdb|trace
-        |showlocals|full-trace|runxfail|setup-(?:only|show|plan)|strict(?:-\w+)?|disable-warnings|cache-clear
-        |list-\w+|monitor|save-state|allow-stale|reuse-firmware|arduino-cli-no-log-summary|self-contained-html)""",
+        |showlocals|full-trace|runxfail|setup-(?:only|show|plan)|strict(?:-markers|-config)?|disable-warnings
+        |cache-clear|no-header|no-summary|arduino-cli-no-log-summary|arduino-(?:{_PLUGIN_SWITCHES}))""",
     re.VERBOSE,
 )
+_CERTAIN_VALUE = re.compile(
+    r"""-[xvqsl]*[kmcoprW] | --(?:
+        junit-?xml|ignore|ignore-glob|deselect|rootdir|confcutdir|basetemp|config-file|log-file|port|root-logdir)""",
+    re.VERBOSE,
+)
+# Any other flag is taken to have a value unless pytest says otherwise, so that `--suite smoke` selects no sketch.
+_LIKELY_SWITCH = re.compile(rf"--(?:no-.*|strict-\w+|self-contained-html|{_PLUGIN_SWITCHES})")
+_BARE_FLAG = re.compile(r"-[xvqsl]*\w|--[^=]+")
 
 
 def _count(text: str) -> int:
@@ -179,14 +188,37 @@ class Parser(argparse.ArgumentParser):
         raise TasksError(f"{message.removeprefix('argument ')}.")
 
 
-def parse(arguments: Sequence[str], sessions: Collection[str]) -> tuple[argparse.Namespace, list[str]]:
-    """Split the arguments into our own flags and paths, and the flags for pytest with their values."""
+def doubtful_pairs(arguments: Sequence[str], sessions: Collection[str]) -> list[tuple[str, str]]:
+    """Each flag for pytest that a conftest or a plugin may have declared, with the word that may be its value."""
+    if set(RUN_PYTEST).isdisjoint(sessions):
+        return []
+    own_flags = Parser(sessions).flags
+    pairs = []
+    for flag, word in itertools.pairwise(argument for argument in arguments if argument != "--"):
+        is_certain = flag in own_flags or _CERTAIN_SWITCH.fullmatch(flag) or _CERTAIN_VALUE.fullmatch(flag)
+        if _BARE_FLAG.fullmatch(flag) and not is_certain and not word.startswith("-"):
+            pairs.append((flag, word))
+    return pairs
+
+
+def is_likely_switch(flag: str) -> bool:
+    return bool(_CERTAIN_SWITCH.fullmatch(flag) or _LIKELY_SWITCH.fullmatch(flag))
+
+
+def parse(
+    arguments: Sequence[str], sessions: Collection[str], takes_value: Mapping[str, bool] | None = None
+) -> tuple[argparse.Namespace, list[str]]:
+    """Split the arguments into our own flags and paths, and the flags for pytest with their values.
+
+    `takes_value` is what pytest said about the doubtful flags.
+    """
+    takes_value = takes_value or {}
     parser = Parser(sessions)
     runs_pytest = not set(RUN_PYTEST).isdisjoint(sessions)
     own_flags = []
     paths = []
     pytest_flags = []
-    for group in _groups(arguments, parser.flags):
+    for group in _groups(arguments, parser.flags, takes_value):
         name = group[0].partition("=")[0]
         if not name.startswith("-"):
             paths += group
@@ -194,6 +226,9 @@ def parse(arguments: Sequence[str], sessions: Collection[str]) -> tuple[argparse
             own_flags += group
             if parser.flags[name].shared:
                 pytest_flags += group
+        elif name.startswith("--") and takes_value.get(name):
+            # Until pytest has loaded the conftest that declares the flag, it would take a separate value for a path.
+            pytest_flags.append("=".join(group))
         elif runs_pytest:
             pytest_flags += group
         else:
@@ -210,18 +245,19 @@ def _hint(name: str, accepted: Collection[str]) -> str:
     return did_you_mean(name, accepted)
 
 
-def _groups(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[list[str]]:
+def _groups(arguments: Sequence[str], flags: dict[str, Flag], answers: Mapping[str, bool]) -> Iterator[list[str]]:
     """Each flag together with its value, and each path alone."""
     remaining = deque(argument for argument in arguments if argument != "--")
     while remaining:
         group = [remaining.popleft()]
-        if _takes_value(group[0], flags) and remaining and not remaining[0].startswith("-"):
+        if _takes_value(group[0], flags, answers) and remaining and not remaining[0].startswith("-"):
             group.append(remaining.popleft())
         yield group
 
 
-def _takes_value(word: str, flags: dict[str, Flag]) -> bool:
+def _takes_value(word: str, flags: dict[str, Flag], answers: Mapping[str, bool]) -> bool:
     if word in flags:
         return bool(flags[word].value)
-    is_bare_flag = re.fullmatch(r"-[xvqsl]*\w|--[^=]+", word) is not None
-    return is_bare_flag and not _PYTEST_SWITCH.fullmatch(word)
+    if word in answers:
+        return answers[word]
+    return _BARE_FLAG.fullmatch(word) is not None and not is_likely_switch(word)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,9 +12,9 @@ import nox
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.repository import Project
-from arduino_tasks.project.selection import Selection
+from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.reports import console
-from arduino_tasks.sessions import _flags
+from arduino_tasks.sessions import _flags, _outputs
 from arduino_tasks.sessions._catalogue import LOADED_AT, SUMMARIES
 
 if TYPE_CHECKING:
@@ -38,8 +38,39 @@ class Invocation:
             parser = _flags.Parser([name], prog=f"nox -s {session.name} --", description=SUMMARIES[name])
             console.say(parser.format_help())
             return None
-        flags, pytest_flags = _flags.parse(session.posargs, selected)
-        return cls(Project.load(root), flags, pytest_flags, Path(session.invoked_from))
+        return cls.parse(session.posargs, selected, root, Path(session.invoked_from))
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str], selected: Collection[str], root: Path, start: Path) -> Invocation:
+        """There is no invocation whose outputs are unchecked, so even the report of an error can be written safely."""
+        project = Project.load(root)
+        takes_value = {}
+        if doubts := _flags.doubtful_pairs(arguments, selected):
+            from arduino_tasks.sessions import _pytest_options
+
+            takes_value = _pytest_options.which_take_values(project, start, arguments, doubts)
+        flags, pytest_flags = _flags.parse(arguments, selected, takes_value)
+        _outputs.check_files(flags, selected, start)
+        call = cls(project, flags, pytest_flags, start)
+        call._check_export()
+        return call
+
+    def _check_export(self) -> None:
+        tree = self.path(self.flags.export)
+        if not tree or not tree.is_dir():
+            return
+        from arduino_tasks.builds import firmware
+
+        try:
+            job = self.job
+            if job:
+                cells = [cell for cell in self.project.matrix().wanted if cell.id in job.cells]
+            else:
+                cells = list(select(self.project, self.selection, self.start).wanted)
+        except TasksError:  # The session reports it, after it has discarded its old reports.
+            return
+        for cell in cells:
+            firmware.check_exportable(cell, tree)
 
     def path(self, given: str | None) -> Path | None:
         return self.start / given if given else None

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arduino_tasks.errors import TasksError, did_you_mean
-from arduino_tasks.files import relative_name
+from arduino_tasks.files import contains, relative_name
 from arduino_tasks.project import versions
 from arduino_tasks.project.repository import Project, pytest_config
 from arduino_tasks.project.selection import Selection, select
@@ -217,10 +217,21 @@ def _check_profile_and_test_names(call: Invocation) -> None:
     """Refuse a mistyped name. The plugin cannot: it sees one test root, and the name may belong to another."""
     select(call.project, Selection(profiles=call.flags.profile))  # Raises for an unknown profile.
     known = test_names.known(call.project)
-    for name in test_names.split(_values_of("--tests", call.pytest_flags)):
+    values = _values_of("--arduino-tests", call.pytest_flags)
+    if not _is_named_in_a_conftest(call.project, "--tests"):  # A suite's own flag of that name may mean anything.
+        values += _values_of("--tests", call.pytest_flags)
+    for name in test_names.split(values):
         without_parameters = name.partition("[")[0]
         if without_parameters not in known:
             raise TasksError(f"--tests: there is no test `{name}`.{did_you_mean(name, known)}")
+
+
+def _is_named_in_a_conftest(project: Project, flag: str) -> bool:
+    for folder in (project.root, *project.test_roots):
+        for conftest in (folder / "conftest.py", *folder.glob("test*/conftest.py")):
+            if conftest.is_file() and any(contains(conftest, f"{quote}{flag}{quote}".encode()) for quote in "'\""):
+                return True
+    return False
 
 
 def _values_of(flag: str, arguments: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.builds.results import CellResult
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_output
+from arduino_tasks.outputs import is_stream
 from arduino_tasks.project import git
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, documents, github, progress, sketches_report
@@ -40,7 +41,11 @@ def run(call: Invocation) -> bool:
     options = replace(call.build_options, warnings=level)
     baseline_file = call.path(flags.baseline) or project.root / sizes.BASELINE_FILE
     baseline = None
-    if baseline_file.exists() or (flags.baseline and not flags.save_baseline):
+    if flags.save_baseline:
+        is_read = baseline_file.is_file() and baseline_file.stat().st_size > 0 and not is_stream(baseline_file)
+    else:
+        is_read = bool(flags.baseline) or baseline_file.exists()
+    if is_read:
         baseline = sizes.read_baseline(baseline_file)
 
     with contextlib.redirect_stdout(sys.stderr), github.commands_ignored():
