@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import filelock
+import psutil
 import pytest
 
 from arduino_tasks.files import remove
@@ -60,7 +61,14 @@ def new_repo(lab, folder):
     made.close()
     if sketchbook := lab.get("ARDUINO_DIRECTORIES_USER"):  # The portable tests have none.
         remove(Path(sketchbook))
-    wait_until(lambda: not made.processes(), 15)
+    try:
+        wait_until(lambda: not made.processes(), 15)
+    except AssertionError:
+        # A fork that was left would fail every later test too.
+        for process in made.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        raise
 
 
 @pytest.fixture(scope="session")

@@ -176,6 +176,10 @@ class Repo:
             program = self.python
         return self.start(program, *arguments, **options).finish(code)
 
+    def stop_forking(self):
+        """For a test whose subject is the process itself: how it starts, or how it dies."""
+        self.forks = None
+
     def nox(self, sessions, *arguments, **options):
         return self.run(*NOX, "-s", *sessions.split(), "--", *arguments, **options)
 

@@ -101,6 +101,7 @@ def test_after_a_signal_nothing_is_left_and_the_next_run_is_right(repo, request,
 
 def test_ctrl_c_while_a_class_is_made_stops_the_later_sessions_too(repo):
     """An import is the usual occasion, and Python 3.11 then raises RuntimeError."""
+    repo.stop_forking()
     repo.write("noxfile.py", """
         import signal
         from arduino_tasks.sessions import *

@@ -18,6 +18,7 @@ def uploads(repo):
 
 @pytest.mark.cold
 def test_a_project_without_sketches_is_left_alone(repo):
+    repo.stop_forking()
     repo.write("test_plain.py", "import os\ndef test_a(test_case_name): assert 'FROM_FILE' not in os.environ")
     repo.write(".env", "FROM_FILE=1")
     for flags in ((), ("-n2", "--junitxml=out.xml")):

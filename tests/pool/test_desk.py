@@ -126,6 +126,7 @@ def test_a_failing_test_is_never_blamed_on_the_board(repo, body):
 
 
 def test_a_worker_that_dies_loses_only_its_test(repo):
+    repo.stop_forking()
     repo.sketch("A", HI, profiles("monitored"), f"import os\ndef test_dies(dut): os._exit(1)\n{GREETS}")
     repo.desk(one="", two="")
     assert repo.nox("hw", code=1).counts == {"failed": 1, "passed": 1}

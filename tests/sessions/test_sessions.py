@@ -13,6 +13,7 @@ def listed(repo, *arguments):
 
 
 def test_an_import_registers_that_session_alone_and_cannot_fail(repo):
+    repo.stop_forking()
     repo.write("noxfile.py", "from arduino_tasks.sessions import matrix\n")
     repo.sketch("A", yaml="profiles: [")
     repo.write("pyproject.toml", "not toml")
@@ -55,6 +56,7 @@ def test_paths_count_from_where_the_user_stands(repo):
 
 @pytest.mark.cold
 def test_cell_sessions_are_listed_tagged_and_safe_in_parallel(repo):
+    repo.stop_forking()
     repo.write("noxfile.py", "from arduino_tasks.sessions import cell\n")
     for name in "AB":
         repo.sketch(f"ex/{name}", says(f'"{name}"'), profiles("a", "b"))
