@@ -209,6 +209,17 @@ def _exported_folder(cell: Cell, tree: Path) -> FirmwareFolder | None:
     return None if target.resolve() == cell.firmware_folder.resolve() else FirmwareFolder(target, cell)
 
 
+def holds_only_exports(tree: Path) -> bool:
+    """Whether each firmware folder below `tree` has our record."""
+    for parent, folders, _ in os.walk(tree):
+        if os.path.basename(parent) == "build":
+            for name in folders:
+                record = record_of(Path(parent, name))
+                if not record or not record.firmware:
+                    return False
+    return True
+
+
 def check_exportable(cell: Cell, tree: Path) -> None:
     target = _exported_folder(cell, tree)
     if target and (foreign := target.foreign_firmware()):
@@ -228,4 +239,5 @@ def export(cell: Cell, tree: Path) -> None:
     if not listing or not listing.firmware:
         raise TasksError(f"--export: another run has removed the firmware of {cell.id}. Build it again.")
     names = [*listing.firmware, manifest.FILE_NAME]
-    target.publish(names, copier({name: source / name for name in names}))
+    if any(file_digest(source / name) != file_digest(target.path / name) for name in names):
+        target.publish(names, copier({name: source / name for name in names}))

@@ -6,15 +6,18 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_config, relative_name, safe_name
 from arduino_tasks.project import build_config, git, rules, settings, sketch_yaml
 from arduino_tasks.project.discovery import find_sketches
-from arduino_tasks.project.dotenv_files import DotenvFiles
 from arduino_tasks.project.model import Cell, Matrix, Problem, Sketch
 from arduino_tasks.project.patterns import matches_any
 from arduino_tasks.project.settings import Settings
+
+if TYPE_CHECKING:
+    from arduino_tasks.project.dotenv_files import DotenvFiles
 
 _PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 _PYTEST_SECTIONS = {"tox.ini": "[pytest]", "setup.cfg": "[tool:pytest]"}
@@ -55,6 +58,8 @@ class Project:
         return [usual or self.root]
 
     def dotenv_files(self, *more_folders: Path) -> DotenvFiles:
+        from arduino_tasks.project.dotenv_files import DotenvFiles  # Listing the cells does not need it.
+
         return DotenvFiles.read(self.root, self.test_roots, more_folders)
 
     def sketch(self, main_file: Path) -> Sketch:

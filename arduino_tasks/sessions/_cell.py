@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import functools
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import nox
 
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project.model import Matrix, Problem
 from arduino_tasks.project.repository import Project
-from arduino_tasks.sessions._invocation import Invocation
+
+if TYPE_CHECKING:  # This module is imported with the noxfile.
+    from arduino_tasks.sessions._invocation import Invocation
 
 
 @functools.cache

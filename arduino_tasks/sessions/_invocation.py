@@ -14,7 +14,7 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.reports import console
-from arduino_tasks.sessions import _flags, _outputs
+from arduino_tasks.sessions import _flags
 from arduino_tasks.sessions._catalogue import LOADED_AT, SUMMARIES
 
 if TYPE_CHECKING:
@@ -50,17 +50,22 @@ class Invocation:
 
             takes_value = _pytest_options.which_take_values(project, start, arguments, doubts)
         flags, pytest_flags = _flags.parse(arguments, selected, takes_value)
-        _outputs.check_files(flags, selected, start)
         call = cls(project, flags, pytest_flags, start)
-        call._check_export()
+        if arguments:  # A bare build need not load the checks.
+            from arduino_tasks.sessions import _outputs
+
+            _outputs.check_files(flags, selected, start)
+            call._check_export()
         return call
 
     def _check_export(self) -> None:
         tree = self.path(self.flags.export)
-        if not tree or not tree.is_dir():
+        if not tree or tree.resolve() == self.project.root:
             return
         from arduino_tasks.builds import firmware
 
+        if firmware.holds_only_exports(tree):  # The usual case, for which the cells need not be selected twice.
+            return
         try:
             job = self.job
             if job:

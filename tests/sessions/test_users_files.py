@@ -33,6 +33,9 @@ def test_another_tools_firmware_is_kept_and_an_export_can_be_repeated(repo):
     repo.write("A/A.ino", says('"new"'))
     repo.nox("build", "--export", "dist")
     assert "new" in repo.output("dist/A")
+    repo.commit()
+    commands = [repo.nox("build", "--verbose", *flags).text.count("ls-files") for flags in ([], ["--export=dist"])]
+    assert commands == [1, 1]  # The one that lists the sketches.
 
 
 def test_a_failed_build_waits_for_the_cells_lock_before_it_withdraws(repo):
