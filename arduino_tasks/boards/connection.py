@@ -48,6 +48,7 @@ class Connection:
         return self.link is not None and self._loss is None and self._reader is not None
 
     def open(self) -> None:
+        self.serial_log.note_restart()
         self._open_link()
         self.start_redirect_thread()
 

@@ -30,6 +30,7 @@ class SerialLog:
         self._times = array("d")  # When the byte at each of those offsets arrived.
         self._next_mark = 0.0
         self._failure: str | None = None
+        self.restarted_at = self.start  # The offset at which we last restarted the board, or opened its port.
 
     def append(self, data: bytes) -> None:
         with self._changed:
@@ -51,6 +52,9 @@ class SerialLog:
             self._changed.notify_all()
         if self._echo:
             self._echo(data)
+
+    def note_restart(self) -> None:
+        self.restarted_at = self.end
 
     def check(self) -> None:
         if self._failure:

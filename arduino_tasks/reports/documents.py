@@ -68,6 +68,9 @@ class MatrixReport(Struct, frozen=True, kw_only=True):
 class BuildReport(MatrixReport, frozen=True, kw_only=True):
     cells: Sequence[BuiltCell]
     part: str | UnsetType = UNSET  # The shard or CI job that wrote it.
+    plan: str | UnsetType = UNSET  # The id of that job's plan.
+    content: str | UnsetType = UNSET  # What that part was made from.
+    planned: Sequence[str] | UnsetType = UNSET  # In a shard's report: the cells of all shards together.
     missing: Sequence[str] | UnsetType = UNSET  # In a merged report: what is wrong with the set of parts.
 
 
@@ -126,14 +129,12 @@ def matrix_report(matrix: Matrix) -> MatrixReport:
     )
 
 
-def build_report(matrix: Matrix, results: Sequence[CellResult], part: str | None = None) -> BuildReport:
-    """`part` names the shard or CI job, so that its report can be merged with the others."""
+def build_report(matrix: Matrix, results: Sequence[CellResult]) -> BuildReport:
     return BuildReport(
         cells=[_built(result) for result in results],
         problems=_problems(matrix),
         excluded=_excluded(matrix),
         no_board=[sketch.id for sketch in matrix.boardless],
-        part=part or UNSET,
     )
 
 

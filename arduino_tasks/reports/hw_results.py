@@ -1,4 +1,4 @@
-"""The test results that the pytest plugin hands to `hw` for the HTML report."""
+"""The test results that the pytest plugin hands to `hw`, for its exit status and the HTML report."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from arduino_tasks.files import read_record
+from arduino_tasks.files import read_record, write_json
 
 
 class Phase(Struct, frozen=True):
@@ -26,7 +26,9 @@ class CaseResult(Struct, frozen=True):
 class HwResult(Struct, frozen=True, kw_only=True):
     nodeid: str
     status: str
-    duration: float
+    duration: float = 0.0
+    needs_board: bool = False
+    ran: bool = False  # Whether it gave a verdict, and was not skipped.
     sketch: str | None = None
     profile: str | None = None
     boards: dict[str, str] = {}  # Each board's name or port, by its label in the test, such as `dut`.
@@ -37,6 +39,16 @@ class HwResult(Struct, frozen=True, kw_only=True):
     serial: dict[str, str] = {}  # The end of each board's output, by its label.
 
 
-def read(path: Path) -> list[HwResult]:
-    """The list is empty if pytest stopped before it wrote the file."""
-    return msgspec.convert(read_record(path).get("tests", []), list[HwResult])
+class HwResults(Struct, frozen=True):
+    tests: list[HwResult] = []  # All that were planned.
+    problems: list[str] = []
+    builds_only: bool = False
+
+
+def write(path: Path, results: HwResults) -> None:
+    write_json(path, msgspec.to_builtins(results))
+
+
+def read(path: Path) -> HwResults:
+    """They are empty if pytest only listed or collected, or stopped before it wrote the file."""
+    return msgspec.convert(read_record(path), HwResults)

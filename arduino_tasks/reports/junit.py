@@ -45,9 +45,8 @@ def build_suite(report: BuildReport) -> Element:
     for problem in report.problems:
         suite.append(_unbuilt_case(problem.sketch, f"{problem.sketch}:*", outcome_element("error", problem.message)))
     for sketch in report.no_board:
-        suite.append(
-            _unbuilt_case(sketch, sketch, outcome_element("skipped", "No board: the sketch has no sketch.yaml."))
-        )
+        no_board = outcome_element("skipped", "No board: the sketch has no sketch.yaml.")
+        suite.append(_unbuilt_case(sketch, sketch, no_board))
     for message in report.missing or ():
         suite.append(_unbuilt_case("merge", message, outcome_element("error", message)))
     recount(suite)
@@ -69,6 +68,11 @@ def _unbuilt_case(classname: str, name: str, outcome: Element) -> Element:
     case = element("testcase", classname=classname, name=name, time="0")
     case.append(outcome)
     return case
+
+
+def problem_case(message: str) -> Element:
+    """A problem of the run as a whole, so that a file with no failed test does not look green."""
+    return _unbuilt_case("arduino-tasks", "run", outcome_element("error", message))
 
 
 def suites(*parts: Element) -> Element:

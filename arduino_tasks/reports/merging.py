@@ -1,42 +1,28 @@
-"""Merges the reports of a run that was split into shards or CI jobs, and finds the parts that are missing."""
+"""Merges the reports of a run that was split into shards or CI jobs, and checks them against what was planned."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import msgspec
 
-from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_record
-from arduino_tasks.reports import junit
-from arduino_tasks.reports.documents import SCHEMA_VERSION, BuildReport
+from arduino_tasks.errors import TasksError, abridged
+from arduino_tasks.reports import job_files, junit
+from arduino_tasks.reports.documents import BuildReport
+from arduino_tasks.reports.job_files import BuildFile, JunitFile
+from arduino_tasks.reports.job_files import VerbatimReport as VerbatimReport
+from arduino_tasks.reports.ledger import Entry, Ledger
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
 T = TypeVar("T")
 
-
-class VerbatimReport(msgspec.Struct, frozen=True, kw_only=True):
-    """A report with its entries as they were stored, so that a merge keeps the keys that a later release adds."""
-
-    schema_version: int = SCHEMA_VERSION
-    cells: list[dict[str, object]]
-    problems: list[dict[str, object]]
-    excluded: list[dict[str, object]]
-    no_board: list[str]
-    missing: list[str] = []
-
-
-class _Header(msgspec.Struct, frozen=True):
-    """The keys that say how to read the rest of a part's report."""
-
-    schema_version: int
-    part: str
+_SHARD = re.compile(r"shard \d+/(\d{1,6})")
 
 
 @dataclass(frozen=True)
@@ -44,6 +30,7 @@ class Merged:
     verbatim: VerbatimReport  # What `--report` writes.
     report: BuildReport
     suites: Element  # The JUnit suites of all test jobs.
+    ledger: Ledger
 
     @property
     def missing(self) -> list[str]:
@@ -57,90 +44,166 @@ class Merged:
                 failed.append(f"{case.get('classname')}::{case.get('name')}")
         return failed
 
+    @property
+    def is_green(self) -> bool:
+        return self.ledger.is_green and not self.report.problems and not self.failed_tests
 
-def merge(folder: Path, plan: CiPlan | None) -> Merged:
-    """With a plan, each of its jobs must have a report below `folder`. Without one, each shard must."""
-    parts = _read_parts(folder)
-    suites, case_counts = _read_junit_files(folder)
-    names = [name for name, _ in parts]
+
+@dataclass(frozen=True)
+class _Origin:
+    """What every report must belong to. Release 0.1.0 recorded neither, so None matches all."""
+
+    plan: str | None
+    content: str | None
+
+    def objection(self, plan: str | None, content: str | None) -> str | None:
+        if plan and self.plan and plan != self.plan:
+            return "belongs to another plan"
+        if content and self.content and content != self.content:
+            return "was made from another commit, or from edited sources"
+        return None
+
+
+def merge(folder: Path, plan: CiPlan | None, checkout: str | None = None) -> Merged:
+    """With a plan, each of its jobs must have a report below `folder`. Without one, each shard must.
+
+    `checkout` names the content of the project at hand, which the reports must have been made from.
+    """
+    ledger = Ledger()
+    builds = job_files.read_builds(folder)
     if plan:
-        missing = _missing_builds(names, [job.name for job in plan.build])
-        missing += _missing_tests(plan.hw, case_counts)
+        origin = _Origin(plan.id, plan.content)
+        jobs = plan.build
+        if objection := origin.objection(None, checkout):
+            ledger.problems.append(f"the plan {objection}")
     else:
-        missing = _missing_builds(names, _expected_shards(names, folder))
+        contents = (build.report.content for build in builds)
+        origin = _Origin(None, checkout or next(filter(None, contents), None) or None)
+        jobs = _shards(builds, folder)
+    builds = _own_builds(builds, origin, ledger)
+    junit_files = _own_junit_files(job_files.read_junit(folder), origin, ledger)
+    _account_for_builds(jobs, builds, ledger)
+    for job in plan.hw if plan else ():
+        _account_for_tests(job, [file for file in junit_files if file.is_of(job.name)], ledger)
 
-    reports = [report for _, report in parts]
+    suites = junit.element("testsuites")
+    for file in junit_files:
+        suites.extend(file.root.iter("testsuite"))
+    verbatim = _joined([build.verbatim for build in builds], missing=ledger.problems)
+    return Merged(verbatim, msgspec.convert(msgspec.structs.asdict(verbatim), BuildReport), suites, ledger)
+
+
+def _shards(builds: Sequence[BuildFile], folder: Path) -> list[CiJob]:
+    for build in builds:
+        if shard := _SHARD.fullmatch(build.part):
+            count = int(shard[1])
+            return [CiJob(f"shard {number}/{count}") for number in range(1, count + 1)]
+    raise TasksError(f"{folder} holds no report of a shard. For the jobs of a plan, pass --plan.")
+
+
+def _own_builds(builds: Sequence[BuildFile], origin: _Origin, ledger: Ledger) -> list[BuildFile]:
+    own = []
+    for build in builds:
+        if objection := origin.objection(build.report.plan or None, build.report.content or None):
+            ledger.problems.append(f"the report of {build.part} {objection}")
+        else:
+            own.append(build)
+    return own
+
+
+def _own_junit_files(files: Sequence[JunitFile], origin: _Origin, ledger: Ledger) -> list[JunitFile]:
+    own = []
+    for file in files:
+        stamp = file.stamp
+        if stamp and (objection := origin.objection(stamp.plan, stamp.content)):
+            ledger.problems.append(f"the report of {stamp.job} {objection}")
+        elif stamp and stamp.was_interrupted:
+            ledger.problems.append(f"{stamp.job} was interrupted")
+        else:
+            own.append(file)
+    return own
+
+
+def _account_for_builds(jobs: Sequence[CiJob], builds: Sequence[BuildFile], ledger: Ledger) -> None:
+    for build in builds:
+        ledger.add_cells(build.report)
+    if cut_off := ledger.incomplete("cell"):
+        ledger.problems.append(f"the build stopped before {abridged(cut_off)}")
+    counts = Counter(build.part for build in builds)
+    for job in jobs:
+        absent = ledger.expect("cell", job.cells)
+        if job.name not in counts:
+            ledger.problems.append(f"{job.name} has not reported")
+        elif absent:
+            ledger.problems.append(f"{job.name} has not reported on {abridged(absent)}")
+    expected = {job.name for job in jobs}
+    for name, count in counts.items():
+        if count > 1:
+            ledger.problems.append(f"{name} has reported {count} times")
+        if name not in expected:
+            ledger.problems.append(f"{name} is no part of this run")
+    _account_for_shards(builds, ledger)
+
+
+def _account_for_shards(builds: Sequence[BuildFile], ledger: Ledger) -> None:
+    """With no plan, each shard says which cells were selected for all of them together."""
+    if ledger.problems:
+        return
+    for build in builds:
+        if absent := ledger.expect("cell", build.report.planned or ()):
+            ledger.problems.append(f"no shard has reported on {abridged(absent)}")
+
+
+def _account_for_tests(job: CiJob, files: Sequence[JunitFile], ledger: Ledger) -> None:
+    of_job = Ledger()
+    for test_root, planned in job.tests.items():
+        of_root = Ledger()
+        for file in files:
+            if not file.stamp:
+                of_root.entries += _entries_by_name(file, planned)
+            elif file.stamp.test_root == test_root:
+                of_root.entries += file.stamp.entries
+        of_root.expect("test", planned)
+        of_job.entries += of_root.entries
+    ledger.entries += of_job.entries
+    total = len(job.test_ids)
+    if len(files) < len(job.tests):
+        ledger.problems.append(f"{job.name} has not reported")
+    elif absent := of_job.incomplete("test"):
+        reported = total - len(absent)
+        ledger.problems.append(f"{job.name} has reported {reported} of its {total} tests, and not {abridged(absent)}")
+    elif of_job.is_green and (problem := of_job.why_no_board_test_ran()):
+        ledger.problems.append(f"{job.name}: {problem}")
+
+
+def _entries_by_name(file: JunitFile, planned: Sequence[str]) -> list[Entry]:
+    """For a file with no stamp: the planned tests that it holds, under the names that pytest gives them in JUnit."""
+    names = set()
+    for case in file.root.iter("testcase"):
+        if case.get("is_unity_case") == "1":  # It stands for its test, whose whole name is its class name.
+            names.add(case.get("classname"))
+        else:
+            names.add(f"{case.get('classname')}.{case.get('name')}")
+    # Whether one of them failed is read from the JUnit file itself.
+    return [Entry("test", nodeid, "passed") for nodeid in planned if _junit_name(nodeid) in names]
+
+
+def _junit_name(nodeid: str) -> str:
+    address, bracket, parameters = nodeid.partition("[")
+    path, *names = address.split("::")
+    module = path.removesuffix(".py").replace("/", ".")
+    return ".".join((module, *names)) + bracket + parameters
+
+
+def _joined(reports: Sequence[VerbatimReport], missing: list[str]) -> VerbatimReport:
     cells = _distinct(report.cells for report in reports)
-    verbatim = VerbatimReport(
+    return VerbatimReport(
         cells=sorted(cells, key=lambda cell: str(cell["id"])),
         problems=_distinct(report.problems for report in reports),
         excluded=_distinct(report.excluded for report in reports),
         no_board=_distinct(report.no_board for report in reports),
         missing=missing,
     )
-    return Merged(verbatim, msgspec.convert(msgspec.structs.asdict(verbatim), BuildReport), suites)
-
-
-def _read_parts(folder: Path) -> list[tuple[str, VerbatimReport]]:
-    """The name and the report of each part. Other JSON files in the folder are ignored."""
-    parts = []
-    for path in sorted(folder.rglob("*.json")):
-        stored = read_record(path)
-        if "part" not in stored or "cells" not in stored:
-            continue
-        try:
-            header = msgspec.convert(stored, _Header)
-            if header.schema_version > SCHEMA_VERSION:
-                raise TasksError(f"The report of {header.part} is from a newer arduino-tasks.")
-            msgspec.convert(stored, BuildReport)  # Checked here, where the error can name the file.
-            parts.append((header.part, msgspec.convert(stored, VerbatimReport)))
-        except msgspec.ValidationError as error:
-            raise TasksError(f"{path} is not a valid build report: {error}. Run its job again.") from None
-    return parts
-
-
-def _read_junit_files(folder: Path) -> tuple[Element, Counter[str]]:
-    """All test suites, and the number of test cases by the stem of their file's name."""
-    suites = junit.element("testsuites")
-    case_counts = Counter[str]()
-    for path in sorted(folder.rglob("*.xml")):
-        try:
-            tree = ElementTree.parse(path)
-        except ElementTree.ParseError as error:
-            raise TasksError(f"{path} is not a JUnit file: {error}.") from None
-        suites.extend(tree.iter("testsuite"))
-        case_counts[path.stem] += len(list(tree.iter("testcase")))
-    return suites, case_counts
-
-
-def _expected_shards(reported: Sequence[str], folder: Path) -> list[str]:
-    for name in reported:
-        if name.startswith("shard "):
-            count = int(name.rpartition("/")[2])
-            return [f"shard {number}/{count}" for number in range(1, count + 1)]
-    raise TasksError(f"{folder} holds no report of a shard. For the jobs of a plan, pass --plan.")
-
-
-def _missing_builds(reported: Sequence[str], expected: Sequence[str]) -> list[str]:
-    counts = Counter(reported)
-    missing = [f"{name} has not reported" for name in expected if name not in counts]
-    missing += [f"{name} has reported {count} times" for name, count in counts.items() if count > 1]
-    missing += [f"{name} is no part of this run" for name in counts if name not in expected]
-    return missing
-
-
-def _missing_tests(jobs: Sequence[CiJob], case_counts: Counter[str]) -> list[str]:
-    missing = []
-    for job in jobs:
-        # A job with several test roots writes a file for each, and adds the root's name to the file's.
-        stems = [stem for stem in case_counts if stem == job.name or stem.startswith(f"{job.name}-")]
-        reported = sum(case_counts[stem] for stem in stems)
-        planned = len(job.test_ids)
-        if len(stems) < len(job.tests):
-            missing.append(f"{job.name} has not reported")
-        elif reported < planned:
-            missing.append(f"{job.name} has reported {reported} of its {planned} tests")
-    return missing
 
 
 def _distinct(lists: Iterable[list[T]]) -> list[T]:

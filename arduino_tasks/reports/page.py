@@ -15,6 +15,7 @@ from arduino_tasks.errors import abridged
 from arduino_tasks.reports import templating
 from arduino_tasks.reports.documents import BuildReport, BuiltCell, Comparison, SizedCell
 from arduino_tasks.reports.hw_results import HwResult
+from arduino_tasks.reports.ledger import Entry, Ledger
 from arduino_tasks.text import counted
 
 _NEARLY_FULL_PERCENT = 90
@@ -139,11 +140,14 @@ class Page:
     def render(self) -> str:
         script = (templating.FOLDER / "page.js").read_text(encoding="utf-8")
         script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        ledger = Ledger(Entry("cell", cell.id, cell.status) for cell in self._cells.values())
+        ledger.add_tests(self.tests)
         return templating.render(
             "page.html.jinja",
             title=self.title,
-            cell_counts=Counter(cell.status for cell in self._cells.values()),
-            test_counts=Counter(test.status for test in self.tests),
+            cell_counts=ledger.counts("cell"),
+            test_counts=ledger.counts("test"),
+            case_counts=ledger.counts("case"),
             problems=list(dict.fromkeys(self.problems)),
             grid=self._grid(),
             size_rows=self._size_rows(),

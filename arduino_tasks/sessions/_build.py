@@ -21,6 +21,7 @@ def run(call: Invocation) -> bool:
     flags = call.flags
     _reports.discard_old(call, flags.report, flags.junit)
     matrix = _selected(call)
+    origin = _origin(call) if flags.report else {}  # Before the build, since a platform's hook may write sources.
     if matrix.wanted or matrix.problems:
         results = build_and_show(call, matrix)
     elif call.empty_selection_reason or flags.job:
@@ -35,7 +36,7 @@ def run(call: Invocation) -> bool:
             if result.has_firmware:
                 firmware.export(result.cell, target)
     if flags.report or flags.junit or flags.html_report or github.is_running():
-        _write_reports(call, matrix, results)
+        _write_reports(call, matrix, results, origin)
     return succeeded(matrix, results)
 
 
@@ -51,14 +52,33 @@ def _selected(call: Invocation) -> Matrix:
     return Matrix(tuple(cells[cell_id] for cell_id in job.cells))
 
 
-def _write_reports(call: Invocation, matrix: Matrix, results: list[CellResult]) -> None:
+def _origin(call: Invocation) -> dict[str, object]:
+    """The keys with which the report of a CI job or a shard can be merged with the others."""
+    flags = call.flags
+    if not flags.job and not flags.shard:
+        return {}
+    from arduino_tasks.state import content
+    from arduino_tasks.state.ci_plan import CiPlan
+
+    origin: dict[str, object] = {"content": content.of(call.project)}
+    if flags.job:
+        origin["part"] = flags.job
+        if plan_id := CiPlan.read(call.start / flags.plan).id:
+            origin["plan"] = plan_id
+    else:
+        number, count = flags.shard
+        every_shard = select(call.project, replace(call.selection, shard=None), call.start)
+        origin["part"] = f"shard {number}/{count}"
+        origin["planned"] = [cell.id for cell in every_shard.wanted]
+    return origin
+
+
+def _write_reports(call: Invocation, matrix: Matrix, results: list[CellResult], origin: dict[str, object]) -> None:
+    import msgspec
+
     from arduino_tasks.reports import documents
 
-    part = call.flags.job
-    if not part and call.flags.shard:
-        number, count = call.flags.shard
-        part = f"shard {number}/{count}"
-    report = documents.build_report(matrix, results, part)
+    report = msgspec.structs.replace(documents.build_report(matrix, results), **origin)
     _reports.write_json(call, report)
     _reports.write_junit(call, report)
     _reports.write_job_summary(report)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from arduino_tasks.reports import console, github, merging, pipelines
 from arduino_tasks.reports.console import say
 from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
-from arduino_tasks.state import ci_plan
+from arduino_tasks.state import ci_plan, content
 from arduino_tasks.state.ci_plan import CiPlan, PlannedTest
 from arduino_tasks.text import counted
 
@@ -35,8 +34,10 @@ def run(call: Invocation) -> bool:
         raise TasksError("GitLab's jobs read the plan from a file. Name one with --plan.")
     matrix = select(project, call.selection, call.start)
     selected = [cell.id for cell in matrix.wanted]
+    checkout = content.of(project)  # Before collection, since a conftest may write sources.
     tests = [] if matrix.problems else list(_collect_tests(call))
     plan = ci_plan.make(project.matrix().wanted, selected, tests, _runners(call), flags.shards)
+    plan = plan.for_content(checkout)
     if flags.plan:
         plan.write(call.start / flags.plan)
     _print_jobs(call, plan)
@@ -84,7 +85,8 @@ def _merge(call: Invocation) -> bool:
     _reports.discard_old(call, call.flags.report, call.flags.junit)
     plan_file = call.path(call.flags.plan)
     plan = CiPlan.read(plan_file) if plan_file else None
-    merged = merging.merge(call.start / call.flags.merge, plan)
+    checkout = content.of(call.project) if call.project.sketches() else None  # Reports can be merged with no checkout.
+    merged = merging.merge(call.start / call.flags.merge, plan, checkout)
     report = merged.report
     _reports.write_json(call, merged.verbatim)
     _reports.write_junit(call, report, *merged.suites)
@@ -94,9 +96,8 @@ def _merge(call: Invocation) -> bool:
     failures += [f"FAILED {test}" for test in merged.failed_tests]
     failures += [f"PROBLEM {problem.message}" for problem in report.problems]
     failures += [f"MISSING: {message}" for message in merged.missing]
-    counts = Counter(cell.status for cell in report.cells)
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items())
-    cells = counted(len(report.cells), "cell")
+    for job in plan.missing if plan else ():
+        say(f"No runner had the tags {', '.join(job.tags)}. Not run: {abridged(job.test_ids)}", style=console.YELLOW)
     tests = counted(len(list(merged.suites.iter("testcase"))), "test result")
-    say(*failures, f"Merged {cells} ({tally or 'none'}) and {tests}")
-    return not failures
+    say(*failures, f"Merged {merged.ledger.describe('cell')} and {tests}")
+    return merged.is_green

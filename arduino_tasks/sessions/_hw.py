@@ -7,63 +7,89 @@ from pathlib import Path
 
 from arduino_tasks.processes import run_in_foreground
 from arduino_tasks.reports import console, github, hw_results
+from arduino_tasks.reports.hw_results import HwResults
+from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED, PytestRun
+from arduino_tasks.state import content
+from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
 
 def run(call: Invocation) -> bool:
     job = call.job
     _reports.discard_old(call)
-    runs = _pytest.runs_of_job(call, job) if job else _pytest.runs(call)
+    runs = _runs_of_job(call, job) if job else _pytest.runs(call)
     if job and not runs:
         console.say(f"The job {job.name} runs no test.")
         return True
 
-    statuses = set()
+    ledger = Ledger()
+    found_tests = False
+    builds_only = False
     for pytest_run in runs:
-        status = _run_pytest(call, pytest_run)
-        statuses.add(status)
-        if call.flags.fail_fast and _is_failure(status):
+        status, results = _run_pytest(call, pytest_run)
+        found_tests |= status != NO_TESTS_COLLECTED
+        builds_only |= results.builds_only
+        _account_for(call, status, results, ledger)
+        if call.flags.fail_fast and not ledger.is_green:
             break
-    if statuses != {NO_TESTS_COLLECTED}:
-        return statuses - {NO_TESTS_COLLECTED} == {0}
+    if not found_tests:
+        return _may_test_nothing(call, runs[0])
+    if ledger.is_green and not builds_only and (problem := ledger.why_no_board_test_ran()):
+        console.say(problem, style=console.RED, error=True)
+        _reports.add_to_page(call, problem=problem)
+        return False
+    return ledger.is_green
 
+
+def _runs_of_job(call: Invocation, job: CiJob) -> list[PytestRun]:
+    """Each stamps its JUnit file, so that the merge knows where it belongs."""
+    plan = CiPlan.read(call.start / call.flags.plan)
+    checkout = content.of(call.project)
+    stamped = []
+    for run in _pytest.runs_of_job(call, job):
+        stamped.append(run.with_request(job=job.name, plan=plan.id, content=checkout, root_name=run.root))
+    return stamped
+
+
+def _account_for(call: Invocation, status: int, results: HwResults, ledger: Ledger) -> None:
+    of_run = Ledger()
+    of_run.add_tests(results.tests)
+    of_run.problems += results.problems
+    # One test root with no test is no failure, as long as another has some.
+    if of_run.is_green and status not in (0, NO_TESTS_COLLECTED):  # As after an error in collection.
+        of_run.problems.append(f"pytest ended with status {status}.")
+    _reports.add_to_page(call, tests=results.tests, problem="\n".join(of_run.problems))
+    ledger.entries += of_run.entries
+    ledger.problems += of_run.problems
+
+
+def _may_test_nothing(call: Invocation, first_run: PytestRun) -> bool:
     reason = call.empty_selection_reason
-    if reason and runs[0].request.deselected_cells:
+    if reason and first_run.request.deselected_cells:
         console.say(reason.replace("cell", "test"))
         return True
     _reports.add_to_page(call, problem="No test was selected.")
     return False
 
 
-def _is_failure(status: int) -> bool:
-    """One test root with no test is no failure, as long as another has some."""
-    return status not in (0, NO_TESTS_COLLECTED)
-
-
 def _pytest_flags(call: Invocation) -> list[str]:
+    """Ours have their long names, since the suite may have taken the short ones."""
     flags = []
     if call.flags.fail_fast:
         flags.append("--exitfirst")
     if call.flags.clean:
-        flags.append("--clean")
+        flags.append("--arduino-clean")
     if call.flags.job:  # Another job has built the firmware, and this runner was chosen for its boards.
-        flags += ["--run-mode=test", "--strict-boards"]
+        flags += ["--arduino-run-mode=test", "--arduino-strict-boards"]
     return flags
 
 
-def _run_pytest(call: Invocation, pytest_run: PytestRun) -> int:
+def _run_pytest(call: Invocation, pytest_run: PytestRun) -> tuple[int, HwResults]:
     with tempfile.TemporaryDirectory(prefix="arduino-tasks-") as scratch:
         results_file = Path(scratch, "results.json")
-        if call.flags.html_report:
-            pytest_run = pytest_run.with_request(results=str(results_file))
+        pytest_run = pytest_run.with_request(results=str(results_file))
         with _pytest.command(call, pytest_run, *_pytest_flags(call)) as command, github.commands_ignored():
             status = run_in_foreground(command, call.start)
-        tests = hw_results.read(results_file)
-    problem = None
-    if _is_failure(status) and not any(test.status in ("FAILED", "ERROR") for test in tests):
-        # pytest failed with no failed test, as after an error in collection. The page must not look green.
-        problem = f"pytest ended with status {status}."
-    _reports.add_to_page(call, tests=tests, problem=problem)
-    return status
+        return status, hw_results.read(results_file)

@@ -52,6 +52,14 @@ class CiPlan(Struct, frozen=True, kw_only=True):
     build: list[CiJob]
     hw: list[CiJob]
     missing: list[CiJob]  # The test jobs that no runner can take.
+    content: str | None = None  # What the plan was made from. Release 0.1.0 wrote neither this nor the id.
+    id: str | None = None
+
+    def for_content(self, content: str) -> CiPlan:
+        """The plan with its id. Planning again, for the same jobs and content, gives the same id."""
+        plan = msgspec.structs.replace(self, content=content)
+        digest = hashlib.sha256(json.dumps(msgspec.to_builtins(plan)).encode())
+        return msgspec.structs.replace(plan, id=digest.hexdigest()[:16])
 
     @classmethod
     def read(cls, path: Path) -> CiPlan:

@@ -21,6 +21,10 @@ class Request:
     every_profile: bool = False  # Run each test with all its profiles, as a CI plan does.
     within: list[str] = field(default_factory=list)  # The paths to collect, if pytest could not be given them.
     node_ids: list[str] | None = None  # Those of one job of a CI plan.
+    job: str | None = None  # That job's name, its plan's id and the content of this checkout, for the JUnit file.
+    plan: str | None = None
+    content: str = ""
+    root_name: str = "."  # The test root, as the plan names it.
     needs_file: str | None = None  # Run nothing, and write what each test needs to this file.
     platforms: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
@@ -28,7 +32,7 @@ class Request:
     warnings: str | None = None
     offline: bool = False
     verbose: bool = False
-    results: str | None = None  # A file for what the HTML report shows of the tests.
+    results: str | None = None  # A file for what became of each test.
     known_flags: list[str] = field(default_factory=list)  # The session's flags, to suggest for a mistyped one.
     clean_since: float = 0.0  # Nothing that was compiled before this time is used.
 

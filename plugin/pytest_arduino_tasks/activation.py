@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_arduino_tasks import detection, flags
+from pytest_arduino_tasks import detection
 from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.flag_names import flags_of
+from pytest_arduino_tasks.flags import INI, Flags
 from pytest_arduino_tasks.private import of_xdist
 from pytest_arduino_tasks.shared_state import SharedState
 from pytest_arduino_tasks.usage_errors import usage_errors
@@ -31,7 +33,8 @@ class Activation:
         config = self._config
         config.pluginmanager.register(self, "arduino-tasks-activation")
         has_boards = detection.is_file_above(config.rootpath, "boards.toml")
-        if self._expects_sketches or has_boards or flags.any_given(config):
+        has_flags = flags_of(config) != Flags() or any(map(config.getini, INI))
+        if self._expects_sketches or has_boards or has_flags:
             self.activate()
 
     def activate(self) -> Providers:

@@ -79,8 +79,8 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     plugins: dict[str, object] = {
         "collection": Collection(options, project, choices, pool, shared.durations),
         "folders": Folders(options, config.getini("arduino_reset_dirs")),
-        "report-hooks": ReportHooks(),
         "verdicts": Verdicts(options, project),
+        "report-hooks": ReportHooks(),  # After it, so that it sees each report with its final outcome.
         "requirements": Requirements(options, project, skipping),
         "sketch-tests": sketch_tests,
         "repeater": Repeater(options, pool, quarantine, results.log_folder, console),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ import pytest
 
 from pytest_arduino_tasks.checks import Checks
 from pytest_arduino_tasks.dut import Dut
+from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.protocols.ardutest import ArduTest
 from pytest_arduino_tasks.protocols.menu import UnityMenu
 from pytest_arduino_tasks.timeline_log import TimelineLog
@@ -23,6 +25,11 @@ class Attempt:
     menu: UnityMenu | None = None
     checks: Checks | None = None
     log: TimelineLog | None = None
+    is_concluded: bool = False
+
+    @property
+    def cases(self) -> list[Case]:
+        return list(itertools.chain.from_iterable(dut.cases for dut in self.duts))
 
     @property
     def failed_checks(self) -> list[str]:

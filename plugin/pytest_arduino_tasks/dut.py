@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pexpect
@@ -20,7 +21,9 @@ from arduino_tasks.boards.connection import Connection
 from arduino_tasks.boards.matcher import Matcher
 from pytest_arduino_tasks.faults import blaming
 from pytest_arduino_tasks.output import unity
-from pytest_arduino_tasks.output.cases import Case
+from pytest_arduino_tasks.output.cases import Case, users_file
+from pytest_arduino_tasks.output.suites import SuiteReader
+from pytest_arduino_tasks.output.summary import Framework
 
 
 class Dut(SerialDut):
@@ -35,10 +38,14 @@ class Dut(SerialDut):
         self.serial_log = connection.serial_log
         self.cases: list[Case] = []  # What the firmware reported, for JUnit.
         self.quarantine: Callable[[str], str | None] = lambda name: None  # Gives the reason for a case's name.
+        self.expected_suites: Callable[[], int] = lambda: 0  # How many the sketch's source shows.
         self._connection = connection
         self._reset = reset
         self._matcher = Matcher(self.serial_log, connection.fault, label, connection.baud)
-        self._unity_read_to = self.serial_log.start
+        self._suites: SuiteReader | None = None
+        self._suites_start = self.serial_log.start
+        self._suite_timeout = 0.0
+        self._may_restart = False
         log = self.serial_log.path
         meta = Meta(str(log.parent), {}, {}, log.suffix)
         # pytest-embedded's annotations name its own classes, for which ours stand in.
@@ -125,12 +132,13 @@ class Dut(SerialDut):
 
     def _forget(self) -> None:
         """Drop all that has arrived and has not been matched."""
-        self._unity_read_to = self.serial_log.end
-        self._matcher.position = self._unity_read_to
+        self._matcher.position = self.serial_log.end
+        self.serial_log.note_restart()
 
     def allow_disconnect(self, seconds: float = ports.RETURN_SECONDS) -> None:
         """Wait for the port if it now vanishes, as it does when firmware restarts a board with native USB."""
         self._connection.excuse_absence(seconds)
+        self._may_restart = True
 
     def expect_unity_test_output(
         self, remove_asci_escape_code: bool = True, timeout: float = 60, extra_before: str | bytes | None = None
@@ -140,18 +148,34 @@ class Dut(SerialDut):
         `extra_before` is not needed: cases that an earlier `expect` went past are found in the log.
         """
         __tracebackhide__ = True
-        unread = self._matcher.position
-        summary = unity.Summary.of(self.expect(unity.SUMMARY, timeout=timeout))
-        seen = list(unity.cases(self.serial_log, self._unity_read_to, self._matcher.before_span[1]))
-        self._unity_read_to = self._matcher.position
-        count = max(summary.tests, sum(end > unread for end, _ in seen))
-        cases = [case for _, case in seen[-count:]] if count else []
-        self.record(cases)
-        summary.check(cases)
+        self.expect(unity.SUMMARY, timeout=timeout)
+        if not self._suites:
+            self._suites = self.suite_reader(unity.FRAMEWORK, self._suites_start, self.record)
+        self._suites.may_restart = self._may_restart
+        self._suite_timeout = timeout
+        self._suites.read_to(self._matcher.position)
+
+    def suite_reader(self, framework: Framework, start: int, record: Callable[[list[Case]], None]) -> SuiteReader:
+        own_matcher = Matcher(self.serial_log, self._connection.fault, self.label, self._connection.baud)
+        own_matcher.position = start
+        return SuiteReader(framework, own_matcher, record)
+
+    def read_remaining_results(self) -> None:
+        """A test that has asked for Unity's results also answers for the suites that follow the one it waited for."""
+        __tracebackhide__ = True
+        if self._suites:
+            self._suites.read_rest(self._suite_timeout, self.expected_suites())
+
+    def skip_results(self) -> None:
+        """The results so far have been recorded in another way."""
+        self._suites = None
+        self._suites_start = self._matcher.position
 
     def record(self, cases: list[Case]) -> None:
         """Add to the results that this test reports for its firmware."""
         for case in cases:
+            if case.file and self.app.app_path:
+                case = replace(case, file=users_file(case.file, Path(self.app.app_path)))
             if reason := self.quarantine(case.name):
                 case = replace(case, quarantine=reason, result="IGNORE" if case.result == "FAIL" else case.result)
             self.cases.append(case)

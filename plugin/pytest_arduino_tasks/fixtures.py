@@ -11,6 +11,7 @@ import pytest
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.activation import providers
 from pytest_arduino_tasks.detection import collected_sketches, has_sketch
+from pytest_arduino_tasks.flag_names import flags_of
 
 if TYPE_CHECKING:
     import logging
@@ -87,7 +88,7 @@ def arduino_cli_upload(
     request: pytest.FixtureRequest, _arduino_rig: Rig | None, arduino_cli_build: None, arduino_cli_device_locks: None
 ) -> None:
     """Uploads the firmware to the primary board."""
-    if request.config.option.run_mode == "build":
+    if flags_of(request.config).run_mode == "build":
         pytest.skip("--run-mode=build runs no test")
     if _arduino_rig:
         _arduino_rig.primary.upload()

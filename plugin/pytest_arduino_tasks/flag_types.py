@@ -27,15 +27,18 @@ def _checked(expected: str, convert: Callable[[str], T], is_valid: Callable[[T],
     return value_of
 
 
-def _without_percent_sign(text: str) -> float:
-    return float(text.removesuffix("%"))
+def _percentage(text: str) -> float:
+    number = float(text.removesuffix("%"))
+    if "." in text and not text.endswith("%") and 0 < number <= 1:
+        raise argparse.ArgumentTypeError(f"is a percentage: write {100 * number:g}, or {text}% if you do mean so few")
+    return number
 
 
 seconds = _checked("a number of seconds", float, lambda number: 0 <= number < math.inf)
 period = _checked("a number of seconds above 0", float, lambda number: 0 < number < math.inf)
 count = _checked("a whole number from 1", int, lambda number: number > 0)
 whole_number = _checked("a whole number", int, lambda number: number >= 0)
-percent = _checked("above 0 and up to 100", _without_percent_sign, lambda number: 0 < number <= 100)
+percent = _checked("above 0 and up to 100", _percentage, lambda number: 0 < number <= 100)
 pattern: Callable[[str], re.Pattern[str]] = _checked("a regular expression", re.compile, bool)
 
 

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-import pytest
-
 from arduino_tasks.boards import defaults
 from pytest_arduino_tasks import flag_types
 
@@ -34,7 +32,7 @@ def _repeatable(name: str, text: str, metavar: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    """The values as they were typed. Conftests find each under the same name in `config.option`."""
+    """The values as they were typed. Conftests find each under its field's name in `config.option`."""
 
     run_mode: str = _choice(
         "--run-mode", "Build and test, only build, or test the firmware that is built", "all", "build", "test"
@@ -145,10 +143,6 @@ class Flags:
     )
     arduino_request: str | None = _flag("--arduino-request", argparse.SUPPRESS)  # `hw` writes this file.
 
-    @classmethod
-    def parse(cls, option: argparse.Namespace) -> Flags:
-        return cls(**{flag.name: getattr(option, flag.name) for flag in fields(cls)})
-
     @property
     def listings(self) -> list[str]:
         """What the `--list-*` flags ask for."""
@@ -160,15 +154,3 @@ INI = {
     "arduino_combos": "Named combinations of profiles, one a line: NAME: primary=PROFILE,PEER=PROFILE",
     "arduino_reset_dirs": "Folders below each sketch and peer to delete before each test",
 }
-
-
-def declare(parser: pytest.Parser) -> None:
-    group = parser.getgroup("arduino-tasks", "Arduino sketches on boards")
-    for name, settings in FLAGS.items():
-        group.addoption(name, **settings)
-    for name, text in INI.items():
-        parser.addini(name, text, type="linelist")
-
-
-def any_given(config: pytest.Config) -> bool:
-    return Flags.parse(config.option) != Flags() or any(map(config.getini, INI))

@@ -44,7 +44,9 @@ class Folders:
             return
         with usage_errors():
             for folder in {item.path.parent for item in session.items}:
-                self._to_reset(folder)
+                for path in self._to_reset(folder):
+                    if path.is_dir() and git.tracks_anything_in(path):
+                        raise TasksError(f"arduino_reset_dirs: git tracks files in {path}, so it is not deleted.")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

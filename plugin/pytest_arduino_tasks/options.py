@@ -11,6 +11,7 @@ import pytest
 from arduino_tasks.boards import locks
 from arduino_tasks.errors import TasksError
 from arduino_tasks.state.hw_request import Request
+from pytest_arduino_tasks.flag_names import flags_of
 from pytest_arduino_tasks.flag_types import by_peer
 from pytest_arduino_tasks.flags import Flags
 
@@ -88,7 +89,7 @@ class Options:
 
     @classmethod
     def parse(cls, config: pytest.Config) -> Options:
-        flags = Flags.parse(config.option)
+        flags = flags_of(config)
         start = config.invocation_params.dir
 
         def from_start(name: str | None) -> Path | None:

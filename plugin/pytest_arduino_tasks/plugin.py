@@ -8,7 +8,7 @@ from collections.abc import Generator
 import pytest
 
 from arduino_tasks.state.hw_request import Request
-from pytest_arduino_tasks import flags, hooks, startup
+from pytest_arduino_tasks import flag_names, hooks, startup
 from pytest_arduino_tasks.activation import ACTIVATION, Activation
 from pytest_arduino_tasks.usage_errors import usage_errors
 
@@ -35,7 +35,9 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
             raise pytest.UsageError(
                 "arduino-tasks replaces pytest-embedded-arduino-cli. Run: pip uninstall pytest-embedded-arduino-cli"
             )
-    flags.declare(parser)
+    flag_names.declare_long(parser)
+    if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
+        flag_names.declare_short(parser, pluginmanager)  # A conftest has loaded us, too late for the next hook.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -43,15 +45,20 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
     request = Request.read(early_config.known_args_namespace.arduino_request)
+    flag_names.drop_values(args, early_config.known_args_namespace.file_or_dir)
     with usage_errors():
         startup.load_dotenv(request, early_config.rootpath)  # Conftests may read the environment on import.
         startup.add_test_paths(request, early_config, args)
-    yield
+    try:
+        yield
+    finally:  # `--help` goes on after a conftest has failed.
+        flag_names.declare_short(parser, early_config.pluginmanager)
     startup.refuse_mistyped_flags(request, parser, args)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
+    flag_names.of(config).settle(config.option)
     with usage_errors():
         startup.choose_workers(config)
     return (yield)
@@ -77,3 +84,8 @@ def pytest_configure_after_conftests(config: pytest.Config) -> None:
     """A conftest's own `pytest_configure` may have set our flags."""
     if _is_switched_on(config):
         config.stash[ACTIVATION].start()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection(session: pytest.Session) -> None:
+    flag_names.of(session.config).release(session.config.option)

@@ -8,6 +8,9 @@ import pytest
 
 Result = Literal["PASS", "FAIL", "IGNORE"]
 
+# These faults say nothing about the test, so no xfail, quarantine or threshold excuses them.
+NEVER_EXCUSED = ("build", "upload", "board")
+
 
 class CaseData(TypedDict):
     """The fields of a `Case`."""
@@ -21,6 +24,7 @@ class CaseData(TypedDict):
     output: str
     group: str
     quarantine: str
+    framework: str
 
 
 class MenuData(TypedDict):
@@ -65,6 +69,18 @@ def attach(report: pytest.TestReport, data: ReportData) -> None:
 def data_of(report: pytest.TestReport) -> ReportData:
     data: ReportData = getattr(report, "arduino", ReportData())
     return data
+
+
+def may_be_excused(report: pytest.TestReport) -> bool:
+    return report.when == "call" and data_of(report).get("fault") not in NEVER_EXCUSED
+
+
+def excuse_cases(report: pytest.TestReport, label: str) -> None:
+    """The cases that failed an excused test must not show as failures in JUnit or the terminal."""
+    for case in data_of(report).get("cases", ()):
+        if case["result"] == "FAIL":
+            case["result"] = "IGNORE"
+            case["message"] = f"{label}: {case['message']}"
 
 
 def attach_rounds(report: pytest.TestReport, rounds: RoundsData) -> None:

@@ -10,8 +10,8 @@ import pytest
 from arduino_tasks.errors import did_you_mean
 from arduino_tasks.project.discovery import find_sketches
 from arduino_tasks.state.hw_request import Request
-from pytest_arduino_tasks import detection
-from pytest_arduino_tasks.flags import FLAGS, Flags
+from pytest_arduino_tasks import detection, flag_names
+from pytest_arduino_tasks.flags import FLAGS
 from pytest_arduino_tasks.private import of_xdist
 
 _DOTENV_FILES = (".env", "tests/.env", "test/.env")
@@ -56,7 +56,7 @@ def refuse_mistyped_flags(request: Request, parser: pytest.Parser, args: list[st
     _, unknown = parser.parse_known_and_unknown_args(args)
     for word in unknown:
         flag = word.partition("=")[0]
-        hint = did_you_mean(flag, known)
+        hint = did_you_mean(flag, [*known, *flag_names.LONG_NAMES] if flag.startswith("--arduino") else known)
         if flag.startswith("--") and hint.endswith("?"):
             raise pytest.UsageError(f"Unknown flag {flag}.{hint}")
 
@@ -65,7 +65,7 @@ def choose_workers(config: pytest.Config) -> None:
     """Set xdist's `-n` where the user has not."""
     if not hasattr(config.option, "numprocesses") or of_xdist.is_worker(config):
         return
-    flags = Flags.parse(config.option)
+    flags = flag_names.flags_of(config)
     if flags.listings:
         config.option.numprocesses = 0  # There is nothing to hand to workers.
     elif flags.arduino_request and config.option.numprocesses is None:
@@ -78,12 +78,13 @@ def choose_workers(config: pytest.Config) -> None:
 def adjust_options(config: pytest.Config) -> None:
     """Write into `config.option` what conftests and other plugins read there."""
     option = config.option
+    names = flag_names.of(config)
     request = Request.read(option.arduino_request)
     if len(request.profiles) == 1:
-        option.profile = request.profiles[0]
+        names.write(option, "--profile", request.profiles[0])
     if request.name:
         option.xmlpath = _for_test_root(option.xmlpath, request.name)
-        option.monitor_output = _for_test_root(option.monitor_output, request.name)
+        names.write(option, "--monitor-output", _for_test_root(names.read(option).monitor_output, request.name))
     if of_xdist.is_worker(config):
         option.xmlpath = None  # Only the controller writes it, yet pytest-embedded would open it here too.
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import cast
 
 from arduino_tasks.boards.serial_log import SerialLog
@@ -23,6 +26,7 @@ class Case:
     output: str = ""
     group: str = ""
     quarantine: str = ""  # Why its failure does not count.
+    framework: str = "Unity"
 
     def as_data(self) -> CaseData:
         return cast("CaseData", asdict(self))
@@ -36,3 +40,14 @@ def with_output(case: Case, serial_log: SerialLog, start: int, end: int) -> Case
     """The case with the output between two offsets, and the time since the byte before them or else the first."""
     seconds = serial_log.time_of(end) - serial_log.time_of(max(start, serial_log.start + 1))
     return replace(case, seconds=seconds, output=printable(serial_log.read(max(start, end - MOST_OUTPUT), end)))
+
+
+def users_file(printed: str, sketch_folder: Path) -> str:
+    """The user's own file, where firmware names the copy of it that was compiled."""
+    parts = re.split(r"[/\\]", printed)
+    for index, part in enumerate(parts[:-1]):
+        if part in (sketch_folder.name, "sketch"):  # arduino-cli copies a sketch to `sketch` in its build folder.
+            own = sketch_folder.joinpath(*parts[index + 1 :])
+            if os.path.isfile(own):
+                return str(own)
+    return printed

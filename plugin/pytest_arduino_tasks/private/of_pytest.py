@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import abc
+import argparse
 import inspect
 import types
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import pytest
@@ -49,6 +50,26 @@ def crash_message(report: pytest.TestReport) -> str | None:
     """The exception's own text, without its traceback."""
     crash = getattr(report.longrepr, "reprcrash", None)
     return str(crash.message) if crash else None
+
+
+def free_options(parser: pytest.Parser, group_name: str, names: Collection[str]) -> bool:
+    """Let others declare these options again, once the command line is parsed. False if that is not possible."""
+    actions = _actions_by_name(parser)
+    if actions is None:
+        return False
+    for name in names:
+        del actions[name]
+    group = parser.getgroup(group_name)
+    group.options[:] = [option for option in group.options if option.names()[0] not in names]
+    return True
+
+
+def declared_action(parser: pytest.Parser, name: str) -> argparse.Action | None:
+    return (_actions_by_name(parser) or {}).get(name)
+
+
+def _actions_by_name(parser: pytest.Parser) -> dict[str, argparse.Action] | None:
+    return getattr(getattr(parser, "optparser", None), "_option_string_actions", None)
 
 
 class GeneratedModule(pytest.Module):

@@ -21,6 +21,8 @@ from pytest_arduino_tasks.protocols.menu_listing import MenuCase, MenuError
 
 DEFAULT_SECONDS = 30.0
 
+_SEVERITY = ("FAIL", "IGNORE", "PASS")
+
 
 @dataclass(frozen=True)
 class MenuContext:
@@ -45,6 +47,7 @@ class UnityMenu:
         self._context = context
         self._listings: dict[MenuClient, list[MenuCase] | None] = {}
         self._used: set[MenuClient] = set()
+        self._printed_from = client.dut.serial_log.start  # Where the results begin that have not been read.
 
     def cases(self, timeout: float = 60) -> list[MenuCase]:
         """What the board's menu lists."""
@@ -60,7 +63,7 @@ class UnityMenu:
         self.has_run = True
         listed = self._listing(self._client, timeout or 60)
         if listed is None:
-            return self._take_printed(selectors)
+            return self._take_printed(selectors, timeout or 60)
         self._check_selectors(selectors, listed)
         chosen = menu_listing.choose(selectors, listed)
         if self._context.selectors:
@@ -85,6 +88,7 @@ class UnityMenu:
     def _record(self, results: list[Case]) -> None:
         self.results += results
         self._client.dut.record(results)
+        self._client.dut.skip_results()
 
     def _listing(self, client: MenuClient, seconds: float) -> list[MenuCase] | None:
         __tracebackhide__ = True
@@ -111,23 +115,29 @@ class UnityMenu:
             cases.append(replace(case, file=source.file, line=source.line).with_rules(self._context.tag_rules))
         return cases
 
-    def _take_printed(self, selectors: Sequence[str]) -> list[Case]:
+    def _take_printed(self, selectors: Sequence[str], seconds: float) -> list[Case]:
         """The results of a sketch that runs all its cases by itself."""
         __tracebackhide__ = True
         dut = self._client.dut
         matcher = dut.pexpect_proc
-        start = matcher.position
         is_aunit = matcher.expect([unity.SUMMARY, aunit.SUMMARY], 0)
-        summary = aunit.summary_of(matcher.match) if is_aunit else unity.Summary.of(matcher.match)
-        read_cases = aunit.cases if is_aunit else unity.cases
-        results = [case for _, case in read_cases(dut.serial_log, start, matcher.before_span[1])]
+        results: list[Case] = []
+        reader = dut.suite_reader(aunit.FRAMEWORK if is_aunit else unity.FRAMEWORK, self._printed_from, results.extend)
+        try:
+            reader.read_to(matcher.position)
+            reader.read_rest(seconds, dut.expected_suites())
+        finally:
+            self._printed_from = dut.serial_log.end
+            chosen = self._chosen_results(selectors, results)
+            self._record(chosen)
+        return chosen
+
+    def _chosen_results(self, selectors: Sequence[str], results: list[Case]) -> list[Case]:
+        __tracebackhide__ = True
         listed = [MenuCase(number, result.name) for number, result in enumerate(results, 1)]
         self._check_selectors(selectors, listed)
         chosen = menu_listing.choose(selectors, listed).keys() & menu_listing.choose(self._context.selectors, listed)
-        wanted = [result for case, result in zip(listed, results, strict=True) if case in chosen]
-        self._record(wanted)
-        summary.check(results)
-        return wanted
+        return [result for case, result in zip(listed, results, strict=True) if case in chosen]
 
     def _run_case(self, case: MenuCase, default_seconds: float) -> Case:
         __tracebackhide__ = True
@@ -199,14 +209,16 @@ class UnityMenu:
 
     def _run_roles(self, roles: dict[MenuClient, MenuCase], seconds: float) -> Case:
         signals = Signals(len(roles))
-        endings: list[Case] = []  # In the order of ending, since the first failure is the cause of the others.
+        endings: list[
+            tuple[Case, bool]
+        ] = []  # In the order of ending, since the first failure is the cause of the others.
 
         def play(role: int, client: MenuClient, case: MenuCase) -> None:
             try:
                 result = client.run(case, role + 1, seconds, signals, role, may_restart=case.has("reset"))
                 result = result or Case(case.name, "PASS", case.file, case.line)
                 prefix = f"{case.parts[role]} on {client.dut.label}: " if result.message else ""
-                endings.append(replace(result, message=prefix + result.message))
+                endings.append((replace(result, message=prefix + result.message), role in signals.stranded))
                 signals.abandoned |= result.result != "PASS"
             except BaseException:
                 signals.abandoned = True
@@ -216,4 +228,6 @@ class UnityMenu:
             futures = [executor.submit(play, role, *pair) for role, pair in enumerate(roles.items())]
             for future in futures:
                 future.result()
-        return next((ending for ending in endings if ending.result != "PASS"), endings[0])
+        # A role that was left waiting has failed only because another has ended. One that skipped excuses no other.
+        own = [ending for ending, was_stranded in endings if not was_stranded]
+        return min(own or [ending for ending, _ in endings], key=lambda ending: _SEVERITY.index(ending.result))

@@ -19,9 +19,11 @@ from pytest_arduino_tasks.protocols.menu_listing import MenuCase
 
 MENU_SECONDS = 10.0
 PROBE_SECONDS = 0.25
+PROMPT_SECONDS = 1.0
 
 _HEAD = b"Here's the test menu, pick your combo:"
 _FOOT = b"Enter test for running"
+_PROMPT = b"Enter next test"
 _STARTED = re.compile(rb"Press ENTER to see the list of tests")
 _SENDS = re.compile(rb"Send signal: \[([^\r\n]{0,500}?)\]!")
 _WAITS = re.compile(rb"Waiting for signal: \[([^\r\n]{0,500}?)\]!")
@@ -35,6 +37,7 @@ class Signals:
         self._lock = threading.Lock()
         self._inboxes: list[list[tuple[bytes, bytes]]] = [[] for _ in range(roles)]
         self.abandoned = False  # A role has failed, so the others may wait in vain.
+        self.stranded: set[int] = set()  # The roles that did.
 
     def send(self, sender: int, text: bytes) -> None:
         name, _, value = text.partition(b"][")
@@ -103,8 +106,14 @@ class MenuClient:
             return self.dut.expect(answer, timeout=0)  # type: ignore[no-any-return]
         except pexpect.TIMEOUT as error:
             details = str(error).partition("\n")[2]
-            vars(error)["value"] = f"{self.dut.label} gave no test menu and no summary within {seconds:g} s.\n{details}"
+            advice = " AUnit prints its summary only with Verbosity::kTestRunSummary." if self._uses_aunit() else ""
+            missed = f"{self.dut.label} gave no test menu and no summary within {seconds:g} s."
+            vars(error)["value"] = f"{missed}{advice}\n{details}"
             raise
+
+    def _uses_aunit(self) -> bool:
+        serial_log = self.dut.serial_log
+        return any(aunit.cases(serial_log, serial_log.start, serial_log.end))
 
     def run(
         self, case: MenuCase, part: int, seconds: float, signals: Signals, role: int, *, may_restart: bool
@@ -121,7 +130,10 @@ class MenuClient:
                 dut.expect_exact(f'"{case.parts[-1]}"', timeout=MENU_SECONDS)
                 dut.write(str(part))
             start = dut.pexpect_proc.position
-            ending = self._follow(time.monotonic() + seconds, signals, role)
+            deadline = time.monotonic() + seconds
+            ending = self._follow(deadline, signals, role)
+            if isinstance(ending, re.Match) and ending.re.pattern == unity.SUMMARY.pattern:
+                self._await_prompt(deadline)
         except (pexpect.TIMEOUT, pexpect.EOF) as error:
             return replace(failed, message=str(error).partition("\n")[0])
         reported = [result for _, result in unity.cases(dut.serial_log, start, dut.serial_log.end)]
@@ -137,6 +149,15 @@ class MenuClient:
         if ending.re.pattern == _STARTED.pattern:
             return None if may_restart else replace(failed, message="The board restarted.")
         return self._checked(unity.Summary.of(ending), reported, failed)
+
+    def _await_prompt(self, deadline: float) -> None:
+        """What looked like the summary may have been the case's own output. The real one is followed by a prompt."""
+        matcher = self.dut.pexpect_proc
+        heard = None
+        while heard != self.dut.serial_log.end and time.monotonic() < deadline:
+            heard = self.dut.serial_log.end
+            if matcher.expect_exact([_PROMPT, pexpect.EOF, pexpect.TIMEOUT], PROMPT_SECONDS) < 2:
+                return
 
     def _follow(self, deadline: float, signals: Signals, role: int) -> re.Match[bytes] | bytes | None:
         """Relay signals until the summary or a restart. At the deadline, the signal that it waits for, if any."""
@@ -154,6 +175,7 @@ class MenuClient:
                 self.dut.write(value + b"\n")
                 awaited = None
             elif awaited is not None and signals.abandoned:
+                signals.stranded.add(role)
                 break
         return awaited
 

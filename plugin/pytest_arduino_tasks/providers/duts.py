@@ -28,6 +28,7 @@ from pytest_arduino_tasks.output.echo import Echo
 from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.quarantine import Quarantine
 from pytest_arduino_tasks.selection import needs
+from pytest_arduino_tasks.selection.sketches import count_suites
 from pytest_arduino_tasks.skipping import Skipping
 
 
@@ -75,6 +76,7 @@ class Duts:
             app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
             with blaming(board.label):
                 dut = Dut(board.connect(serial_log, baud), board.label, app, board.reset)
+            dut.expected_suites = functools.partial(count_suites, board.app.sketch_dir)
             self._add_to_test(request.node, dut)
             try:
                 yield dut

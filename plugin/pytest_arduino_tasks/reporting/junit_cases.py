@@ -8,13 +8,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from arduino_tasks.reports import junit
+from arduino_tasks.reports import junit, stamp
+from arduino_tasks.reports.stamp import Stamp
 from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.report_data import RoundsData
 from pytest_arduino_tasks.reporting.records import Record
 
 
-def enrich(path: Path, records: Iterable[Record], *, replace: bool) -> None:
+def enrich(path: Path, records: Iterable[Record], problems: Iterable[str], job: Stamp | None, *, replace: bool) -> None:
     """With `replace`, a test gives way to its cases, unless it has a failure of its own."""
     by_log_name = {record.data["dir"]: record for record in records}
     root = ElementTree.parse(path).getroot()
@@ -23,7 +24,9 @@ def enrich(path: Path, records: Iterable[Record], *, replace: bool) -> None:
         for test in suite:
             record = by_log_name.pop(_log_name(test), None)
             children += _expanded(test, record, replace) if record else [test]
-        suite[:] = children
+        suite[:] = [*children, *map(junit.problem_case, problems)]
+        if job:
+            stamp.put(suite, job)
         junit.recount(suite)
     junit.write(path, root)
 
@@ -80,8 +83,7 @@ def _case_element(case: Case, test: Element) -> Element:
     element = junit.element("testcase", "", **attributes)
     element.extend(copy.deepcopy(test.findall("properties")))
     if case.result != "PASS":
-        element.append(
-            junit.outcome_element("failure" if case.result == "FAIL" else "skipped", case.message or case.result)
-        )
+        tag = "failure" if case.result == "FAIL" else "skipped"
+        element.append(junit.outcome_element(tag, case.message or case.result))
     element.append(junit.element("system-out", case.output))
     return element

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
@@ -12,10 +12,14 @@ import pytest
 
 from arduino_tasks import system
 from arduino_tasks.boards.pool import Pool
-from arduino_tasks.errors import TasksError, describe
-from arduino_tasks.reports import timeline
+from arduino_tasks.errors import TasksError, abridged, describe
+from arduino_tasks.reports import hw_results, timeline
+from arduino_tasks.reports.hw_results import HwResult, HwResults
+from arduino_tasks.reports.ledger import Ledger
+from arduino_tasks.reports.stamp import Stamp
 from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks.console import Console
+from pytest_arduino_tasks.detection import collected_sketches
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.pool import durations
@@ -47,12 +51,15 @@ class Recorder:
         self._console = console
         self._by_nodeid: dict[str, Record] = {}
         self._timeline: timeline.Rows = defaultdict(list)
-        self._closing_lines: list[str] = []
+        self._timeline_page: Path | None = None
         self._planned: Sequence[str] = ()
+        self._runs_tests = False
+        self._ledger = Ledger()
 
     @property
     def _records(self) -> list[Record]:
-        return list(self._by_nodeid.values())
+        """Those of a run with sketches. Other runs leave no files."""
+        return [record for record in self._by_nodeid.values() if record.data]
 
     @property
     def _session(self) -> pytest.Session:
@@ -66,15 +73,21 @@ class Recorder:
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._planned = ids
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        other = self._options.other
+        self._runs_tests = not (other.only_collects or other.only_sets_up or self._options.flags.listings)
+        return (yield)
+
     @pytest.hookimpl(tryfirst=True)  # A test's cases are shown before the test itself.
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for table, rows in getattr(report, "arduino_monitor", {}).items():
             self._timeline[table] += rows
+        self._by_nodeid.setdefault(report.nodeid, Record(report.nodeid)).add(report)
         data = data_of(report)
         is_subtest = getattr(report, "context", None)
         if not data or is_subtest:
             return
-        self._by_nodeid.setdefault(report.nodeid, Record(report.nodeid)).add(report)
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")
         if "menu" in data and reporter:
             terminal.show_cases(reporter, self._session, report, [Case(**case) for case in data["cases"]])
@@ -84,49 +97,84 @@ class Recorder:
 
     @pytest.hookimpl(trylast=True)  # pytest has written its JUnit file by then.
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._check_selectors(session)
-        self._check_that_a_test_could_run(session)
+        results = self._results_of_planned_tests()
+        self._ledger.add_tests(results)
+        if self._records or collected_sketches(self._config) or self._options.request.root:
+            self._judge(session)
         try:
             if self._timeline:
                 self._write_timeline()
-            if self._by_nodeid:
+            self._write_for_hw(results)
+            self._write_junit(session)
+            if self._records:
                 self._write_results(session)
         except (TasksError, OSError) as error:
             self._console.say(f"Cannot write the results: {describe(error)}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
-    def _check_selectors(self, session: pytest.Session) -> None:
-        """Only now has every board said which cases it has."""
+    def _results_of_planned_tests(self) -> list[HwResult]:
+        """A test that has sent no report is among them, as incomplete."""
+        if not self._runs_tests:
+            return []
+        records = {nodeid: Record(nodeid) for nodeid in self._planned} | self._by_nodeid
+        return [record.as_result() for record in records.values()]
+
+    def _judge(self, session: pytest.Session) -> None:
+        """pytest is content when it has seen no failure. We also ask whether all that was planned is accounted for."""
+        problems = self._ledger.problems
+        incomplete = self._ledger.incomplete("test")
+        if incomplete and not session.testsfailed:
+            problems.append(f"{counted(len(incomplete), 'test')} did not finish: {abridged(incomplete)}")
+        if not (session.shouldfail or session.shouldstop) and (unknown := list(self._unknown_selectors())):
+            problems += unknown
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        records = self._records
+        if records and all(record.data["unfit"] for record in records) and not session.exitstatus:
+            problems.append(f"no test could run. {records[0].message}")
+        if not self._ledger.is_green and not session.testsfailed:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def _unknown_selectors(self) -> Iterator[str]:
+        """Only at the end has every board said which cases it has."""
         menus = [record.data["menu"] for record in self._records if "menu" in record.data]
-        if not menus or session.shouldfail or session.shouldstop:
-            return
         matched = set().union(*(menu["matched"] for menu in menus))
         vocabulary = set().union(*(menu["vocabulary"] for menu in menus))
         for selector in self._options.flags.cases:
-            if selector not in matched:
-                self._closing_lines.append(f"ERROR: --cases: {unknown_selector(selector, vocabulary)}")
-                session.exitstatus = pytest.ExitCode.USAGE_ERROR
-
-    def _check_that_a_test_could_run(self, session: pytest.Session) -> None:
-        records = self._records
-        if records and all(record.data["unfit"] for record in records) and not session.exitstatus:
-            self._closing_lines.append(f"ERROR: no test could run. {records[0].message}")
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            if menus and selector not in matched:
+                yield f"--cases: {unknown_selector(selector, vocabulary)}"
 
     def _write_timeline(self) -> None:
         file = self._options.monitor_file or self._results.log_folder / "monitor.json"
-        page = timeline.write(file, self._timeline)
-        self._closing_lines.append(f"the time line is in {page}")
+        self._timeline_page = timeline.write(file, self._timeline)
+
+    def _write_for_hw(self, results: list[HwResult]) -> None:
+        if file := self._options.request.results:
+            builds_only = not self._options.runs_tests
+            hw_results.write(Path(file), HwResults(results, self._ledger.problems, builds_only))
+
+    def _write_junit(self, session: pytest.Session) -> None:
+        file = self._options.other.junit_file
+        request = self._options.request
+        if not file or not (self._records or self._ledger.problems or request.job):
+            return
+        stamp = None
+        if request.job:
+            stamp = Stamp(
+                job=request.job,
+                plan=request.plan,
+                content=request.content,
+                test_root=request.root_name,
+                entries=self._ledger.entries,
+                was_interrupted=session.exitstatus == pytest.ExitCode.INTERRUPTED and not session.testsfailed,
+            )
+        replace = self._options.other.cases_replace_tests
+        junit_cases.enrich(file, self._records, self._ledger.problems, stamp, replace=replace)
 
     def _write_results(self, session: pytest.Session) -> None:
         options = self._options
         records = self._records
         if self._pool:
             durations.remember(options.rootdir, {record.nodeid: record.body_seconds for record in records})
-        if options.request.results:
-            result_files.write_for_page(Path(options.request.results), records)
-        if junit_file := options.other.junit_file:
-            junit_cases.enrich(junit_file, records, replace=options.other.cases_replace_tests)
         if options.flags.save_state and state.merge(options.state_file, records):
             self._results.note(options.state_file)
         if self._results.log_folder.is_dir() and not options.flags.arduino_cli_no_log_summary:
@@ -154,17 +202,34 @@ class Recorder:
         return info
 
     def _unfinished(self) -> list[str]:
-        finished = {record.nodeid for record in self._records if record.is_finished}
+        finished = {record.nodeid for record in self._by_nodeid.values() if record.is_finished}
         return [nodeid for nodeid in self._planned if nodeid not in finished]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         _write_section(terminalreporter, "stability", terminal.stability_lines(self._records))
         if self._pool:
             _write_section(terminalreporter, "boards", terminal.board_lines(self._records, self._pool.health.aside))
-        for line in (*self._closing_lines, *self._totals()):
+        for line in self._closing_lines():
             terminalreporter.write_line(f"arduino-cli: {printable(line)}")
 
-    def _totals(self) -> Iterator[str]:
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_last_line(self, session: pytest.Session) -> Generator[None]:
+        """Suites count on the status 0 of a run that only skipped, so plain pytest keeps it and warns."""
+        yield
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if session.exitstatus or self._options.request.root or not self._options.runs_tests or not reporter:
+            return
+        if problem := self._ledger.why_no_board_test_ran():
+            consequence = "pytest exits with 0 all the same, and `nox -s hw` would fail."
+            reporter.write_line(f"arduino-cli: {printable(problem)} {consequence}", yellow=True)
+
+    def _closing_lines(self) -> Iterator[str]:
+        for problem in self._ledger.problems:
+            yield f"ERROR: {problem}"
+        if self._timeline_page:
+            yield f"the time line is in {self._timeline_page}"
+        if self._ledger.counts("case"):
+            yield f"{self._ledger.describe('test')} with {self._ledger.describe('case')}"
         records = self._records
         if not records:
             return

@@ -7,6 +7,8 @@ from typing import TypedDict, cast
 
 import pytest
 
+from arduino_tasks.reports import hw_results
+from arduino_tasks.reports.hw_results import CaseResult, HwResult
 from pytest_arduino_tasks.private import of_pytest
 from pytest_arduino_tasks.report_data import CaseData, ReportData, RoundsData, data_of, rounds_of
 
@@ -31,6 +33,10 @@ class Record:
     message: str | None = None
 
     def add(self, report: pytest.TestReport) -> None:
+        if getattr(report, "context", None):  # A subtest's. Its failure stands, whatever its test's own report says.
+            if report.failed:
+                self.statuses.add("FAILED")
+            return
         if report.when == "setup":
             self._start_afresh()
         # An empty value does not replace what an earlier phase has said.
@@ -51,6 +57,7 @@ class Record:
 
     def _start_afresh(self) -> None:
         """Another plugin may run a test again."""
+        self.data.pop("cases", None)
         self.phases = {}
         self.statuses = set()
         self.failure = ""
@@ -76,6 +83,24 @@ class Record:
     @property
     def body_seconds(self) -> float:
         return self.phases["call"]["duration"] if "call" in self.phases else 0.0
+
+    def as_result(self) -> HwResult:
+        has_verdict = "call" in self.phases and "SKIPPED" not in self.statuses
+        return HwResult(
+            nodeid=self.nodeid,
+            status=self.status,
+            duration=self.duration,
+            needs_board=bool(self.data.get("app_path")),
+            ran=has_verdict or any(case["quarantine"] for case in self.cases),
+            sketch=self.data.get("sketch"),
+            profile=self.data.get("profile"),
+            boards=self.data.get("boards", {}),
+            phases={when: hw_results.Phase(phase["start"], phase["duration"]) for when, phase in self.phases.items()},
+            message=self.message,
+            failure=self.failure,
+            cases=[CaseResult(case["name"], case["result"], case["message"]) for case in self.cases],
+            serial=self.data.get("serial", {}),
+        )
 
 
 def _skip_reason(report: pytest.TestReport) -> str | None:

@@ -40,6 +40,8 @@ class ReportHooks:
         if collected_sketches(item.config):
             data = _gather(item, report, error)
             report_data.attach(report, data)
+            if hasattr(report, "wasxfail"):
+                report_data.excuse_cases(report, "expected to fail")
             cases_show_output = "menu" in data and data.get("only_cases_failed")
             if report.failed and not cases_show_output:
                 report.sections += [(f"Captured serial {label}", text) for label, text in data["serial"].items()]

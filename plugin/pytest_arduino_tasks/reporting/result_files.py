@@ -72,15 +72,6 @@ def write(folder: Path, records: Sequence[Record], run: RunInfo) -> None:
     _write_lines(folder / "SUMMARY.txt", _summary_lines(head, records))
 
 
-def write_for_page(file: Path, records: Sequence[Record]) -> None:
-    """What `hw` puts into the HTML report."""
-    tests = []
-    for record in records:
-        details = {"sketch": record.data.get("sketch"), "failure": record.failure, "serial": record.data["serial"]}
-        tests.append({**_summarize(record), **details})
-    write_json(file, {"tests": tests})
-
-
 def _summary_lines(head: Mapping[str, object], records: Sequence[Record]) -> list[str]:
     lines = ["arduino-tasks run summary"]
     for key, value in head.items():

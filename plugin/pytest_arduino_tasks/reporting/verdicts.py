@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unittest
 import warnings
 from collections import Counter
 from collections.abc import Generator
@@ -11,10 +12,12 @@ import pytest
 from arduino_tasks.text import counted
 from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
 from pytest_arduino_tasks.dut import Dut
-from pytest_arduino_tasks.faults import CasesFailed, ChecksFailed
+from pytest_arduino_tasks.faults import CasesFailed, ChecksFailed, blame
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.output import crashes
 from pytest_arduino_tasks.project import LazyProject
+from pytest_arduino_tasks.report_data import NEVER_EXCUSED
+from pytest_arduino_tasks.selection.combinations import COMBINATION
 
 _LONGEST_UNFINISHED_LINE = 512
 
@@ -40,7 +43,7 @@ class Verdicts:
         attempt = attempt_of(pyfuncitem)
         try:
             outcome = yield
-        except (pytest.skip.Exception, pytest.xfail.Exception):
+        except (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest):
             _raise_deferred(attempt)  # A later skip does not undo an earlier failure.
             raise
         except Exception as error:
@@ -48,10 +51,19 @@ class Verdicts:
                 error.add_note(f"An earlier check failed: {failure}")
             attempt.mark_failures_reported()
             raise
-        _raise_deferred(attempt)
-        self._check_for_crashes(pyfuncitem)
-        _skip_if_no_case_ran(attempt)
+        self._conclude(pyfuncitem)
         return outcome
+
+    def _conclude(self, test: pytest.Item) -> None:
+        """Judge a test whose body has passed."""
+        __tracebackhide__ = True
+        attempt = attempt_of(test)
+        attempt.is_concluded = True
+        for dut in attempt.duts:
+            dut.read_remaining_results()
+        _raise_deferred(attempt)
+        self._check_for_crashes(test)
+        _skip_if_no_case_ran(attempt)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -59,9 +71,12 @@ class Verdicts:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """`pytest_pyfunc_call` misses a unittest case, and a test during which the plugin was loaded."""
         attempt = attempt_of(item)
-        if call.when == "call" and not call.excinfo:
-            call.excinfo = pytest.CallInfo.from_call(lambda: _raise_deferred(attempt), "call").excinfo
+        if call.when == "call" and not call.excinfo and not attempt.is_concluded:
+            call.excinfo = pytest.CallInfo.from_call(lambda: self._conclude(item), "call").excinfo
         report = yield
+        if hasattr(report, "wasxfail") and call.excinfo and _is_unexpected(item, call.excinfo.value, call.when):
+            report.outcome = "failed"
+            del report.wasxfail
         if report.failed:
             attempt.mark_failures_reported()
         return report
@@ -109,6 +124,14 @@ class Verdicts:
         return found
 
 
+def _is_unexpected(test: pytest.Item, error: BaseException, phase: str) -> bool:
+    """pytest lets `xfail` excuse any error. On a board it excuses only a failure of the test's own body."""
+    is_board_test = test.stash.get(COMBINATION, None) or attempt_of(test).duts
+    if not is_board_test or isinstance(error, pytest.xfail.Exception):
+        return False
+    return phase != "call" or blame(error) in NEVER_EXCUSED
+
+
 def _raise_deferred(attempt: Attempt) -> None:
     __tracebackhide__ = True
 
@@ -121,7 +144,9 @@ def _raise_deferred(attempt: Attempt) -> None:
     if checks:
         raise ChecksFailed("\n".join((f"{counted(len(checks), 'check')} failed:", *checks, *cases)))
     if cases:
-        raise CasesFailed("\n".join(("Unity test failed:", *cases)))
+        frameworks = dict.fromkeys(case.framework for case in attempt.cases if case.result == "FAIL")
+        heading = f"{' and '.join(frameworks)} test failed: {len(cases)} of {counted(len(attempt.cases), 'case')}"
+        raise CasesFailed("\n".join((heading, *cases)))
 
 
 def _skip_if_no_case_ran(attempt: Attempt) -> None:
@@ -130,6 +155,8 @@ def _skip_if_no_case_ran(attempt: Attempt) -> None:
     if history and all(result.status == "skipped" for result in history):
         reasons = dict.fromkeys(str(result.skip_reason) for result in history)
         pytest.skip(f"every ArduTest case was skipped: {'; '.join(reasons)}")
-    menu = attempt.menu
-    if menu and menu.has_run and all(case.result == "IGNORE" for case in menu.results):
-        pytest.skip("every case was skipped" if menu.results else "no case of this sketch was chosen")
+    cases = attempt.cases
+    if cases and all(case.result == "IGNORE" for case in cases):
+        pytest.skip("every case was skipped")
+    if not cases and attempt.menu and attempt.menu.has_run:
+        pytest.skip("no case of this sketch was chosen")

@@ -18,7 +18,7 @@ from pytest_arduino_tasks.detection import LOG_NAME
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.private import of_pytest
 from pytest_arduino_tasks.quarantine import Quarantine
-from pytest_arduino_tasks.report_data import attach_rounds, data_of
+from pytest_arduino_tasks.report_data import attach_rounds, data_of, excuse_cases, may_be_excused
 from pytest_arduino_tasks.rounds.failover import Failover, Step
 from pytest_arduino_tasks.rounds.tally import Limits, Round, Tally, causes_of
 from pytest_arduino_tasks.selection.combinations import COMBINATION
@@ -142,10 +142,9 @@ def _next_step(test: pytest.Item, reports: Round, tally: Tally, failover: Failov
     if failover and not is_stopping:
         culprit = data_of(last).get("culprit")
         if step := failover.step_after(culprit, causes_of(last)[0], reached_body=last.when == "call"):
-            tally.excuse(last)
+            tally.excuse(reports)
             return step
-    runs_again = tally.add(reports)
-    return Step.SAME_BOARDS if runs_again and not is_stopping else None
+    return Step.SAME_BOARDS if tally.add(reports, may_go_on=not is_stopping) else None
 
 
 def _kept_for(step: Step, test: pytest.Item) -> object:
@@ -164,16 +163,11 @@ def _conclude(tally: Tally, limits: Limits, quarantine: str | None) -> Round:
     attach_rounds(last, summary)
     if last.failed and summary["rounds"] > 1:
         note = f"{summary['passed']} of {summary['rounds']} rounds passed, and {limits.threshold:g}% must."
+        if tally.ended_early:
+            note += " The rounds ended before their limit."
         last.sections.insert(0, ("Rounds", note))
-    if quarantine and last.failed and last.when == "call":  # A build or a board that fails is not the test's doing.
-        _excuse(last, quarantine)
+    if quarantine and last.failed and may_be_excused(last):
+        last.outcome = "skipped"
+        last.wasxfail = f"quarantined: {quarantine}"
+        excuse_cases(last, "quarantined")
     return reports
-
-
-def _excuse(report: pytest.TestReport, quarantine: str) -> None:
-    report.outcome = "skipped"
-    report.wasxfail = f"quarantined: {quarantine}"
-    for case in data_of(report).get("cases", ()):
-        if case["result"] == "FAIL":
-            case["result"] = "IGNORE"
-            case["message"] = f"quarantined: {case['message']}"

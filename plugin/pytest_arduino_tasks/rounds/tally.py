@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import pytest
 
 from pytest_arduino_tasks.private import of_pytest
-from pytest_arduino_tasks.report_data import RoundsData, data_of
+from pytest_arduino_tasks.report_data import RoundsData, data_of, may_be_excused
 
 Round = list[pytest.TestReport]  # The report of the setup and, if that passed, of the test's body.
 
@@ -43,40 +44,45 @@ class Tally:
         self._clock = clock
         self._deadline: float | None = None
         self._passed = 0
-        self._failed = 0
         self._board_faults = 0
         self._board_faults_in_a_row = 0
         self._retries_of_this_round = 0
         self._was_retried = False
         self._causes: Counter[str] = Counter()
+        self._unredeemed: Round = []  # A failure that stands unless the next try passes.
+        self._last: Round = []
         self._last_pass: Round = []
         self._first_failure: Round = []
+        self._inexcusable: Round = []
+        self._failed = 0
+        self.ended_early = limits.repeats
 
     def start_clock(self) -> None:
         """Call it once the test is set up, since building and waiting for a board do not count."""
         if self._limits.duration and self._deadline is None:
             self._deadline = self._clock() + self._limits.duration
 
-    def excuse(self, report: pytest.TestReport) -> None:
+    def excuse(self, reports: Round) -> None:
         """Count a board's fault after which failover runs the test again."""
         self._board_faults += 1
-        self._causes.update(causes_of(report))
+        self._causes.update(causes_of(reports[-1]))
+        self._unredeemed = reports
 
-    def add(self, reports: Round) -> bool:
+    def add(self, reports: Round, *, may_go_on: bool = True) -> bool:
         """Count a round, and say whether the test is to run again."""
         last = reports[-1]
         is_board_fault = last.failed and data_of(last).get("fault") == "board"
+        if not is_board_fault:
+            self._board_faults_in_a_row = 0
         if last.failed:
             self._causes.update(causes_of(last))
-        if is_board_fault:
-            if self._take_board_retry():
+            if may_go_on and (self._take_board_retry() if is_board_fault else self._take_retry(last)):
+                self._unredeemed = reports
                 return True
-        else:
-            self._board_faults_in_a_row = 0
-            if last.failed and last.when == "call" and self._take_retry():
-                return True
-        self._count(reports)
-        return last.when == "call" and not last.skipped and not is_board_fault and self._has_rounds_left()
+        self._count(self._unredeemed if last.skipped and self._unredeemed else reports)
+        has_rounds_left = self._has_rounds_left()
+        self.ended_early = has_rounds_left
+        return has_rounds_left and may_go_on and last.when == "call" and not last.skipped and not is_board_fault
 
     def _take_board_retry(self) -> bool:
         self._board_faults_in_a_row += 1
@@ -85,8 +91,8 @@ class Tally:
         self._board_faults += 1
         return True
 
-    def _take_retry(self) -> bool:
-        if self._retries_of_this_round == self._limits.retries:
+    def _take_retry(self, failure: pytest.TestReport) -> bool:
+        if failure.when != "call" or self._retries_of_this_round == self._limits.retries:
             return False
         self._retries_of_this_round += 1
         self._was_retried = True
@@ -94,13 +100,17 @@ class Tally:
 
     def _count(self, reports: Round) -> None:
         self._retries_of_this_round = 0
+        self._unredeemed = []
+        self._last = reports
         last = reports[-1]
-        if last.failed:
+        if last.passed:
+            self._passed += 1
+            self._last_pass = reports
+        elif last.failed:
             self._failed += 1
             self._first_failure = self._first_failure or reports
-        else:
-            self._passed += last.passed
-            self._last_pass = reports
+            if not may_be_excused(last):
+                self._inexcusable = self._inexcusable or reports
 
     @property
     def _rounds(self) -> int:
@@ -115,11 +125,29 @@ class Tally:
 
     def verdict(self) -> Round:
         """The one round that stands for all."""
-        if not self._failed:
-            return self._last_pass
-        failed_in_setup = self._first_failure[-1].when == "setup"
+        if self._inexcusable:
+            return self._inexcusable
         reached_threshold = self._passed > 0 and 100 * self._passed >= self._limits.threshold * self._rounds
-        return self._last_pass if reached_threshold and not failed_in_setup else self._first_failure
+        if reached_threshold and not self.ended_early:
+            return self._last_pass
+        if self._failed:
+            return self._first_failure
+        is_expected_failure = self._last[-1].skipped and hasattr(self._last[-1], "wasxfail")
+        if not self._passed or is_expected_failure:
+            return self._last
+        return self._cut_short()
+
+    def _cut_short(self) -> Round:
+        """No round has failed, but a skip or the end of the run came before the last of them."""
+        setup, call = self._last_pass
+        cause = "The run was stopped."
+        if isinstance(skip := self._last[-1].longrepr, tuple):
+            cause = skip[2]
+        failure = copy.copy(call)
+        failure.outcome = "failed"
+        failure.longrepr = f"The rounds ended before their limit, after {self._rounds}. {cause}"
+        vars(failure).pop("wasxfail", None)
+        return [setup, failure]
 
     def summary(self, quarantine: str | None) -> RoundsData:
         return {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,9 @@ from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.project import LazyProject
 
 PRIMARY = "primary"
+COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
+
+_BEGINS_SUITE = re.compile(rb"\bUNITY_BEGIN\s*\(\s*\)\s*;")
 
 
 def code_of(sketch_folder: Path) -> Iterator[bytes]:
@@ -22,6 +26,11 @@ def code_of(sketch_folder: Path) -> Iterator[bytes]:
     for name, path in sources.sketch_files(sketch_folder):
         if sources.is_code(name):
             yield Path(path).read_bytes()
+
+
+def count_suites(sketch_folder: Path) -> int:
+    """How often the sketch's source begins a suite of Unity's."""
+    return sum(len(_BEGINS_SUITE.findall(COMMENT.sub(b"", code))) for code in code_of(sketch_folder))
 
 
 @dataclass(frozen=True)

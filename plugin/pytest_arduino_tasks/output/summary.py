@@ -1,0 +1,79 @@
+"""A framework's summary of its cases. It is believed only if the cases that were seen add up to it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from arduino_tasks.boards.serial_log import SerialLog
+from pytest_arduino_tasks.output.cases import Case
+from pytest_arduino_tasks.report_data import Result
+
+MOST_UNNAMED = 10_000  # Of each result, in one summary.
+
+
+@dataclass(frozen=True)
+class Summary:
+    tests: int
+    failures: int
+    ignored: int
+    ok: bool
+    framework: str = "Unity"
+
+    @classmethod
+    def of(cls, match: re.Match[bytes]) -> Summary:
+        """Unity's."""
+        return cls(int(match[1]), int(match[2]), int(match[3]), match[4] == b"OK")
+
+    def since(self, earlier: Summary) -> Summary:
+        """Unity goes on counting until the next `UNITY_BEGIN`."""
+        failures = self.failures - earlier.failures
+        tests = self.tests - earlier.tests
+        return replace(self, tests=tests, failures=failures, ignored=self.ignored - earlier.ignored, ok=not failures)
+
+    def unnamed(self, cases: Sequence[Case], advice: str) -> list[Case]:
+        """The cases that a quiet mode counts and does not print. There are none if any pass has a line of its own."""
+        seen = Counter(case.result for case in cases)
+        if seen["PASS"]:
+            return []
+        counted: dict[Result, int] = {
+            "FAIL": self.failures,
+            "IGNORE": self.ignored,
+            "PASS": self.tests - self.failures - self.ignored,
+        }
+        found: list[Case] = []
+        for result, count in counted.items():
+            message = f"{self.framework} did not print its name. {advice}" if result == "FAIL" else ""
+            for _ in range(min(count - seen[result], MOST_UNNAMED)):
+                found.append(Case(f"unnamed case {len(found) + 1}", result, message=message, framework=self.framework))
+        return found
+
+    def check(self, cases: Sequence[Case]) -> None:
+        __tracebackhide__ = True
+        if not self.tests:
+            raise AssertionError(f"{self.framework} ran no test case.")
+        counts = Counter(case.result for case in cases)
+        seen = Summary(len(cases), counts["FAIL"], counts["IGNORE"], not counts["FAIL"], self.framework)
+        if seen == self:
+            return
+        cause = "Output was lost or garbled."
+        if seen.tests > self.tests:
+            cause = "The board restarted in the middle of the suite, or a case printed a line that looks like a result."
+        raise AssertionError(
+            f"{self.framework}'s summary says {self.tests} tests, {self.failures} failures and {self.ignored} "
+            f"ignored, and {'OK' if self.ok else 'FAIL'}. But the lines of {seen.tests} tests, {seen.failures} "
+            f"failures and {seen.ignored} ignored arrived. {cause}"
+        )
+
+
+@dataclass(frozen=True)
+class Framework:
+    """How to read what a test framework prints."""
+
+    summary: re.Pattern[bytes]
+    read_summary: Callable[[re.Match[bytes]], Summary]
+    read_cases: Callable[[SerialLog, int, int], Iterator[tuple[int, Case]]]
+    louder: str  # How to make it print a line for each case.
+    start: re.Pattern[bytes] | None = None  # What it prints before the first case, if anything.
