@@ -17,8 +17,7 @@ from typing import TypeVar
 import filelock
 import msgspec
 
-from arduino_tasks import system
-from arduino_tasks.boards import defaults
+from arduino_tasks import defaults, system
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.waiting import Ticket
 from arduino_tasks.errors import TasksError

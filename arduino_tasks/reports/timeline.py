@@ -66,10 +66,14 @@ def write(path: Path, rows: Mapping[str, Sequence[Mapping[str, object]]]) -> Pat
         _write_database(path, timeline)
     else:
         write_json(path, msgspec.to_builtins(timeline))
-    page_suffix = ".page.html" if path.suffix == ".html" else ".html"
-    page = path.with_name(path.stem + page_suffix)
+    page = page_beside(path)
     write_text(page, _render(timeline))
     return page
+
+
+def page_beside(path: Path) -> Path:
+    suffix = ".page.html" if path.suffix == ".html" else ".html"
+    return path.with_name(path.stem + suffix)
 
 
 def _write_database(path: Path, timeline: Timeline) -> None:

@@ -13,11 +13,11 @@ from pytest_arduino_tasks.console import Console
 from pytest_arduino_tasks.flag_names import flags_of
 from pytest_arduino_tasks.flags import INI, Flags
 from pytest_arduino_tasks.private import of_xdist
-from pytest_arduino_tasks.shared_state import SharedState
 from pytest_arduino_tasks.usage_errors import usage_errors
 
 if TYPE_CHECKING:
     from pytest_arduino_tasks.assembly import Providers
+    from pytest_arduino_tasks.shared_state import SharedState
 
 ACTIVATION = pytest.StashKey["Activation"]()
 
@@ -47,6 +47,8 @@ class Activation:
 
     @functools.cached_property
     def _shared(self) -> SharedState:
+        from pytest_arduino_tasks.shared_state import SharedState
+
         return SharedState.of(self._config)
 
     @functools.cached_property

@@ -12,6 +12,7 @@ import pytest
 from arduino_tasks.boards.holding import LockPolicy
 from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.log import logging_to
+from pytest_arduino_tasks import output_files
 from pytest_arduino_tasks.boards.builds import Builds
 from pytest_arduino_tasks.boards.rig import Rig
 from pytest_arduino_tasks.boards.role_board import BoardAccess, BoardFactory
@@ -60,6 +61,8 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     config.add_cleanup(cleanup.close)
     options = Options.parse(config)
     is_worker = of_xdist.is_worker(config)
+    if not is_worker:
+        output_files.prepare(options)
     project = LazyProject(options.request, options.rootdir)
     resources = cleanup.enter_context(contextlib.closing(BoardResources(options.lock_folder)))
     cleanup.enter_context(logging_to(console.say, verbose=options.request.verbose))

@@ -6,7 +6,6 @@ import os
 
 import pytest
 
-from arduino_tasks.text import printable
 from pytest_arduino_tasks.private import of_xdist
 
 _STDOUT = 1
@@ -26,6 +25,8 @@ class Console:
         return self._config.get_verbosity() > 0
 
     def say(self, text: str) -> None:
+        from arduino_tasks.text import printable  # Late, since every run of pytest makes a console.
+
         os.write(self._descriptor, f"\n[arduino-cli] {printable(text)}\n".encode())
 
     def trace(self, action: str, text: str, **details: object) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from arduino_tasks.boards import defaults
+from arduino_tasks import defaults
 from pytest_arduino_tasks import flag_types
 
 

@@ -90,7 +90,7 @@ def test_a_plan_is_read_back_even_with_keys_of_a_later_release(tmp_path):
     plan = make([cell("A")], tests=[PlannedTest("test_a", ["A:uno"], [])])
     plan.write(file)
     stored = json.loads(file.read_text())
-    assert list(stored) == ["schema_version", "cache_key", "build", "hw", "missing"]
+    assert list(stored) == ["schema_version", "cache_key", "build", "hw", "missing", "content", "id"]
     assert stored["build"] == [{"name": "build-1", "cells": ["A:uno"], "tests": {}, "tags": []}]
     stored["commit"] = "abc"
     stored["hw"][0]["minutes"] = 3

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.reports import documents, junit, markdown
+from arduino_tasks.reports import documents, junit, markdown, stamp
+from arduino_tasks.reports.ledger import Entry
 from arduino_tasks.reports.merging import merge
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
@@ -108,14 +109,65 @@ def test_a_report_that_cannot_be_read_is_an_error(tmp_path, changes, message):
         ({"hw-1-a": 2, "hw-1-b": 1}, []),
         ({"hw-1-a": 3}, ["hw-1 has not reported"]),
         ({"hw-1-a": 3, "hw-10": 1}, ["hw-1 has not reported"]),
-        ({"hw-1-a": 1, "hw-1-b": 1}, ["hw-1 has reported 2 of its 3 tests"]),
+        ({"hw-1-a": 1, "hw-1-b": 1}, ["hw-1 has reported 2 of its 3 tests, and not m.py::t1"]),
     ],
 )
-def test_a_test_job_must_report_every_test_of_every_root(tmp_path, case_counts, missing):
+def test_a_job_with_no_stamp_must_name_every_test_of_every_root(tmp_path, case_counts, missing):
     for stem, count in case_counts.items():
         write_junit(tmp_path / f"{stem}.xml", *[""] * count)
-    job = CiJob("hw-1", tests={"a": ["t1", "t2"], "b": ["t3"]})
+    job = CiJob("hw-1", tests={"a": ["m.py::t0", "m.py::t1"], "b": ["m.py::t0"]})
     assert merge(tmp_path, plan(hw=[job])).missing == missing
+
+
+STAMPED_PLAN = plan(
+    build=[CiJob("build-1", cells=["A:uno"])], hw=[CiJob("hw-1", tests={".": ["one", "two"]})]
+).for_content("today")
+PASSED = [Entry("test", name, "passed", needs_board=True) for name in ("one", "two")]
+SKIPPED = [Entry("test", name, "skipped", needs_board=True, skip_reason="no GPS") for name in ("one", "two")]
+
+
+def write_stamped(path, **changes):
+    fields = {"job": "hw-1", "plan": STAMPED_PLAN.id, "content": "today", "test_root": ".", "was_interrupted": False}
+    suite = junit.element("testsuite")
+    stamp.put(suite, stamp.Stamp(**fields | {"entries": PASSED} | changes))
+    junit.write(path, junit.suites(suite))
+
+
+@pytest.mark.parametrize(
+    ("build", "hw", "checkout", "problem"),
+    [
+        ({}, {}, "today", None),
+        ({}, {}, None, None),
+        ({}, {}, "tomorrow", "the plan was made from another commit"),
+        ({"plan": "other"}, {}, "today", "the report of build-1 belongs to another plan"),
+        ({"content": "yesterday"}, {}, "today", "the report of build-1 was made from another commit"),
+        ({"cells": [cell("B")]}, {}, "today", "build-1 has not reported on A:uno"),
+        ({"cells": [cell("A", "skipped")]}, {}, "today", "the build stopped before A:uno"),
+        ({}, {"plan": "other"}, "today", "the report of hw-1 belongs to another plan"),
+        ({}, {"content": "yesterday"}, "today", "the report of hw-1 was made from another commit"),
+        ({}, {"job": "hw-2"}, "today", "hw-1 has not reported"),
+        ({}, {"was_interrupted": True}, "today", "hw-1 was interrupted"),
+        ({}, {"entries": [PASSED[0], Entry("test", "other", "passed")]}, "today", "1 of its 2 tests, and not two"),
+        ({}, {"entries": [PASSED[0], Entry("test", "two", "incomplete")]}, "today", "1 of its 2 tests, and not two"),
+        ({}, {"entries": SKIPPED}, "today", "hw-1: No test ran on a board: no GPS (one and 1 more)."),
+    ],
+)
+def test_a_report_counts_only_for_its_own_plan_content_and_ids(tmp_path, build, hw, checkout, problem):
+    keys = {"plan": STAMPED_PLAN.id, "content": "today", "cells": [cell("A")]}
+    write_report(tmp_path / "build.json", "build-1", **keys | build)
+    write_stamped(tmp_path / "any name.xml", **hw)
+    merged = merge(tmp_path, STAMPED_PLAN, checkout)
+    assert merged.is_green == (problem is None)
+    assert problem is None or problem in merged.missing[0]
+
+
+def test_shards_must_agree_on_their_content_and_cover_their_selection(tmp_path):
+    planned = ["A:uno", "B:uno", "C:uno"]
+    write_report(tmp_path / "1.json", "shard 1/2", cell("A"), content="today", planned=planned)
+    write_report(tmp_path / "2.json", "shard 2/2", cell("B"), content="today", planned=planned)
+    assert merge(tmp_path, None).missing == ["no shard has reported on C:uno"]
+    write_report(tmp_path / "2.json", "shard 2/2", cell("B"), cell("C"), content="yesterday", planned=planned)
+    assert "the report of shard 2/2 was made from another commit" in merge(tmp_path, None).missing[0]
 
 
 def test_failures_and_errors_are_failed_tests(tmp_path):

@@ -42,6 +42,12 @@ def play(tally, letters):
         (Limits(iterations=3), "S", "skipped", 0, 0, False, 0),
         (Limits(iterations=3), "FS", "failed", 0, 1, False, 0),
         (Limits(iterations=9, threshold=50), "PPE", "failed", 2, 3, False, 0),
+        (Limits(iterations=3), "PPS", "failed", 2, 2, False, 0),
+        (Limits(iterations=9, threshold=50), "PPFS", "failed", 2, 3, False, 0),
+        (Limits(iterations=1000, threshold=75), "PPPPB", "failed", 4, 5, False, 0),
+        (Limits(iterations=4, threshold=75), "PPPB", "failed", 3, 4, False, 0),
+        (Limits(retries=2), "FS", "failed", 0, 1, False, 0),
+        (Limits(board_retries=2), "BS", "failed", 0, 1, False, 1),
         (Limits(retries=2), "FFP", "passed", 1, 1, True, 0),
         (Limits(retries=2), "FFF", "failed", 0, 1, False, 0),
         (Limits(retries=2), "E", "failed", 0, 1, False, 0),
@@ -79,5 +85,5 @@ def test_causes_are_first_lines_or_failed_cases():
     tally = Tally(Limits(iterations=9))
     play(tally, "FPF")
     tally.add([report("call", "failed", cases=cases)])
-    tally.excuse(report("setup", "failed"))
+    tally.excuse([report("setup", "failed")])
     assert tally.summary(None)["causes"] == {"call went wrong": 2, "adds: 1 != 2": 1, "setup went wrong": 1}

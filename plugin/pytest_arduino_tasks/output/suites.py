@@ -29,6 +29,7 @@ class SuiteReader:
         self._record = record
         self._previous: Summary | None = None
         self._first_cases: list[str] = []  # The name of each suite's first case.
+        self._expected_suites: int | None = None  # None while the test itself asks for each suite.
         self._is_looping = False
 
     def read_to(self, end: int) -> None:
@@ -41,18 +42,23 @@ class SuiteReader:
         """Go on for as long as more suites come. A sketch that starts over with its first has shown them all."""
         __tracebackhide__ = True
         deadline = time.monotonic() + timeout
+        self._expected_suites = expected_suites
         while not self._is_looping and time.monotonic() < deadline:
             is_expected = len(self._first_cases) < expected_suites
             if self._read_suite(min(EXPECTED_SECONDS if is_expected else QUIET_SECONDS, timeout)):
                 continue
             begun = self._cases(self._matcher.position, self._serial_log.end)
-            is_repeat = bool(begun) and begun[0].name in self._first_cases
-            if is_repeat or not self._has_begun(begun):
+            if self._starts_over(begun) or not self._has_begun(begun):
                 break
             if not self._read_suite(max(0, deadline - time.monotonic())):
                 self._record_failures(self._serial_log.end)
                 raise AssertionError(f"Another suite began, and printed no summary within {timeout:g} s.")
         self._record_failures(self._serial_log.end)
+
+    def _starts_over(self, cases: list[Case]) -> bool:
+        if self._expected_suites is None or len(self._first_cases) < self._expected_suites:
+            return False
+        return bool(cases) and self._first_cases[:1] == [cases[0].name]
 
     def _has_begun(self, cases: list[Case]) -> bool:
         return bool(cases) or self._starts(self._matcher.position, self._serial_log.end) > 0
@@ -86,10 +92,9 @@ class SuiteReader:
             self._record(_failures(cases[: -summary.tests]))
             cases = cases[-summary.tests :]
         cases += summary.unnamed(cases, self._framework.louder)
-        first = cases[0].name if cases else ""
-        self._is_looping = self._first_cases[:1] == [first] and not first.startswith("unnamed")
-        self._first_cases.append(first)
-        self._record(cases)
+        self._is_looping = self._starts_over(cases)
+        self._first_cases.append(cases[0].name if cases else "")
+        self._record(_failures(cases) if self._is_looping else cases)
         summary.check(cases)
         if not self.may_restart and self._starts(start, end) > 1:
             raise AssertionError(f"The board restarted in the middle of the suite: {summary.framework} started twice.")

@@ -209,9 +209,8 @@ class UnityMenu:
 
     def _run_roles(self, roles: dict[MenuClient, MenuCase], seconds: float) -> Case:
         signals = Signals(len(roles))
-        endings: list[
-            tuple[Case, bool]
-        ] = []  # In the order of ending, since the first failure is the cause of the others.
+        # In the order of ending, since the first failure is the cause of the others.
+        endings: list[tuple[Case, bool]] = []
 
         def play(role: int, client: MenuClient, case: MenuCase) -> None:
             try:

@@ -69,17 +69,27 @@ class Verdicts:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """`pytest_pyfunc_call` misses a unittest case, and a test during which the plugin was loaded."""
-        attempt = attempt_of(item)
-        if call.when == "call" and not call.excinfo and not attempt.is_concluded:
-            call.excinfo = pytest.CallInfo.from_call(lambda: self._conclude(item), "call").excinfo
         report = yield
         if hasattr(report, "wasxfail") and call.excinfo and _is_unexpected(item, call.excinfo.value, call.when):
             report.outcome = "failed"
             del report.wasxfail
-        if report.failed:
-            attempt.mark_failures_reported()
+        if report.failed or hasattr(report, "wasxfail"):
+            attempt_of(item).mark_failures_reported()
         return report
+
+    @pytest.hookimpl(specname="pytest_runtest_makereport")
+    def pytest_runtest_makereport_of_other_tests(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        """`pytest_pyfunc_call` misses a unittest case, and a test during which the plugin was loaded.
+
+        pytest calls this once it has put a unittest case's outcome into `call`, and before it makes the report.
+        """
+        attempt = attempt_of(item)
+        if call.when != "call" or attempt.is_concluded:
+            return
+        if not call.excinfo:
+            call.excinfo = pytest.CallInfo.from_call(lambda: self._conclude(item), "call").excinfo
+        elif call.excinfo.errisinstance((pytest.skip.Exception, unittest.SkipTest)):
+            call.excinfo = pytest.CallInfo.from_call(lambda: _raise_deferred(attempt), "call").excinfo or call.excinfo
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:

@@ -79,10 +79,17 @@ class Tally:
             if may_go_on and (self._take_board_retry() if is_board_fault else self._take_retry(last)):
                 self._unredeemed = reports
                 return True
-        self._count(self._unredeemed if last.skipped and self._unredeemed else reports)
+        self._count(reports if self._redeems(last) else self._unredeemed)
         has_rounds_left = self._has_rounds_left()
         self.ended_early = has_rounds_left
         return has_rounds_left and may_go_on and last.when == "call" and not last.skipped and not is_board_fault
+
+    def _redeems(self, report: pytest.TestReport) -> bool:
+        """Whether this try takes the place of the failed one before it. A skip shows nothing, and so does not."""
+        if not self._unredeemed or not report.skipped:
+            return True
+        failed_as_expected = report.when == "call" and hasattr(report, "wasxfail")
+        return failed_as_expected and not may_be_excused(self._unredeemed[-1])
 
     def _take_board_retry(self) -> bool:
         self._board_faults_in_a_row += 1

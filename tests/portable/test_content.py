@@ -1,0 +1,56 @@
+"""The name of a project's content, which ties CI reports to the sources that they were made from."""
+
+import shutil
+
+import pytest
+
+from arduino_tasks import load_project
+from arduino_tasks.state import content
+from tests.harness import profiles
+
+
+@pytest.fixture(params=["committed", "no repository"])
+def project(request, repo):
+    repo.library(".", Lib_h="int a;\n")
+    repo.sketch("examples/A", yaml=profiles("uno", libraries=["dir: ../.."]), tests="def test_a(): pass")
+    repo.write(".gitignore", "secrets.h\n")
+    if request.param == "committed":
+        repo.commit()
+    return repo
+
+
+def content_of(folder):
+    return content.of(load_project(folder))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "counts"),
+    [
+        ("src/Lib.h", "int b;\n", True),
+        ("examples/A/A.ino", "broken", True),
+        ("examples/A/new.h", "", True),
+        ("examples/A/test_a.py", "def test_b(): pass", True),
+        ("examples/A/build_config.toml", "[flags]\nA = true", True),
+        ("examples/A/secrets.h", "generated", False),
+        ("examples/A/build/uno/A.ino.hex", "firmware", False),
+        ("results/build-1.json", "{}", False),
+        (".cache/tool.py", "", False),
+    ],
+)
+def test_only_sources_count(project, name, text, counts):
+    before = content_of(project.root)
+    project.write(name, text)
+    assert (content_of(project.root) != before) == counts
+
+
+def test_a_deleted_source_counts(project):
+    before = content_of(project.root)
+    (project / "src/Lib.h").unlink()
+    assert content_of(project.root) != before
+
+
+def test_another_checkout_with_other_line_ends_has_the_same(project, tmp_path):
+    project.write("src/Lib.h", "int edited;\n")
+    other = shutil.copytree(project.root, tmp_path / "other")
+    (other / "src/Lib.h").write_bytes(b"int edited;\r\n")
+    assert content_of(other) == content_of(project.root)
