@@ -15,7 +15,7 @@ from pytest_arduino_tasks.private.of_pytest import GeneratedModule
 from pytest_arduino_tasks.protocols.menu import UnityMenu
 from pytest_arduino_tasks.selection.sketches import COMMENT, code_of
 
-_RUNS_CASES = re.compile(rb'\bTEST_CASE\s*\(\s*"|TestMenu::poll|unity_run_menu|UNITY_BEGIN|TestRunner::run')
+_RUNS_CASES = re.compile(rb'\bTEST_CASE\s*\(\s*"|TestMenu::poll|unity_run_menu|UNITY_BEGIN|UnityMain|TestRunner::run')
 
 
 class SketchModule(GeneratedModule):
