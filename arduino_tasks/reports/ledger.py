@@ -42,8 +42,11 @@ class Ledger:
     def add_cells(self, report: BuildReport) -> None:
         excluded = {cell.id for cell in report.excluded}
         for cell in report.cells:
-            was_cut_off = cell.status == "skipped" and cell.id not in excluded
-            self.entries.append(Entry("cell", cell.id, INCOMPLETE if was_cut_off else cell.status))
+            self.add_cell(cell.id, cell.status, is_excluded=cell.id in excluded)
+
+    def add_cell(self, cell_id: str, status: str, *, is_excluded: bool) -> None:
+        was_cut_off = status == "skipped" and not is_excluded
+        self.entries.append(Entry("cell", cell_id, INCOMPLETE if was_cut_off else status))
 
     def add_tests(self, tests: Iterable[HwResult]) -> None:
         for test in tests:

@@ -13,6 +13,7 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, github, progress, terminal
+from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.sessions import _reports
 from arduino_tasks.sessions._invocation import Invocation
 
@@ -100,7 +101,12 @@ def build_and_show(call: Invocation, matrix: Matrix) -> list[CellResult]:
 
 
 def succeeded(matrix: Matrix, results: list[CellResult]) -> bool:
-    return not matrix.problems and all(result.has_firmware or result.cell.excluded for result in results)
+    ledger = Ledger()
+    ledger.problems += matrix.messages
+    for result in results:
+        ledger.add_cell(result.cell.id, result.status, is_excluded=bool(result.cell.excluded))
+    ledger.expect("cell", (cell.id for cell in matrix.wanted))
+    return ledger.is_green
 
 
 def _rebuild_command(call: Invocation, cell: Cell) -> str:

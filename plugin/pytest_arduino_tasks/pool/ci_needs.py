@@ -11,6 +11,7 @@ import pytest
 from arduino_tasks.boards.inventory import runner_tags
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_json
+from arduino_tasks.project import sources
 from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.project import LazyProject
@@ -19,7 +20,7 @@ from pytest_arduino_tasks.selection import needs
 from pytest_arduino_tasks.selection.candidates import Search
 from pytest_arduino_tasks.selection.combinations import COMBINATION, profile_in, roles_in
 from pytest_arduino_tasks.selection.items import uses_menu
-from pytest_arduino_tasks.selection.sketches import Role, code_of
+from pytest_arduino_tasks.selection.sketches import Role
 
 _CASE_NEEDS = re.compile(rb"\[needs=([^\]\n]+)\]")
 
@@ -65,7 +66,7 @@ class CiNeeds:
 def _needs_of_cases(folder: Path) -> set[str]:
     """From the source, since nothing is built yet."""
     needed = set()
-    for code in code_of(folder):
+    for code in sources.code_blocks(folder):
         for listed in _CASE_NEEDS.findall(code):
             needed.update(split_needs(listed.decode(errors="replace")))
     return needed

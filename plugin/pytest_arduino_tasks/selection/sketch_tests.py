@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from arduino_tasks.project import sketch_yaml
+from arduino_tasks.project import sketch_yaml, sources
 from arduino_tasks.project.discovery import entries, main_file_name
 from pytest_arduino_tasks.detection import is_file_above
 from pytest_arduino_tasks.private.of_pytest import GeneratedModule
 from pytest_arduino_tasks.protocols.menu import UnityMenu
-from pytest_arduino_tasks.selection.sketches import COMMENT, code_of
+from pytest_arduino_tasks.selection.sketches import COMMENT
 
 _RUNS_CASES = re.compile(rb'\bTEST_CASE\s*\(\s*"|TestMenu::poll|unity_run_menu|UNITY_BEGIN|UnityMain|TestRunner::run')
 
@@ -37,6 +37,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> SketchModu
         return None
     if not is_file_above(folder, *sketch_yaml.FILE_NAMES):
         return None
-    if not any(_RUNS_CASES.search(COMMENT.sub(b"", code)) for code in code_of(folder)):
+    if not any(_RUNS_CASES.search(COMMENT.sub(b"", code)) for code in sources.code_blocks(folder)):
         return None
     return SketchModule.from_parent(parent, path=file_path)

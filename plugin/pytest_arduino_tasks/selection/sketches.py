@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,16 +20,9 @@ COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _BEGINS_SUITE = re.compile(rb"\bUNITY_BEGIN\s*\(\s*\)\s*;")
 
 
-def code_of(sketch_folder: Path) -> Iterator[bytes]:
-    """The content of each source file of a sketch."""
-    for name, path in sources.sketch_files(sketch_folder):
-        if sources.is_code(name):
-            yield Path(path).read_bytes()
-
-
 def count_suites(sketch_folder: Path) -> int:
     """How often the sketch's source begins a suite of Unity's."""
-    return sum(len(_BEGINS_SUITE.findall(COMMENT.sub(b"", code))) for code in code_of(sketch_folder))
+    return sum(len(_BEGINS_SUITE.findall(COMMENT.sub(b"", code))) for code in sources.code_blocks(sketch_folder))
 
 
 @dataclass(frozen=True)
