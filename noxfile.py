@@ -74,7 +74,7 @@ def packaging(session: nox.Session) -> None:
 def lowest(session: nox.Session) -> None:
     """Run the tests with the lowest version of each dependency that we declare."""
     declared = nox.project.load_toml("pyproject.toml")["project"]["dependencies"]
-    session.install("--editable", ".[dev]", *(it.replace(">=", "==") for it in declared))
+    session.install("--editable", ".[dev]", *(pin.replace(">=", "==") for pin in declared))
     session.run("python", "-m", "ci.lab", "setup")
     session.run("pytest", *(session.posargs or _WORKERS))
 

@@ -36,7 +36,7 @@ def profiles(*names, libraries=(), default=None, **fields):
         lines += [f"  {name}:", f"    fqbn: {fqbn}", "    platforms:"]
         lines.append(f"      - platform: {vendor}:{architecture} ({'1.0.0' if vendor == 'lab' else '1.8.7'})")
         lines += [f"        platform_index_url: {VENDOR_INDEX}"] * (vendor == "lab")
-        lines += ["    libraries:", *(f"      - {it}" for it in libraries)] * bool(libraries)
+        lines += ["    libraries:", *(f"      - {library}" for library in libraries)] * bool(libraries)
         port = {"port": "socket://localhost"} if fqbn == "lab:host:host" else {}
         lines += (f"    {key}: {value}" for key, value in (port | fields).items() if value)
     return "\n".join([*lines, *([f"default_profile: {default}"] if default else [])]) + "\n"
@@ -44,7 +44,7 @@ def profiles(*names, libraries=(), default=None, **fields):
 
 def says(*expressions, before=""):
     """A sketch that prints each expression on a line, and then echoes its input."""
-    lines = "".join(f"Serial.println({it}); " for it in expressions)
+    lines = "".join(f"Serial.println({expression}); " for expression in expressions)
     echo = "int c = Serial.read(); if (c >= 0) Serial.write((uint8_t)c);"
     return f"{before}\nvoid setup() {{ Serial.begin(115200); {lines}}}\nvoid loop() {{ {echo} }}\n"
 
@@ -244,7 +244,7 @@ class Repo:
 
     def wrap_cli(self, script):
         """Put a shell script before arduino-cli. `real` runs the real one."""
-        real = next(path for it in self.env["PATH"].split(":") if (path := Path(it, "arduino-cli")).exists())
+        real = next(path for folder in self.env["PATH"].split(":") if (path := Path(folder, "arduino-cli")).exists())
         folder = self.scratch / f"bin-{time.monotonic_ns()}"
         write_script(folder / "arduino-cli", f'real() {{ "{real}" "$@"; }}\n{textwrap.dedent(script)}\nreal "$@"')
         self.env["PATH"] = f"{folder}:{self.env['PATH']}"

@@ -1,4 +1,4 @@
-"""The interface of release 0.2.0, and the files that it wrote, keep working. `released/` holds both."""
+"""The interface of release 0.1.0, and the files that it wrote, keep working. `released/` holds both."""
 
 import hashlib
 import importlib

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from arduino_tasks.files import read_record, write_json
+from arduino_tasks.errors import TasksError
+from arduino_tasks.files import read_limited, read_record, write_json
 from arduino_tasks.project import sources
 from arduino_tasks.project.repository import Project
 from arduino_tasks.state import project_state
@@ -29,8 +30,10 @@ def known(project: Project) -> set[str]:
     found = set(read_record(project_state.file_for("test-names", project.root)).get("names", ()))
     for root in project.test_roots:
         for path in sources.test_files(root):
-            with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):  # It is being edited.
-                found.update(_declared(ast.parse(Path(path).read_bytes()).body))
+            with contextlib.suppress(
+                TasksError, SyntaxError, ValueError, RecursionError
+            ):  # It is being edited, or huge.
+                found.update(_declared(ast.parse(read_limited(Path(path), path)).body))
     return found
 
 

@@ -40,7 +40,8 @@ class Contest:
         for way, jobs in (("loop", 1), ("xargs", system.usable_cores())):
             cells = [(sketch, name) for sketch in self._sketches for name in self._profiles]
             lines = (
-                f"--profile {it[1]} --build-path {self._loop_folder}/{way}/{n} {it[0]}\n" for n, it in enumerate(cells)
+                f"--profile {cell[1]} --build-path {self._loop_folder}/{way}/{n} {cell[0]}\n"
+                for n, cell in enumerate(cells)
             )
             (listing := self.bench.folder / "cells.txt").write_text("".join(lines))
             self.bench.run(
@@ -52,7 +53,9 @@ class Contest:
 
     def row(self, case: str, baseline: str, reach: float | None, compiles: int | None = None) -> list[str]:
         bench = self.bench
-        loop, xargs, ours = (bench.seconds(it) for it in (f"{baseline}, loop", f"{baseline}, xargs", f"{case}, ours"))
+        loop, xargs, ours = (
+            bench.seconds(label) for label in (f"{baseline}, loop", f"{baseline}, xargs", f"{case}, ours")
+        )
         started = bench.compiles(f"{case}, ours")
         target = verdict(f"{reach}x", loop / ours >= reach and compiles in (None, started)) if reach else ""
         return [case, f"{loop:.1f} s", f"{xargs:.1f} s", f"{ours:.2f} s", f"{loop / ours:.1f}x", str(started), target]

@@ -49,7 +49,7 @@ class Bench:
         if process.returncode:
             sys.exit(f"{' '.join(command)} failed:\n{output[-3000:]}")
         compiles = sum(
-            it.startswith("compile") and "--show-properties" not in it for it in calls.read_text().splitlines()
+            line.startswith("compile") and "--show-properties" not in line for line in calls.read_text().splitlines()
         )
         measured = Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, compiles, output)
         if label:
@@ -58,16 +58,16 @@ class Bench:
         return measured
 
     def seconds(self, label: str) -> float:
-        return statistics.median(it.seconds for it in self.samples[label])
+        return statistics.median(sample.seconds for sample in self.samples[label])
 
     def cpu_seconds(self, label: str) -> float:
         return statistics.median(sample.cpu_seconds for sample in self.samples[label])
 
     def compiles(self, label: str) -> int:
-        return max(it.compiles for it in self.samples[label])
+        return max(sample.compiles for sample in self.samples[label])
 
     def megabytes(self, label: str) -> float:
-        return max(it.peak_megabytes for it in self.samples[label])
+        return max(sample.peak_megabytes for sample in self.samples[label])
 
 
 def verdict(target: str, met: bool) -> str:

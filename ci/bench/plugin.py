@@ -112,7 +112,7 @@ def overhead(bench: Bench) -> None:
             bench.run(f"{megabytes} MB of output", [*PYTEST, "-k", "flood", logs], folder, LINES=str(megabytes * 1000))
             shutil.rmtree(bench.folder / "pytest-embedded")
     each = (bench.seconds("1000 empty tests") - bench.seconds("100 empty tests")) / 900 * 1000
-    slower, larger = (it("1000 empty tests") / it("100 empty tests") for it in (bench.seconds, bench.megabytes))
+    slower, larger = (of("1000 empty tests") / of("100 empty tests") for of in (bench.seconds, bench.megabytes))
     rate = 190 / (bench.seconds("200 MB of output") - bench.seconds("10 MB of output"))
     growth = bench.megabytes("200 MB of output") / bench.megabytes("10 MB of output")
     rows = [

@@ -18,7 +18,9 @@ def _add_sketch(project: Path, number: int) -> None:
     profile = f"    fqbn: lab:host:host\n    platforms:\n{platform}    libraries:\n      - dir: ../..\n"
     (sketch := project / "examples" / f"S{number}").mkdir(parents=True)
     (sketch / f"S{number}.ino").write_text(f'void setup() {{ Serial.print("{number}"); }}\nvoid loop() {{}}\n')
-    (sketch / "sketch.yaml").write_text(f"# {number}\nprofiles:\n" + "".join(f"  {it}:\n{profile}" for it in _PROFILES))
+    (sketch / "sketch.yaml").write_text(
+        f"# {number}\nprofiles:\n" + "".join(f"  {name}:\n{profile}" for name in _PROFILES)
+    )
 
 
 def cells(bench: Bench) -> None:

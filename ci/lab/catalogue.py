@@ -76,7 +76,9 @@ def _platform(folder: Path, version: str, host: str, packager: str, tools: list[
         "version": version,
         "category": "Contributed",
         "boards": [],
-        "toolsDependencies": [{"packager": packager, "name": it["name"], "version": it["version"]} for it in tools],
+        "toolsDependencies": [
+            {"packager": packager, "name": tool["name"], "version": tool["version"]} for tool in tools
+        ],
     }
 
 

@@ -19,7 +19,7 @@ HANG = 'case "$*" in compile*--jobs*) setsid sleep 600 & touch "$LAB_DIR/hanging
 
 def test_firmware_equals_a_clean_build_from_an_empty_data_folder(repo, own_data):
     sketches = examples.write(repo.root, 3)[::2]
-    cells = repo.build(*(it.name for it in sketches), "--profile=uno", "--profile=leonardo", "--verbose")
+    cells = repo.build(*(sketch.name for sketch in sketches), "--profile=uno", "--profile=leonardo", "--verbose")
     assert "itself" not in repo.last  # arduino-cli was left neither library discovery nor any file.
     assert len(cells) == 4
     for cell in cells.values():
@@ -29,7 +29,7 @@ def test_firmware_equals_a_clean_build_from_an_empty_data_folder(repo, own_data)
             repo.clean_build(cell["sketch"], cell["profile"]),
         )
         assert (ours / f"{name}.hex").read_bytes() == (plain / f"{name}.hex").read_bytes()
-        assert {it.name for it in plain.glob(f"{name}.*")} <= {it.name for it in ours.iterdir()}
+        assert {file.name for file in plain.glob(f"{name}.*")} <= {file.name for file in ours.iterdir()}
         assert cell["status"] == "built"
         assert 0 < cell["ram"] < cell["flash"] < cell["flash_limit"]
 
@@ -56,7 +56,9 @@ def test_the_run_goes_on_and_each_failure_is_shown_once_with_its_command(repo):
     assert repo.last.text.count("Bad one/Bad one.ino:1:16: error:") == 1
     assert "Rebuild it alone: nox -s build -- 'Bad one:a'" in repo.last
     assert "Half/sketch.yaml:9: profile `bad`" in repo.last
-    assert [(it["file"], it["line"]) for it in cells["Bad one:a"]["diagnostics"]] == [("Bad one/Bad one.ino", 1)]
+    assert [(error["file"], error["line"]) for error in cells["Bad one:a"]["diagnostics"]] == [
+        ("Bad one/Bad one.ino", 1)
+    ]
     suite = ElementTree.parse(repo / "out/junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["5", "2", "1"]
 
@@ -125,7 +127,7 @@ def test_an_inherited_profile_builds_and_names_the_users_files(repo):
     repo.write("examples/A/own.h", "#warning mine")
     repo.write("examples/A/build_opt.h", "-DBUFFER_SIZE=9")
     found = repo.build("--warnings=all")["examples/A:esp"]["diagnostics"]
-    assert [it["file"] for it in found] == ["examples/A/Tab.ino", "examples/A/own.h"]
+    assert [warning["file"] for warning in found] == ["examples/A/Tab.ino", "examples/A/own.h"]
     assert repo.output("examples/A", "esp").endswith("buffer 9\r\n42\r\n7\r\n")
 
 

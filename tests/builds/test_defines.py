@@ -19,7 +19,7 @@ def test_every_value_reaches_c_and_cpp_intact(repo, profile):
     defines = "".join(f'E_{name} = "{name}"\n' for name in [*names, "UNSET"])
     repo.write("A/build_config.toml", f"[defines]\n{defines}[flags]\nON = true\nOFF = false\n")
     repo.build(**{f"E_{name}": value for name, value in zip(names, VALUES, strict=True)})
-    assert repo.output("A", profile).endswith("".join(f"{it}\r\n" for it in [*VALUES, "", VALUES[0]]))
+    assert repo.output("A", profile).endswith("".join(f"{value}\r\n" for value in [*VALUES, "", VALUES[0]]))
 
 
 @pytest.mark.parametrize("choice", ["", 'build_property = "build.extra_flags"\n'])

@@ -230,7 +230,7 @@ def test_runs_at_once_in_one_checkout_and_in_two(repo, tmp_path):
             checkout.sketch(name, says(f'"{name} in {checkout.root.name}"'))
     for run in [checkout.start(*NOX) for checkout in (repo, repo, other)]:
         run.finish()
-    assert [it.output(name) for it in (repo, other) for name in "AC"] == [
+    assert [project.output(name) for project in (repo, other) for name in "AC"] == [
         f"{name} in {where}\r\n" for where in ("project", "other") for name in "AC"
     ]
     assert repo.compiled_sources() == [*(f"{name}.ino.cpp" for name in "AABBCC"), "Serial.cpp", "main.cpp"]

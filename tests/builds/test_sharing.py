@@ -45,7 +45,7 @@ def test_a_shared_objects_warnings_reach_every_cell_and_a_sketchs_only_its_own(r
     repo.write("A/A.ino", says("a()", before="#define NOISY\n#include <Lib.h>"))
     repo.build("--warnings=all", "A")
     cells = repo.build("--warnings=all")
-    files = {name: [it["file"] for it in cell["diagnostics"]] for name, cell in cells.items()}
+    files = {name: [warning["file"] for warning in cell["diagnostics"]] for name, cell in cells.items()}
     assert files == {"A:esp": ["lib/src/Lib.h", "lib/src/a.cpp"], "B:esp": ["lib/src/a.cpp"]}
 
 

@@ -29,8 +29,8 @@ YAML = {
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        *(pytest.param("A/build_config.toml", *it, id=f"toml {name}") for name, it in TOML.items()),
-        *(pytest.param("A/sketch.yaml", *it, id=f"yaml {name}") for name, it in YAML.items()),
+        *(pytest.param("A/build_config.toml", *row, id=f"toml {name}") for name, row in TOML.items()),
+        *(pytest.param("A/sketch.yaml", *row, id=f"yaml {name}") for name, row in YAML.items()),
         pytest.param("pyproject.toml", *TOML["deep key"], id="settings"),
     ],
 )

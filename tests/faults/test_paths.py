@@ -63,7 +63,7 @@ def test_symlink_loops(repo):
         (repo / name).symlink_to(target)
     repo.commit()
     cells = repo.build(code=1)
-    assert {name: it["status"] for name, it in cells.items()} == {
+    assert {name: cell["status"] for name, cell in cells.items()} == {
         "A:host": "built",
         "Ring:host": "failed",
         "Round:host": "failed",

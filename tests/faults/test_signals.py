@@ -41,7 +41,7 @@ def sign_of(phase, repo, run, rng):
 
     if phase == "clean":
         places = (repo / "A/build", repo.cache / "builds/entries", repo.data / "internal")
-        doomed = rng.choice(sorted(it for it in rng.choice(places).rglob("*") if it.is_file()))
+        doomed = rng.choice(sorted(path for path in rng.choice(places).rglob("*") if path.is_file()))
         return lambda: not doomed.exists()
     return {
         "install": lambda: called("--show-properties"),

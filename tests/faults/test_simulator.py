@@ -17,13 +17,13 @@ def starved(pid, rivals):
         psutil.Popen(["sh", "-c", "while kill -0 $PPID; do :; done"], start_new_session=True) for _ in range(rivals)
     ]
     try:
-        for it in (pid, *(it.pid for it in busy)):
-            os.sched_setaffinity(it, core)
+        for each_pid in (pid, *(hog.pid for hog in busy)):
+            os.sched_setaffinity(each_pid, core)
         yield
     finally:
-        for it in busy:
-            it.kill()
-            it.wait()
+        for hog in busy:
+            hog.kill()
+            hog.wait()
 
 
 def upload(repo, port):
@@ -35,7 +35,7 @@ def upload(repo, port):
 def test_it_keeps_up_while_compiles_fill_the_cores(repo, tmp_path):
     others = set(psutil.Process().children())
     with session.board(tmp_path / "uno") as port:
-        (board,) = (it for it in set(psutil.Process().children()) - others if "simulator" in it.exe())
+        (board,) = (child for child in set(psutil.Process().children()) - others if "simulator" in child.exe())
         with starved(board.pid, rivals=10):
             upload(repo, port)
 

@@ -43,14 +43,14 @@ def test_on_the_simulated_uno(repo):
     repo.sketch("A", SKETCH, profiles("uno"), r"""
         def test_runs(arduino_test):
             arduino_test.set_config("rate", 250)
-            assert [(it.name, it.status, it.skip_reason) for it in arduino_test.run()] == [
+            assert [(result.name, result.status, result.skip_reason) for result in arduino_test.run()] == [
                 ("wifi", "skipped", "missing capability: net.2g"), ("adc", "passed", None)]
             assert arduino_test.logs["adc"] == ["rate\nAT < 250"]
             assert arduino_test.metrics["adc"] == {"mv": [3291, 1.5]}
             assert arduino_test.artifacts["adc"] == {"sub/note.txt": "hé"}
             assert (arduino_test.device_library, arduino_test.device_protocol_version) == ("Mini", "1")
         def test_all_skipped(arduino_test):
-            reasons = [it.skip_reason for it in arduino_test.run()]
+            reasons = [result.skip_reason for result in arduino_test.run()]
             assert reasons == ["missing config: rate", "missing capability: net.2g"]
         def test_fails(arduino_test, monkeypatch):
             monkeypatch.setenv("ARDUINO_TEST_CAP_NET_2G", " Yes ")

@@ -135,7 +135,7 @@ def several(repo):
 )
 def test_combinations_parametrize_each_module(several, flags, expected):
     names = collected(several.pytest("--collect-only", "-q", *flags.split()))
-    assert sorted(it.removeprefix("test_").replace("primary=", "") for it in names) == sorted(expected.split())
+    assert sorted(name.removeprefix("test_").replace("primary=", "") for name in names) == sorted(expected.split())
 
 
 def test_combinations_run_and_skip(several):

@@ -44,7 +44,7 @@ def test_expect_behaves_as_pytest_embeddeds(repo):
             assert dut.expect(pexpect.TIMEOUT, timeout=0.1) == b""
         def test_options(dut):
             wanted = ["three", "one"]
-            assert [it[0] for it in dut.expect(wanted, expect_all=True)] == [b"one", b"three"] and len(wanted) == 2
+            assert [hit[0] for hit in dut.expect(wanted, expect_all=True)] == [b"one", b"three"] and len(wanted) == 2
             assert dut.expect("n=", return_what_before_match=True) == b"\r\n"
             dut.write("text"); dut.write(b"bytes"); dut.serial.proc.write(b"!")
             dut.expect_exact("text\nbytes!")

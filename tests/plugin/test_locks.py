@@ -34,7 +34,7 @@ def test_the_file_its_content_and_flock_are_the_replaced_plugins(repo, device):
     repo.pytest(f"--port={repo / 'link'}")
     holder = json.loads(lock_file(repo, device).read_text())
     assert sorted(holder) == ["hostname", "key", "pid", "port", "profile", "role", "sketch_dir", "started_at"]
-    assert [holder[it] for it in ("key", "profile", "role", "sketch_dir")] == [
+    assert [holder[key] for key in ("key", "profile", "role", "sketch_dir")] == [
         str(device),
         "esp",
         "primary",

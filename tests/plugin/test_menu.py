@@ -96,7 +96,7 @@ def test_thirty_cases_fit_an_uno_and_serve_a_person_and_pytest_embedded_idf(repo
     repo.sketch("A", f"#include <TestMenu.h>\n{many}{more}{MAIN}", profiles("uno", libraries=["dir: ../libs/TestMenu"]))
     cell = repo.build("--warnings=all")["A:uno"]
     assert (cell["flash"] < 16000, cell["ram"] < 700) == (True, True)
-    assert not [it for it in cell["diagnostics"] if "TestMenu" in it["file"] or it["file"].startswith("A/")]
+    assert not [note for note in cell["diagnostics"] if "TestMenu" in note["file"] or note["file"].startswith("A/")]
     repo.run("arduino-cli", "upload", "-m", "uno", "-p", uno, "--input-dir", "A/build/uno", "A")
     with serial.Serial(str(uno), 115200, timeout=20) as port:
 
@@ -107,9 +107,11 @@ def test_thirty_cases_fit_an_uno_and_serve_a_person_and_pytest_embedded_idf(repo
         typed(b"", b"Press ENTER to see the list of tests")
         menu = typed(b"\r\n", b"Enter test for running.").partition("combo:")[2].removesuffix("Enter test for running.")
         theirs = IdfUnityDutMixin._parse_unity_menu_from_str(menu)
-        assert [(it.index, it.name) for it in theirs] == [(it.number, it.name) for it in menu_listing.parse(menu)]
+        assert [(case.index, case.name) for case in theirs] == [
+            (case.number, case.name) for case in menu_listing.parse(menu)
+        ]
         assert (len(theirs), theirs[1].groups, theirs[1].attributes) == (30, ["g1"], {"k": "v"})
-        assert (theirs[-1].type, [it["name"] for it in theirs[-1].subcases]) == ("multi_device", ["a", "b"])
+        assert (theirs[-1].type, [role["name"] for role in theirs[-1].subcases]) == ("multi_device", ["a", "b"])
         for choice, count in ((b"3\r", 1), (b"[g0]\n", 14), (b'"bare"\n', 1), (b"![x]\n", 29), (b"*\n2\n", 30)):
             assert f"\n{count} Tests 0 Failures" in typed(choice, b"Enter next test")
 

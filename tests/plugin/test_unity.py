@@ -86,7 +86,7 @@ def test_every_format_split_at_any_byte(tmp_path, seed):
     matcher = Matcher(serial_log, lambda: None, "dut", 0)
     matcher.expect(unity.SUMMARY, 0)
     cases = [case for _, case in unity.cases(serial_log, *matcher.before_span)]
-    assert [(it.file, it.line, it.name, it.result, it.message) for it in cases] == [
+    assert [(case.file, case.line, case.name, case.result, case.message) for case in cases] == [
         ("C:\\w\\t.c", 10, "a::b", "PASS", ""),
         ("/x y/t.c", 11, "c", "FAIL", "1:2:PASS"),
         ("", 0, "d", "PASS", ""),

@@ -69,7 +69,7 @@ def test_suite_options(suites):
     done = suites.pytest("A", code=1)
     assert done.counts == {"passed": 2, "error": 2}
     assert "TestWifi needs --suite-option ssid=VALUE" in done
-    given = [f"--suite-option={it}" for it in ("ssid=a=b", "TestWifi.retries=0x10", "pins=1, 2", "loud=yes")]
+    given = [f"--suite-option={pair}" for pair in ("ssid=a=b", "TestWifi.retries=0x10", "pins=1, 2", "loud=yes")]
     assert "got (16, '2g', 'a=b', [1, 2], True)" in suites.pytest("A", "-s", *given)
     assert "must be one of 2g, 5g" in suites.pytest("A", "--suite-option=band=3g", code=4)
     assert "Did you mean ssid" in suites.pytest("A", "--suite-option=sid=x", code=4)

@@ -155,7 +155,7 @@ def test_boards_shows_who_holds_what_and_hold_is_a_console(repo, uno):
         os.write(keyboard, b"\x1d")
     os.close(keyboard)
     os.close(terminal)
-    assert [it["holder"] for it in json.loads(repo.nox("boards", "--json").stdout)["boards"]] == [None, None]
+    assert [board["holder"] for board in json.loads(repo.nox("boards", "--json").stdout)["boards"]] == [None, None]
     piped = repo.run("sh", "-c", f"(sleep 4; echo typed) | {' '.join(command)}")
     assert "hi\ntyped" in piped
     assert "Did you mean left?" in repo.nox("boards", "--hold=lft", code=1)
@@ -169,7 +169,7 @@ def plug(repo):
         from serial.tools import list_ports
         def comports():
             with open(os.environ["LAB_DIR"] + "/usb.json") as file:
-                return [types.SimpleNamespace(device=it, serial_number=n) for n, it in json.load(file).items()]
+                return [types.SimpleNamespace(device=port, serial_number=n) for n, port in json.load(file).items()]
         list_ports.comports = comports
     """)  # fmt: skip
     repo.env["PYTHONPATH"] = str(repo.root.parent / "site")

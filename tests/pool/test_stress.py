@@ -12,7 +12,7 @@ from tests.harness import NOX, profiles, says
 
 # Firmware that says whose it is, so that a run which shared a board would read another's.
 ALONE = "import os\ndef test_alone(dut): dut.expect_exact(os.environ['KEY'])"
-PAIRED = "import os\ndef test_pair(dut, peers):\n for it in (dut, peers['b']): it.expect_exact(os.environ['KEY'])"
+PAIRED = "import os\ndef test_pair(dut, peers):\n for board in (dut, peers['b']): board.expect_exact(os.environ['KEY'])"
 
 
 @pytest.mark.slow
@@ -25,7 +25,7 @@ def test_eight_runs_compete_for_three_boards_and_some_are_killed(repo, tmp_path)
         ports = [stack.enter_context(session.board(tmp_path / f"uno{n}")) for n in range(3)]
         repo.write(
             "boards.toml",
-            "".join(f'[boards.b{n}]\nfqbn = "arduino:avr:uno"\nport = "{it}"\n' for n, it in enumerate(ports)),
+            "".join(f'[boards.b{n}]\nfqbn = "arduino:avr:uno"\nport = "{port}"\n' for n, port in enumerate(ports)),
         )
         for key in ("even", "odd"):
             repo.build(KEY=key)
@@ -42,4 +42,4 @@ def test_eight_runs_compete_for_three_boards_and_some_are_killed(repo, tmp_path)
             assert done.counts == {"passed": 1}
             assert not re.search("set aside|board faults? retried", done.text)
     events = [Path(f"{port}.events").read_text() for port in ports]
-    assert all("open" in it and "collision" not in it for it in events)
+    assert all("open" in log and "collision" not in log for log in events)

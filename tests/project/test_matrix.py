@@ -64,7 +64,7 @@ def three(repo):
     ],
 )
 def test_selection(three, arguments, expected):
-    assert [it.rpartition("/")[2] for it in three.ids(*arguments.split())] == expected.split()
+    assert [cell.rpartition("/")[2] for cell in three.ids(*arguments.split())] == expected.split()
 
 
 @pytest.mark.parametrize(

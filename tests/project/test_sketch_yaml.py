@@ -33,7 +33,7 @@ def matrix_of(repo, text):
 def test_we_and_arduino_cli_accept(repo, text, names):
     matrix = matrix_of(repo, text)
     assert [(cell.profile.name, cell.profile.fqbn) for cell in matrix.cells] == [
-        (it, "arduino:avr:uno") for it in names
+        (name, "arduino:avr:uno") for name in names
     ]
     assert not matrix.problems
     for name in names:

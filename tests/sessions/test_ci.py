@@ -68,17 +68,20 @@ def test_the_whole_chain_in_separate_clones(project, tmp_path):
     output = tmp_path / "output"
     done = project.nox("ci_plan", "--plan=plan.json", "--shards=2", GITHUB_ACTIONS="true", GITHUB_OUTPUT=str(output))
     plan = json.loads(done.stdout)
-    assert [it["runner"] for it in plan["hw"]["include"]] == [["ubuntu-latest"], ["self-hosted", "lab-host-monitored"]]
+    assert [job["runner"] for job in plan["hw"]["include"]] == [
+        ["ubuntu-latest"],
+        ["self-hosted", "lab-host-monitored"],
+    ]
     assert "No runner has the tags gps, lab-host-monitored. Not run: Board/test_board.py::test_gps" in done.stderr
     assert "has_hw=true" in output.read_text().splitlines()
     results, firmware = tmp_path / "results", tmp_path / "firmware"
     firmware.mkdir()
-    for job in (it["job"] for it in plan["build"]["include"]):
+    for job in (entry["job"] for entry in plan["build"]["include"]):
         run_steps(project, "build", machine := clone(project, job), JOB=job)
         shutil.copy(machine["cwd"] / f"{job}.tar", firmware)
         shutil.copytree(machine["cwd"] / "results", results, dirs_exist_ok=True)
     assert project.compiled_sources()
-    for job in (it["job"] for it in plan["hw"]["include"]):
+    for job in (entry["job"] for entry in plan["hw"]["include"]):
         machine = clone(project, job)
         shutil.copytree(firmware, machine["cwd"] / "firmware")
         assert run_steps(project, "hw", machine, JOB=job).counts["passed"] == 1
@@ -133,7 +136,7 @@ def test_shards_merge_without_a_plan(project):
     assert "MISSING: shard 3/3 has not reported" in project.nox("ci_plan", "--merge=parts", code=1)
     project.nox("build", "Untested", "Board", "--shard=3/3", "--report=parts/3.json")
     project.nox("ci_plan", "--merge=parts", "--report=all.json")
-    assert [it["id"] for it in json.loads((project / "all.json").read_text())["cells"]] == [
+    assert [cell["id"] for cell in json.loads((project / "all.json").read_text())["cells"]] == [
         "Board:monitored",
         "Untested:host",
     ]

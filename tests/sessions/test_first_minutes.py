@@ -26,7 +26,7 @@ def test_init_overwrites_nothing(repo):
     for name, text in mine.items():
         repo.write(name, text)
     assert "noxfile.py, to which you must add: from arduino_tasks" in repo.run(*INIT)
-    assert {it.relative_to(repo.root).as_posix(): it.read_text() for it in repo.root.rglob("*.*")} == mine
+    assert {path.relative_to(repo.root).as_posix(): path.read_text() for path in repo.root.rglob("*.*")} == mine
 
 
 def test_init_writes_nothing_for_an_unknown_platform(repo):

@@ -9,7 +9,7 @@ from tests.harness import NOX, profiles, says
 
 
 def listed(repo, *arguments):
-    return [it["session"] for it in json.loads(repo.run(*NOX, "--list", "--json", *arguments).stdout)]
+    return [entry["session"] for entry in json.loads(repo.run(*NOX, "--list", "--json", *arguments).stdout)]
 
 
 def test_an_import_registers_that_session_alone_and_cannot_fail(repo):

@@ -44,7 +44,7 @@ def test_against_refs(grown):
     change = cells["A:uno"]["against"]["v1"]
     assert (change["flash_change"], change["ram_change"]) == (200, 200)
     assert change["symbols"][0] == {"name": "table", "growth": 200}
-    assert [re.search(r"unused variable .(\w+)", it)[1] for it in change["new_warnings"]] == ["spare"]
+    assert [re.search(r"unused variable .(\w+)", text)[1] for text in change["new_warnings"]] == ["spare"]
     assert (cells["A:uno"]["flash_limit"], cells["A:uno"]["ram_limit"]) == (32256, 2048)
     assert [cells["B:uno"]["against"]["v1"][key] for key in ("flash_change", "new_warnings")] == [0, []]
     assert cells["New:uno"]["against"]["v1"] == {"status": "absent"}
@@ -127,4 +127,4 @@ def test_the_sketches_report_of_a_pull_request(repo):
     event = repo.write("../event.json", '{"pull_request": {"head": {"sha": "abc"}}}')
     report = json.loads(repo.nox("sizes", "--format=sketches-report", GITHUB_EVENT_PATH=str(event)).stdout)
     assert report["commit_hash"] == "abc"
-    assert [it["name"] for it in report["boards"][0]["sketches"]] == ["A:a", "A:b"]
+    assert [sketch["name"] for sketch in report["boards"][0]["sketches"]] == ["A:a", "A:b"]
