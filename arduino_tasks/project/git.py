@@ -53,8 +53,8 @@ def ignored(root: Path) -> set[Path]:
 def tracks_anything_in(folder: Path) -> bool:
     try:
         return bool(_git(folder, "ls-files"))
-    except TasksError:  # It is in no repository.
-        return False
+    except TasksError:  # It is in no repository, or git is missing or refuses this one.
+        return bool(tracked_among([path for path in folder.rglob("*") if not path.is_dir()]))
 
 
 def tracked_among(paths: Iterable[Path]) -> set[Path]:

@@ -19,6 +19,7 @@ from arduino_tasks.reports.job_files import BuildFile, JunitFile
 from arduino_tasks.reports.job_files import VerbatimReport as VerbatimReport
 from arduino_tasks.reports.ledger import Entry, Ledger
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
+from arduino_tasks.state.content import is_same
 
 T = TypeVar("T")
 
@@ -59,7 +60,7 @@ class _Origin:
     def objection(self, plan: str | None, content: str | None) -> str | None:
         if plan and self.plan and plan != self.plan:
             return "belongs to another plan"
-        if content and self.content and content != self.content:
+        if content and self.content and not is_same(content, self.content):
             return "was made from another commit, or from edited sources"
         return None
 

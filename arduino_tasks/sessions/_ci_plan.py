@@ -96,8 +96,9 @@ def _merge(call: Invocation) -> bool:
     failures += [f"FAILED {test}" for test in merged.failed_tests]
     failures += [f"PROBLEM {problem.message}" for problem in report.problems]
     failures += [f"MISSING: {message}" for message in merged.missing]
-    for job in plan.missing if plan else ():
+    without_runner = plan.missing if plan else []
+    for job in without_runner:
         say(f"No runner had the tags {', '.join(job.tags)}. Not run: {abridged(job.test_ids)}", style=console.YELLOW)
     tests = counted(len(list(merged.suites.iter("testcase"))), "test result")
     say(*failures, f"Merged {merged.ledger.describe('cell')} and {tests}")
-    return merged.is_green
+    return merged.is_green and not (without_runner and call.flags.strict_boards)

@@ -1,7 +1,7 @@
 """A name for the content of a project, which is the same in every checkout of it.
 
 In a git repository it stands for the commit, and for the sketches, libraries and tests that differ from that commit.
-Files that git ignores do not count, since a CI job may generate them.
+Without git it stands for all of those files. Files that git ignores do not count, since a CI job may generate them.
 """
 
 from __future__ import annotations
@@ -22,16 +22,25 @@ _CHUNK_BYTES = 1024 * 1024
 
 def of(project: Project) -> str:
     files = _source_files(project)
+    ignored = git.ignored(project.root)
+    kept = [path for path in files if ignored.isdisjoint((path, *path.parents))]
+    by_files = _digest("", kept, project.root)
     try:
         top = git.top_level(project.root)
         commit = git.commit_of(top, "HEAD")
         changed = git.changed_since(top, commit)
     except TasksError:  # There is no repository, or no commit yet.
-        ignored = git.ignored(project.root)
-        kept = [path for path in files if ignored.isdisjoint((path, *path.parents))]
-        return _digest("", kept, project.root)
+        return by_files
     deleted = {path for path in changed if not os.path.lexists(path)}
-    return _digest(commit, (changed & files) | deleted, project.root)
+    return f"{by_files}:{_digest(commit, (changed & files) | deleted, project.root)}"
+
+
+def is_same(one: str, other: str) -> bool:
+    """By git's account if both machines had git, since one of them may lack a submodule. Otherwise by the files."""
+    ones = one.split(":")
+    others = other.split(":")
+    best = min(len(ones), len(others)) - 1
+    return ones[best] == others[best]
 
 
 def _source_files(project: Project) -> set[Path]:

@@ -25,7 +25,16 @@ class Attempt:
     menu: UnityMenu | None = None
     checks: Checks | None = None
     log: TimelineLog | None = None
+    is_in_body: bool = False
     is_concluded: bool = False
+
+    def take_board_error(self) -> Exception | None:
+        """A board's fault that was turned into a failed check or case, so that the test could go on."""
+        found = None
+        for source in filter(None, (self.checks, *self.duts)):
+            found = found or source.board_error
+            source.board_error = None
+        return found
 
     @property
     def cases(self) -> list[Case]:

@@ -9,10 +9,13 @@ from types import TracebackType
 
 import pexpect
 
+from arduino_tasks.boards.misses import Silent
+
 
 class Checks:
     def __init__(self) -> None:
         self.failures: list[str] = []
+        self.board_error: Exception | None = None  # A check failed because its board is silent.
 
     def that(self, condition: object, message: str = "") -> bool:
         """Note a failure unless `condition` is true, and say which it was."""
@@ -27,6 +30,8 @@ class Checks:
         """A failed `assert` or `expect` ends the block, and not the test."""
         if isinstance(error, AssertionError | pexpect.TIMEOUT):
             self._note(traceback.extract_tb(trace, 1)[0], str(error))
+            if isinstance(error, Silent):
+                self.board_error = error
             return True
         return False
 

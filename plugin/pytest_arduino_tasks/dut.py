@@ -22,6 +22,7 @@ from arduino_tasks.boards.matcher import Matcher
 from pytest_arduino_tasks.faults import blaming
 from pytest_arduino_tasks.output import unity
 from pytest_arduino_tasks.output.cases import Case, users_file
+from pytest_arduino_tasks.output.suite_count import SuiteCount
 from pytest_arduino_tasks.output.suites import SuiteReader
 from pytest_arduino_tasks.output.summary import Framework
 
@@ -38,7 +39,8 @@ class Dut(SerialDut):
         self.serial_log = connection.serial_log
         self.cases: list[Case] = []  # What the firmware reported, for JUnit.
         self.quarantine: Callable[[str], str | None] = lambda name: None  # Gives the reason for a case's name.
-        self.expected_suites: Callable[[], int] = lambda: 0  # How many the sketch's source shows.
+        self.expected_suites: Callable[[], SuiteCount] = SuiteCount
+        self.board_error: Exception | None = None  # It went away during a case of its test menu.
         self._connection = connection
         self._reset = reset
         self._matcher = Matcher(self.serial_log, connection.fault, label, connection.baud)
@@ -46,6 +48,7 @@ class Dut(SerialDut):
         self._suites_start = self.serial_log.start
         self._suite_timeout = 0.0
         self._may_restart = False
+        self._has_written = False
         log = self.serial_log.path
         meta = Meta(str(log.parent), {}, {}, log.suffix)
         # pytest-embedded's annotations name its own classes, for which ours stand in.
@@ -55,6 +58,7 @@ class Dut(SerialDut):
     def write(self, data: str | bytes) -> None:
         """Text is sent as UTF-8 with a newline after it. Bytes are sent as they are."""
         __tracebackhide__ = True
+        self._has_written = True
         with blaming(self.label):
             self._connection.write(f"{data}\n".encode() if isinstance(data, str) else data)
 
@@ -163,8 +167,12 @@ class Dut(SerialDut):
     def read_remaining_results(self) -> None:
         """A test that has asked for Unity's results also answers for the suites that follow the one it waited for."""
         __tracebackhide__ = True
-        if self._suites:
-            self._suites.read_rest(self._suite_timeout, self.expected_suites())
+        if not self._suites:
+            return
+        expected = self.expected_suites()
+        if self._has_written and not expected.is_certain:  # The test chooses the suites, by its commands.
+            expected = SuiteCount()
+        self._suites.read_rest(self._suite_timeout, expected)
 
     def skip_results(self) -> None:
         """The results so far have been recorded in another way."""

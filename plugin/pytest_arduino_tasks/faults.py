@@ -30,7 +30,15 @@ class ChecksFailed(AssertionError):  # noqa: N818
     """Checks that did not stop the test have failed."""
 
 
+def root_of(error: BaseException) -> BaseException:
+    """The board's fault behind failed checks or cases, if there was one."""
+    if isinstance(error, CasesFailed | ChecksFailed) and error.__cause__:
+        return error.__cause__
+    return error
+
+
 def blame(error: BaseException) -> str:
+    error = root_of(error)
     if isinstance(error, BuildError | FirmwareError):
         return "build"
     if isinstance(error, UploadError):

@@ -68,7 +68,7 @@ class FlagNames:
         self._ours: list[str] = []
         self._released_in: argparse.Namespace | None = None
         group = parser.getgroup(_GROUP)
-        taken_dests = vars(parser.parse_known_args([]))
+        taken_dests = of_pytest.declared_dests(parser)
         for name in _SHORT:
             if FLAGS[name]["dest"] in taken_dests:
                 continue

@@ -51,6 +51,10 @@ class OtherFlags:
         return bool(self._config.getoption("collectonly"))
 
     @property
+    def selects_tests(self) -> bool:
+        return bool(self._text("keyword") or self._text("markexpr"))
+
+    @property
     def only_sets_up(self) -> bool:
         return bool(self._config.getoption("setuponly", False))
 
@@ -123,6 +127,12 @@ class Options:
     @property
     def runs_tests(self) -> bool:
         return self.flags.run_mode != "build"
+
+    @property
+    def selects_tests(self) -> bool:
+        """Whether only some of the collected tests are to run."""
+        by_hw = self.request.deselected_cells or self.request.node_ids is not None
+        return bool(by_hw or self.flags.tests or self.flags.cases or self.other.selects_tests)
 
     @property
     def is_only_test_root(self) -> bool:

@@ -1,6 +1,7 @@
 """Ways in which a run could be green by mistake, with real firmware."""
 
 import json
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -85,3 +86,41 @@ def test_reset_dirs_refuses_a_folder_with_tracked_files(repo, is_tracked):
     repo.commit()
     assert ("git tracks files in" in repo.pytest(code=4 if is_tracked else 0)) == is_tracked
     assert file.exists() == is_tracked
+
+
+def test_a_module_that_skips_itself_on_import_has_not_run(repo):
+    repo.sketch("A", tests="pytest.importorskip('not_installed')")
+    repo.write("test_plain.py", "def test_plain(): pass")
+    assert "No test ran on a board: could not import 'not_installed'" in repo.nox("hw", code=1)
+    repo.nox("hw", "-k", "plain")
+
+
+def test_a_silent_board_behind_a_soft_check_is_no_expected_failure(repo):
+    repo.sketch("A", tests="@pytest.mark.xfail\ndef test_a(dut, checks):\n with checks: dut.expect('x', timeout=0.1)")
+    assert repo.pytest(code=1).counts == {"failed": 1}
+
+
+def test_subtests_count_in_the_saved_state_and_do_not_end_their_test(repo):
+    tests = """
+        def test_a(dut, subtests):
+            with subtests.test("one"): assert False
+
+        def test_b(checks, subtests):
+            with subtests.test("two"): pass
+            checks.that(False, "after the subtest")
+    """
+    repo.sketch("A", tests=tests)
+    done = repo.pytest("--save-state", code=1)
+    assert "after the subtest" in done
+    assert "error" not in done.counts
+    saved = json.loads((repo / ".pytest-results/state.json").read_text())["profiles"]["host"]["tests"]
+    assert [test["last_result"] for test in saved.values()] == ["failed", "failed"]
+
+
+def test_the_quarantine_does_not_excuse_a_case_that_loses_the_board(repo):
+    repo.run(sys.executable, "-m", "arduino_tasks", "library", "libraries")
+    code = '#include <TestMenu.h>\n#include <stdlib.h>\nTEST_CASE("dies", "") { exit(0); }\n'
+    code += "void setup() { Serial.begin(115200); TestMenu::begin(); }\nvoid loop() { TestMenu::poll(); }\n"
+    repo.sketch("A", code, profiles("host", libraries=["dir: ../libraries/TestMenu"]))
+    repo.settings('quarantine = { dies = "known" }')
+    assert "disconnected" in repo.pytest("A", code=1)

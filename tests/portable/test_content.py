@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from arduino_tasks import load_project
+from arduino_tasks.project import git
 from arduino_tasks.state import content
 from tests.harness import profiles
 
@@ -54,3 +55,19 @@ def test_another_checkout_with_other_line_ends_has_the_same(project, tmp_path):
     other = shutil.copytree(project.root, tmp_path / "other")
     (other / "src/Lib.h").write_bytes(b"int edited;\r\n")
     assert content_of(other) == content_of(project.root)
+
+
+def test_a_machine_with_no_git_agrees_with_one_that_has_it(project, monkeypatch):
+    with_git = content_of(project.root)
+    monkeypatch.setenv("PATH", "")
+    assert content.is_same(content_of(project.root), with_git)
+    project.write("src/Lib.h", "int edited;\n")
+    assert not content.is_same(content_of(project.root), with_git)
+
+
+def test_tracked_files_are_known_with_no_git(repo, monkeypatch):
+    repo.write("data/table.csv", "1")
+    repo.commit()
+    repo.write("scratch/new.csv", "1")
+    monkeypatch.setenv("PATH", "")
+    assert [git.tracks_anything_in(repo / name) for name in ("data", "scratch")] == [True, False]

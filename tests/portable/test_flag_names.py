@@ -66,3 +66,9 @@ def test_an_output_flag_does_not_replace_a_test(repo, flag):
     test = repo.write("test_a.py", "def test_a(): pass")
     assert "so it was left as it is" in repo.pytest("--monitor", f"{flag}=test_a.py", code=4)
     assert test.read_text() == "def test_a(): pass"
+
+
+def test_a_suite_may_require_an_option(repo):
+    repo.write("conftest.py", declares("--ssid", "required=True"))
+    repo.write("test_a.py", "def test_a(): pass")
+    assert repo.pytest("--ssid=home").counts == {"passed": 1}

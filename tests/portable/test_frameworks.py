@@ -1,11 +1,13 @@
 """What Unity and AUnit print, in each of their modes, and what we make of it."""
 
+import re
 import threading
 
 import pytest
 
 from pytest_arduino_tasks.output import suites
 from pytest_arduino_tasks.output.cases import users_file
+from pytest_arduino_tasks.output.suite_count import SuiteCount, count_suites
 from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from tests.scripted import saying
@@ -60,6 +62,9 @@ def outcomes(cases):
         ("echo: x.c:1:b:PASS" + B_FAILS + unity(1, 1), "b=F"),
         (STARTED + "42Test a passed.\nTest b skipped.\n" + aunit(1, 0, 1), "a=P b=I"),
         (STARTED + aunit(2), "1=P 2=P"),
+        (STARTED + "Test a passed.\n" + aunit(1, 0, 1), "a=P 1=I"),
+        ((A + unity(1)) * 3 + "t.c:5:a:FAIL\n" + unity(1, 1), "a=P a=F"),
+        ("." + unity(1) + ".." + unity(2), "1=P 1=P 2=P"),
         (STARTED + "Test b failed.\n" + aunit(1, 1), "b=F 1=P"),
         (STARTED + aunit(1, 1), "1=F 2=P"),
     ],
@@ -103,7 +108,7 @@ def test_aunit_names_itself_its_place_and_its_setting(tmp_path):
         (STARTED + STARTED + aunit(2), "restarted in the middle"),
         (A + unity(1) + B, "Another suite began"),
         (aunit(2) + STARTED, "Another suite began"),
-        (A + unity(2), "lost or garbled"),
+        (A + unity(2), "lost or garbled, or only some cases print"),
         (A + unity(1) + unity(0), "ran no test case"),
     ],
 )
@@ -136,7 +141,7 @@ def test_only_failures_outlast_a_restart_that_the_test_asked_for(tmp_path, befor
 def test_a_suite_that_the_source_shows_is_waited_for(tmp_path):
     first = A + unity(1)
     with saying(first.encode(), tmp_path / "log") as dut:
-        dut.expected_suites = lambda: 2
+        dut.expected_suites = lambda: SuiteCount(2)
         dut.expect_unity_test_output(timeout=20)
         late = threading.Timer(0.3, dut.serial_log.append, [(B_FAILS + unity(1, 1)).encode()])
         late.start()
@@ -154,3 +159,30 @@ def test_a_copy_of_a_file_is_named_as_the_users_own(tmp_path, printed):
     own.touch()
     assert users_file(printed, tmp_path / "S") == str(own)
     assert users_file("/libraries/Other/src/a.cpp", tmp_path / "S") == "/libraries/Other/src/a.cpp"
+
+
+@pytest.mark.parametrize(("after", "cause"), [("", "no summary within"), (A + unity(1), "The board restarted")])
+def test_a_suite_that_must_follow_and_does_not_fails(tmp_path, after, cause):
+    output = A + unity(1) + after
+    with saying(output.encode(), tmp_path / "log", longest=5000) as dut:
+        wait_for(dut, len(output))
+        dut.expected_suites = lambda: SuiteCount(2, is_certain=True)
+        dut.expect_unity_test_output(timeout=0.2)
+        with pytest.raises(AssertionError, match=f"has 2 suites, and 1 ended.*{cause}"):
+            dut.read_remaining_results()
+
+
+@pytest.mark.parametrize(
+    ("sources", "expected"),
+    [
+        (["void setup() { B RUN_TEST(a); UNITY_END(); delay(5); B }"], SuiteCount(2, is_certain=True)),
+        (["#define UNITY_BEGIN() x\n B // B"], SuiteCount(1, is_certain=True)),
+        (["if (c == 'a') { B } else { B }"], SuiteCount(2)),
+        (["B while (!Serial.available()); B"], SuiteCount(2)),
+        (["#ifdef A\n B \n#else\n B \n#endif"], SuiteCount(1)),
+        (["B", "none", "B"], SuiteCount(2)),
+    ],
+)
+def test_suites_in_the_source(sources, expected):
+    code = [re.sub(r"\bB\b", "UNITY_BEGIN();", source).encode() for source in sources]
+    assert count_suites(code) == expected

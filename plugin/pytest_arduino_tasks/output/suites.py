@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 
@@ -9,12 +10,18 @@ import pexpect
 
 from arduino_tasks.boards.matcher import Matcher
 from pytest_arduino_tasks.output.cases import Case
+from pytest_arduino_tasks.output.suite_count import SuiteCount
 from pytest_arduino_tasks.output.summary import Framework, Summary
 
-QUIET_SECONDS = 0.25  # So long a silence after a summary ends the results,
-EXPECTED_SECONDS = 10.0  # or so long, if the source shows that another suite may follow.
+# No framework says that a summary is its last, so these bound the wait for another.
+QUIET_SECONDS = 0.25  # If the board is silent.
+TALKING_SECONDS = 1.0  # If it prints other things.
+EXPECTED_SECONDS = 10.0  # If the source shows that another suite may follow.
+REPEAT_SECONDS = 3.0  # If a suite has come again, as one in `loop()` does for ever.
+MOST_SUITES = 20  # That repeat an earlier one, or are quiet and so might.
 
 _NOTHING = [pexpect.TIMEOUT, pexpect.EOF]
+_Signature = list[tuple[str, int]]
 
 
 class SuiteReader:
@@ -28,9 +35,9 @@ class SuiteReader:
         self._serial_log = matcher.serial_log
         self._record = record
         self._previous: Summary | None = None
-        self._first_cases: list[str] = []  # The name of each suite's first case.
-        self._expected_suites: int | None = None  # None while the test itself asks for each suite.
-        self._is_looping = False
+        self._seen: list[_Signature] = []
+        self._repeats = 0
+        self._is_unasked = False  # The test has read the suites that it knows of.
 
     def read_to(self, end: int) -> None:
         """Record the suites whose summaries end by this offset. Raises AssertionError if one does not add up."""
@@ -38,27 +45,54 @@ class SuiteReader:
         while self._matcher.position < end and self._read_suite(0):
             pass
 
-    def read_rest(self, timeout: float, expected_suites: int = 0) -> None:
-        """Go on for as long as more suites come. A sketch that starts over with its first has shown them all."""
+    def read_rest(self, timeout: float, expected: SuiteCount) -> None:
+        """Go on for as long as more suites come."""
         __tracebackhide__ = True
+        self._is_unasked = True
         deadline = time.monotonic() + timeout
-        self._expected_suites = expected_suites
-        while not self._is_looping and time.monotonic() < deadline:
-            is_expected = len(self._first_cases) < expected_suites
-            if self._read_suite(min(EXPECTED_SECONDS if is_expected else QUIET_SECONDS, timeout)):
-                continue
-            begun = self._cases(self._matcher.position, self._serial_log.end)
-            if self._starts_over(begun) or not self._has_begun(begun):
-                break
-            if not self._read_suite(max(0, deadline - time.monotonic())):
-                self._record_failures(self._serial_log.end)
-                raise AssertionError(f"Another suite began, and printed no summary within {timeout:g} s.")
-        self._record_failures(self._serial_log.end)
+        try:
+            while time.monotonic() < deadline and self._read_next(expected, deadline):
+                has_restarted = self._repeats and self._is_owed(expected, certain=True)
+                if has_restarted or self._repeats + self._seen.count([]) >= MOST_SUITES:
+                    break
+                if self._repeats:
+                    deadline = min(deadline, time.monotonic() + REPEAT_SECONDS)
+        finally:
+            self._record_failures(self._serial_log.end)
+        if self._is_owed(expected, certain=True):
+            cause = "The board restarted." if self._repeats else f"The next printed no summary within {timeout:g} s."
+            raise AssertionError(f"The sketch has {expected.count} suites, and {len(self._seen)} ended. {cause}")
 
-    def _starts_over(self, cases: list[Case]) -> bool:
-        if self._expected_suites is None or len(self._first_cases) < self._expected_suites:
+    def _is_owed(self, expected: SuiteCount, *, certain: bool) -> bool:
+        is_certain = expected.is_certain and not self.may_restart
+        return len(self._seen) < expected.count and is_certain == certain
+
+    def _read_next(self, expected: SuiteCount, deadline: float) -> bool:
+        """False once no further suite is to be expected."""
+        __tracebackhide__ = True
+        if self._is_owed(expected, certain=True):
+            return self._read_suite(_left(deadline))
+        if self._is_owed(expected, certain=False) and self._read_suite(_left(deadline, EXPECTED_SECONDS)):
+            return True
+        if self._read_while_talking(min(deadline, time.monotonic() + TALKING_SECONDS)):
+            return True
+        begun = self._cases(self._matcher.position, self._serial_log.end)
+        if not self._has_begun(begun):
             return False
-        return bool(cases) and self._first_cases[:1] == [cases[0].name]
+        if begun and any(suite[:1] == _signature(begun[:1]) for suite in self._seen):
+            return self._read_suite(_left(deadline, REPEAT_SECONDS))
+        if not self._read_suite(_left(deadline)):
+            raise AssertionError("Another suite began, and printed no summary in time.")
+        return True
+
+    def _read_while_talking(self, deadline: float) -> bool:
+        __tracebackhide__ = True
+        while True:
+            heard = self._serial_log.end
+            if self._read_suite(_left(deadline, QUIET_SECONDS)):
+                return True
+            if self._serial_log.end == heard or time.monotonic() >= deadline:
+                return False
 
     def _has_begun(self, cases: list[Case]) -> bool:
         return bool(cases) or self._starts(self._matcher.position, self._serial_log.end) > 0
@@ -91,11 +125,15 @@ class SuiteReader:
         if self.may_restart and len(cases) > summary.tests > 0:
             self._record(_failures(cases[: -summary.tests]))
             cases = cases[-summary.tests :]
+        signature = _signature(cases)
+        is_repeat = bool(signature) and signature in self._seen
+        if not is_repeat:
+            self._seen.append(signature)
+        elif self._is_unasked:
+            self._repeats += 1
         cases += summary.unnamed(cases, self._framework.louder)
-        self._is_looping = self._starts_over(cases)
-        self._first_cases.append(cases[0].name if cases else "")
-        self._record(_failures(cases) if self._is_looping else cases)
-        summary.check(cases)
+        self._record(_failures(cases) if self._is_unasked and is_repeat else cases)
+        summary.check(cases, self._framework.louder)
         if not self.may_restart and self._starts(start, end) > 1:
             raise AssertionError(f"The board restarted in the middle of the suite: {summary.framework} started twice.")
 
@@ -113,6 +151,15 @@ class SuiteReader:
         if not pattern:
             return 0
         return sum(1 for _, line in self._serial_log.lines(start, end) if pattern.search(line))
+
+
+def _signature(cases: list[Case]) -> _Signature:
+    """A pass has the line of its RUN_TEST, which tells apart two suites of the same cases."""
+    return [(case.name, case.line) for case in cases]
+
+
+def _left(deadline: float, most: float = math.inf) -> float:
+    return max(0, min(most, deadline - time.monotonic()))
 
 
 def _failures(cases: list[Case]) -> list[Case]:

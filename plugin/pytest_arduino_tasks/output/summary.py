@@ -34,10 +34,8 @@ class Summary:
         return replace(self, tests=tests, failures=failures, ignored=self.ignored - earlier.ignored, ok=not failures)
 
     def unnamed(self, cases: Sequence[Case], advice: str) -> list[Case]:
-        """The cases that a quiet mode counts and does not print. There are none if any pass has a line of its own."""
+        """The cases that a quiet mode counts and does not print. A result that has some lines should have them all."""
         seen = Counter(case.result for case in cases)
-        if seen["PASS"]:
-            return []
         counted: dict[Result, int] = {
             "FAIL": self.failures,
             "IGNORE": self.ignored,
@@ -45,12 +43,14 @@ class Summary:
         }
         found: list[Case] = []
         for result, count in counted.items():
+            if seen[result] and seen["PASS"]:
+                continue
             message = f"{self.framework} did not print its name. {advice}" if result == "FAIL" else ""
             for _ in range(min(count - seen[result], MOST_UNNAMED)):
                 found.append(Case(f"unnamed case {len(found) + 1}", result, message=message, framework=self.framework))
         return found
 
-    def check(self, cases: Sequence[Case]) -> None:
+    def check(self, cases: Sequence[Case], advice: str = "") -> None:
         __tracebackhide__ = True
         if not self.tests:
             raise AssertionError(f"{self.framework} ran no test case.")
@@ -59,6 +59,8 @@ class Summary:
         if seen == self:
             return
         cause = "Output was lost or garbled."
+        if advice:
+            cause = f"Output was lost or garbled, or only some cases print their result. {advice}"
         if seen.tests > self.tests:
             cause = "The board restarted in the middle of the suite, or a case printed a line that looks like a result."
         raise AssertionError(

@@ -64,6 +64,10 @@ def free_options(parser: pytest.Parser, group_name: str, names: Collection[str])
     return True
 
 
+def declared_dests(parser: pytest.Parser) -> set[str]:
+    return {action.dest for action in (_actions_by_name(parser) or {}).values()}
+
+
 def declared_action(parser: pytest.Parser, name: str) -> argparse.Action | None:
     return (_actions_by_name(parser) or {}).get(name)
 

@@ -135,6 +135,8 @@ class MenuClient:
             if isinstance(ending, re.Match) and ending.re.pattern == unity.SUMMARY.pattern:
                 self._await_prompt(deadline)
         except (pexpect.TIMEOUT, pexpect.EOF) as error:
+            if isinstance(error, pexpect.EOF):
+                dut.board_error = error
             return replace(failed, message=str(error).partition("\n")[0])
         reported = [result for _, result in unity.cases(dut.serial_log, start, dut.serial_log.end)]
         if failure := next((result for result in reported if result.result == "FAIL"), None):

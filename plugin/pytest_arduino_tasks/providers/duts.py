@@ -17,6 +17,7 @@ from arduino_tasks.boards.holding import HeldBoards
 from arduino_tasks.boards.location import FixedLocation
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
+from arduino_tasks.project import sources
 from arduino_tasks.project.discovery import find_sketches
 from pytest_arduino_tasks.attempt import attempt_of
 from pytest_arduino_tasks.boards.rig import Rig
@@ -25,10 +26,10 @@ from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.faults import NoListedBoard, blaming
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.output.echo import Echo
+from pytest_arduino_tasks.output.suite_count import count_suites
 from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.quarantine import Quarantine
 from pytest_arduino_tasks.selection import needs
-from pytest_arduino_tasks.selection.sketches import count_suites
 from pytest_arduino_tasks.skipping import Skipping
 
 
@@ -76,7 +77,8 @@ class Duts:
             app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
             with blaming(board.label):
                 dut = Dut(board.connect(serial_log, baud), board.label, app, board.reset)
-            dut.expected_suites = functools.partial(count_suites, board.app.sketch_dir)
+            if self._options.flags.reset == "test":  # Otherwise the later suites may be those of the later tests.
+                dut.expected_suites = lambda: count_suites(sources.code_blocks(board.app.sketch_dir))
             self._add_to_test(request.node, dut)
             try:
                 yield dut

@@ -19,7 +19,7 @@ from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.reports.stamp import Stamp
 from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks.console import Console
-from pytest_arduino_tasks.detection import collected_sketches
+from pytest_arduino_tasks.detection import collected_sketches, has_sketch
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.pool import durations
@@ -53,6 +53,7 @@ class Recorder:
         self._timeline: timeline.Rows = defaultdict(list)
         self._timeline_page: Path | None = None
         self._planned: Sequence[str] = ()
+        self._skipped_modules: dict[str, HwResult] = {}
         self._runs_tests = False
         self._ledger = Ledger()
 
@@ -65,6 +66,15 @@ class Recorder:
     def _session(self) -> pytest.Session:
         """We may be registered after the session has started."""
         return cast("pytest.Session", self._config.pluginmanager.get_plugin("session"))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """A module that skips itself on import has no tests to report. Whether a selection meant them is not known."""
+        if not isinstance(report.longrepr, tuple) or not report.skipped or self._options.selects_tests:
+            return
+        _path, _line, reason = report.longrepr
+        needs_board = has_sketch((self._options.rootdir / report.fspath).parent)
+        result = HwResult(nodeid=report.nodeid, status="SKIPPED", needs_board=needs_board, message=reason)
+        self._skipped_modules[report.nodeid] = result
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._planned = [item.nodeid for item in session.items]
@@ -117,7 +127,7 @@ class Recorder:
         if not self._runs_tests:
             return []
         records = {nodeid: Record(nodeid) for nodeid in self._planned} | self._by_nodeid
-        return [record.as_result() for record in records.values()]
+        return [*self._skipped_modules.values(), *(record.as_result() for record in records.values())]
 
     def _judge(self, session: pytest.Session) -> None:
         """pytest is content when it has seen no failure. We also ask whether all that was planned is accounted for."""

@@ -102,10 +102,11 @@ def _gather(test: pytest.Item, report: pytest.TestReport, error: BaseException |
 def _about_boards(rig: Rig, failure: BaseException | None) -> ReportData:
     names = {}
     culprit = None
+    label_at_fault = getattr(faults.root_of(failure), "board_label", None) if failure else None
     for board in rig.boards:
         if board.location.name:
             names[board.label] = board.location.name
-        if board.location.listed and board.label == getattr(failure, "board_label", None):
+        if board.location.listed and board.label == label_at_fault:
             culprit = board.location.name
     return {
         "built": [board.app.cell.id for board in rig.boards if board.app.is_built],

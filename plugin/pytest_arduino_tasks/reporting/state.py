@@ -50,10 +50,12 @@ def _update_profile(profile: _Table, results: dict[str, str], now: str) -> None:
 
 
 def _result(record: Record) -> str | None:
-    outcomes = {when: phase["outcome"] for when, phase in record.phases.items()}
-    if not record.data.get("uploaded") or outcomes.get("call") not in ("passed", "failed"):
+    has_verdict = not record.statuses.isdisjoint(("PASSED", "XPASSED", "FAILED"))
+    if not record.data.get("uploaded") or not has_verdict:
         return None
-    return "error" if outcomes.get("teardown") == "failed" else outcomes["call"]
+    if record.status == "INCOMPLETE":  # The run ended during its teardown. A failure stands, and a pass is not one yet.
+        return "failed" if "FAILED" in record.statuses else None
+    return record.status.removeprefix("X").lower()
 
 
 def _table(parent: _Table, key: str) -> _Table:

@@ -38,6 +38,17 @@ class Verdicts:
         yield
 
     @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        """The reports that pytest makes meanwhile are those of subtests."""
+        __tracebackhide__ = True
+        attempt = attempt_of(item)
+        attempt.is_in_body = True
+        try:
+            yield
+        finally:
+            attempt.is_in_body = False
+
+    @pytest.hookimpl(wrapper=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
         __tracebackhide__ = True
         attempt = attempt_of(pyfuncitem)
@@ -73,8 +84,12 @@ class Verdicts:
         if hasattr(report, "wasxfail") and call.excinfo and _is_unexpected(item, call.excinfo.value, call.when):
             report.outcome = "failed"
             del report.wasxfail
-        if report.failed or hasattr(report, "wasxfail"):
-            attempt_of(item).mark_failures_reported()
+        attempt = attempt_of(item)
+        if report.failed and not attempt.is_in_body:
+            attempt.mark_failures_reported()
+            attempt.take_board_error()
+        elif hasattr(report, "wasxfail") and not attempt.is_in_body:
+            attempt.mark_failures_reported()
         return report
 
     @pytest.hookimpl(specname="pytest_runtest_makereport")
@@ -84,7 +99,7 @@ class Verdicts:
         pytest calls this once it has put a unittest case's outcome into `call`, and before it makes the report.
         """
         attempt = attempt_of(item)
-        if call.when != "call" or attempt.is_concluded:
+        if call.when != "call" or attempt.is_in_body or attempt.is_concluded:
             return
         if not call.excinfo:
             call.excinfo = pytest.CallInfo.from_call(lambda: self._conclude(item), "call").excinfo
@@ -151,12 +166,15 @@ def _raise_deferred(attempt: Attempt) -> None:
     checks = new(attempt.failed_checks)
     cases = new(attempt.failed_cases)
     attempt.mark_failures_reported()
+    board_error = attempt.take_board_error()
     if checks:
-        raise ChecksFailed("\n".join((f"{counted(len(checks), 'check')} failed:", *checks, *cases)))
+        raise ChecksFailed("\n".join((f"{counted(len(checks), 'check')} failed:", *checks, *cases))) from board_error
     if cases:
         frameworks = dict.fromkeys(case.framework for case in attempt.cases if case.result == "FAIL")
         heading = f"{' and '.join(frameworks)} test failed: {len(cases)} of {counted(len(attempt.cases), 'case')}"
-        raise CasesFailed("\n".join((heading, *cases)))
+        raise CasesFailed("\n".join((heading, *cases))) from board_error
+    if board_error:  # The quarantine has excused the case that it ended, and cannot excuse the board.
+        raise board_error
 
 
 def _skip_if_no_case_ran(attempt: Attempt) -> None:

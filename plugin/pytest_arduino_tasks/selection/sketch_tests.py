@@ -11,9 +11,9 @@ import pytest
 from arduino_tasks.project import sketch_yaml, sources
 from arduino_tasks.project.discovery import entries, main_file_name
 from pytest_arduino_tasks.detection import is_file_above
+from pytest_arduino_tasks.output.suite_count import COMMENT
 from pytest_arduino_tasks.private.of_pytest import GeneratedModule
 from pytest_arduino_tasks.protocols.menu import UnityMenu
-from pytest_arduino_tasks.selection.sketches import COMMENT
 
 _RUNS_CASES = re.compile(rb'\bTEST_CASE\s*\(\s*"|TestMenu::poll|unity_run_menu|UNITY_BEGIN|UnityMain|TestRunner::run')
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError, did_you_mean
-from arduino_tasks.project import sources, versions
+from arduino_tasks.project import versions
 from arduino_tasks.project.discovery import entries, main_file_name
 from arduino_tasks.project.model import Cell, Sketch
 from arduino_tasks.project.sketch_yaml import SketchFile
@@ -15,14 +14,6 @@ from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.project import LazyProject
 
 PRIMARY = "primary"
-COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
-
-_BEGINS_SUITE = re.compile(rb"\bUNITY_BEGIN\s*\(\s*\)\s*;")
-
-
-def count_suites(sketch_folder: Path) -> int:
-    """How often the sketch's source begins a suite of Unity's."""
-    return sum(len(_BEGINS_SUITE.findall(COMMENT.sub(b"", code))) for code in sources.code_blocks(sketch_folder))
 
 
 @dataclass(frozen=True)
