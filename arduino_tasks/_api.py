@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from arduino_tasks.boards import locks, opening
+from arduino_tasks.boards import lock_files, locks, opening
 from arduino_tasks.boards.holding import LockPolicy, lent_to_user
 from arduino_tasks.boards.location import FixedLocation
 from arduino_tasks.boards.opening import OpenBoard
@@ -82,4 +82,4 @@ def open_board(
 
 
 def _lock_policy(timeout: float, lock_dir: str | os.PathLike[str] | None) -> LockPolicy:
-    return LockPolicy(locks.folder_for(lock_dir), timeout, lambda message: print(message, file=sys.stderr))
+    return LockPolicy(lock_files.folders_for(lock_dir), timeout, lambda message: print(message, file=sys.stderr))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -151,18 +152,29 @@ def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
     write_text(path, json.dumps(value, indent=indent) + "\n")
 
 
-def shared_mode(folder: Path) -> int:
-    """The permissions for a new file that let all who can write to its folder write to it too."""
-    return 0o644 | (folder.stat().st_mode & 0o022)
+def open_shared(path: Path) -> int:
+    """Open or make a file that all who can write to its folder may write to. Returns its descriptor.
+
+    In a folder such as /tmp, Linux refuses to open another user's file if the call would also have created it.
+    """
+    flags = os.O_RDWR | system.BINARY | system.NO_FOLLOW
+    mode = 0o644 | (path.parent.stat().st_mode & 0o022)
+    with contextlib.suppress(FileExistsError):
+        descriptor = os.open(path, flags | os.O_CREAT | os.O_EXCL, mode)
+        with contextlib.suppress(PermissionError):  # Some file systems have no modes.
+            path.chmod(mode)  # The umask has taken some of it away.
+        return descriptor
+    descriptor = os.open(path, flags)
+    if mode & 0o022 and os.fstat(descriptor).st_nlink > 1:
+        os.close(descriptor)
+        raise PermissionError(errno.EACCES, "It is a link to another file", str(path))
+    return descriptor
 
 
 def write_shared(path: Path, value: object) -> None:
     """Write JSON in place. In a folder that several users share, one may not replace another's file."""
-    with contextlib.suppress(FileExistsError):
-        path.touch(exist_ok=False)
-        path.chmod(shared_mode(path.parent))
-    descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC | system.NO_FOLLOW)
-    with open(descriptor, "w", encoding="ascii") as file:
+    with open(open_shared(path), "w", encoding="ascii") as file:
+        file.truncate()
         json.dump(value, file)
 
 

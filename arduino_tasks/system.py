@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 if sys.platform != "win32":
+    import pwd
     import select
     import termios
     import tty
@@ -30,6 +31,7 @@ CAN_SIMULATE = sys.platform == "linux"  # The simulator learns through inotify t
 HAS_CHANGE_TIME = not WINDOWS  # There, st_ctime is the time of creation, so an edit can keep every stamp.
 PORTS_ARE_FILES = not WINDOWS
 NO_FOLLOW: int = getattr(os, "O_NOFOLLOW", 0)
+BINARY: int = getattr(os, "O_BINARY", 0)
 
 # Popen arguments that keep the terminal's Ctrl-C from a child, so that we stop it ourselves and in order.
 DETACHED: dict[str, Any]
@@ -61,12 +63,35 @@ def default_arduino_data() -> Path:
     return Path.home() / ("Library/Arduino15" if MACOS else ".arduino15")
 
 
-def default_lock_folder() -> Path:
-    """The folder that pytest-embedded-arduino-cli uses, so that its runs and ours exclude each other."""
-    variables = ("LOCALAPPDATA", "APPDATA") if WINDOWS else ("XDG_RUNTIME_DIR", "XDG_CACHE_HOME")
-    fallback = Path.home() / ("AppData/Local" if WINDOWS else ".cache")
-    base = os.environ.get(variables[0]) or os.environ.get(variables[1]) or fallback
-    return Path(base, "pytest-embedded-arduino-cli", "locks")
+def default_lock_folders() -> list[Path]:
+    """Each folder that pytest-embedded-arduino-cli may use for this user. The first depends on no variable."""
+    if WINDOWS:
+        bases = [os.environ.get("LOCALAPPDATA") or os.environ.get("APPDATA") or Path.home() / "AppData/Local"]
+    else:
+        homes = (os.path.expanduser(f"~{_account_name()}"), os.path.expanduser("~"))
+        bases = [Path(home, ".cache") for home in homes if os.path.isabs(home)]
+        bases += filter(None, map(os.environ.get, ("XDG_RUNTIME_DIR", "XDG_CACHE_HOME")))
+        bases += _login_runtime_folders()
+    return [Path(base, "pytest-embedded-arduino-cli", "locks") for base in bases or [machine_folder()]]
+
+
+def _account_name() -> str:
+    if sys.platform != "win32":
+        with contextlib.suppress(KeyError):  # A container may run under a number that has no account.
+            return pwd.getpwuid(os.geteuid()).pw_name
+    return ""
+
+
+def _login_runtime_folders() -> list[Path]:
+    """What XDG_RUNTIME_DIR is in this user's login shells. It exists only while there is one."""
+    if sys.platform == "linux" and os.path.isdir(folder := f"/run/user/{os.geteuid()}"):
+        return [Path(folder)]
+    return []
+
+
+def machine_folder() -> Path:
+    """A folder that every user of this machine may write to."""
+    return Path(os.environ.get("PUBLIC", "C:/Users/Public") if WINDOWS else "/tmp")
 
 
 def canonical_port(port: str) -> str:

@@ -56,7 +56,10 @@ def new_repo(lab, folder):
     names = {"LAB_DIR": "lab", "XDG_CACHE_HOME": "cache", "XDG_RUNTIME_DIR": "run", "TMPDIR": "tmp"}
     for name in names.values():
         (folder / name).mkdir()
-    made = Repo(folder / "project", lab | {variable: str(folder / name) for variable, name in names.items()})
+    variables = {variable: str(folder / name) for variable, name in names.items()}
+    # By default, boards are also locked below the account's home, which all tests would share.
+    variables["ARDUINO_TASKS_LOCK_DIR"] = str(folder / "run/pytest-embedded-arduino-cli/locks")
+    made = Repo(folder / "project", lab | variables)
     yield made
     made.close()
     if sketchbook := lab.get("ARDUINO_DIRECTORIES_USER"):  # The portable tests have none.

@@ -13,6 +13,7 @@ from pathlib import Path
 from arduino_tasks import system
 from arduino_tasks.boards import earlier_firmware, given_firmware
 from arduino_tasks.boards.faults import BuildError
+from arduino_tasks.boards.port_config import PortConfig
 from arduino_tasks.builds import defines, manifest
 from arduino_tasks.builds.builder import Builder
 from arduino_tasks.builds.digests import digest_of, file_digest
@@ -65,6 +66,7 @@ class App:
         self._folder = folder
         self._options = options
         self._commands: BoardCommands | None = None
+        self._digests: dict[Path, str | None] = {}  # Of the settled firmware. An uploader may add files of its own.
 
     @property
     def sketch_dir(self) -> Path:
@@ -114,6 +116,10 @@ class App:
             self._commands = BoardCommands(self.builder.cli, cell.profile, properties, sketch)
         return self._commands
 
+    @property
+    def port_config(self) -> PortConfig:
+        return PortConfig.parse(self.cell.profile.port_config)
+
     def build_command(self) -> list[str]:
         """What compiles this sketch when the cache does not hold it. It contains the values of the defines."""
         builder = self.builder
@@ -155,19 +161,18 @@ class App:
             earlier_firmware.copy(self.cell, self.builder, self.flash_copy, self._options.warn)
             if not self._options.allow_stale:
                 earlier_firmware.check_fresh(self.cell, self.builder, self.flash_copy)
+        files = [path for path in self.flash_copy.rglob("*") if path.is_file() and ".host-arduino." not in path.name]
+        self._digests = {path: file_digest(path) for path in files}
         self.is_settled = True
 
     def image(self) -> Image:
         self.settle_firmware()
-        return Image(self._flashed_files())
+        return Image(list(self._digests))
 
     def identity(self) -> str:
         """Equal for two apps only if they would flash the same."""
-        digests = {path.name: file_digest(path) for path in self._flashed_files()}
+        digests = {path.name: digest for path, digest in self._digests.items()}
         return digest_of([self.cell.profile.fqbn, digests])
-
-    def _flashed_files(self) -> list[Path]:
-        return [path for path in self.flash_copy.rglob("*") if path.is_file() and ".host-arduino." not in path.name]
 
     def _adopt_changes(self) -> None:
         """A conftest may have signed or patched the firmware since. Another run would have changed the manifest too."""

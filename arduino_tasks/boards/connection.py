@@ -18,6 +18,7 @@ from arduino_tasks.boards.serial_log import SerialLog
 GONE_AFTER_SECONDS = 0.6  # Long enough for native USB to blink, short enough to fail within a second.
 QUIET_SECONDS = 0.03
 DRAIN_SECONDS = 0.5
+SHORT_DRAIN_SECONDS = 0.05  # Enough for several lines. A board that never stops talking costs this for each test.
 
 
 class Connection:
@@ -47,9 +48,17 @@ class Connection:
     def is_usable(self) -> bool:
         return self.link is not None and self._loss is None and self._reader is not None
 
-    def open(self) -> None:
+    def open(self, reset_line: str | None = None) -> None:
+        """With `reset_line`, the board is reset through it, and nothing from before that reaches the log."""
         self.serial_log.note_restart()
-        self._open_link()
+        link = self._open_link()
+        if reset_line:
+            self.excuse_absence(until_used=True)
+            try:
+                self.transport.pulse(link, reset_line, lambda: _discard_input(link))
+            except BaseException:
+                self._drop_link()
+                raise
         self.start_redirect_thread()
 
     def _open_link(self) -> Link:
@@ -57,11 +66,14 @@ class Connection:
         self._loss = None
         return self.link
 
-    def close(self, *, drain: bool = False) -> None:
-        """`drain` first lets the board finish what it is saying, for the log."""
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while drain and self.is_usable and time.monotonic() < deadline:
-            drain = self.serial_log.wait_beyond(self.serial_log.end, QUIET_SECONDS)
+    def drain(self, seconds: float) -> None:
+        """Let the board finish what it is saying, for the log, within this time."""
+        deadline = time.monotonic() + seconds
+        while self.is_usable and time.monotonic() < deadline:
+            if not self.serial_log.wait_beyond(self.serial_log.end, QUIET_SECONDS):
+                return
+
+    def close(self) -> None:
         self.stop_redirect_thread()
         self._drop_link()
 
@@ -150,3 +162,8 @@ class Connection:
         if link:
             with contextlib.suppress(OSError):  # It is already gone.
                 link.close()
+
+
+def _discard_input(link: Link) -> None:
+    with contextlib.suppress(Exception):  # A port that has vanished with its board fails in many ways.
+        link.proc.reset_input_buffer()

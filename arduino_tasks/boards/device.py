@@ -11,7 +11,7 @@ from pathlib import Path
 
 from arduino_tasks.boards import kinds, ports
 from arduino_tasks.boards.app import App
-from arduino_tasks.boards.connection import Connection
+from arduino_tasks.boards.connection import SHORT_DRAIN_SECONDS, Connection
 from arduino_tasks.boards.kinds import remote
 from arduino_tasks.boards.kinds.base import Surroundings, Transport
 from arduino_tasks.boards.location import Location
@@ -19,7 +19,7 @@ from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
 
-_SETTLING_SECONDS = 1.0  # So soon after an upload, the port that we open may be about to vanish.
+_SETTLING_SECONDS = 1.0  # So soon after an upload or a reset command, the port that we open may be about to vanish.
 
 
 class Device:
@@ -28,8 +28,9 @@ class Device:
         self.resources = resources
         self.connection: Connection | None = None
         self.return_seconds = ports.RETURN_SECONDS  # How long the next wait for the port may last.
+        self.is_untouched = False  # Whether nobody has connected since our last upload.
         self._app = app
-        self._uploaded_at = -math.inf
+        self._restarted_at = -math.inf
 
     @functools.cached_property
     def transport(self) -> Transport:
@@ -53,29 +54,35 @@ class Device:
         self.return_seconds = ports.RETURN_SECONDS
         self.location.on_present()
 
+    def note_restart(self) -> None:
+        """Another program has just restarted the board."""
+        self._restarted_at = time.monotonic()
+
     def note_upload(self, firmware: Path) -> None:
-        self._uploaded_at = time.monotonic()
+        self.note_restart()
+        self.is_untouched = True
         if self.location.port:
             self.transport.uploaded(firmware)
             self.transport.await_port(ports.RETURN_SECONDS)
             self.location.on_present()
 
-    def connect(self, serial_log: SerialLog, baud: int) -> Connection:
+    def connect(self, serial_log: SerialLog, baud: int, reset_line: str | None = None) -> Connection:
         self.await_ports()
         if self._app and (command := self.transport.command):
             self._app.trace("monitor", command, self.location.port)
         connection = Connection(self.transport, baud, serial_log)
-        if time.monotonic() - self._uploaded_at < _SETTLING_SECONDS:
+        if time.monotonic() - self._restarted_at < _SETTLING_SECONDS:
             connection.excuse_absence(until_used=True)
-        connection.open()
+        connection.open(reset_line)
         self.connection = connection
+        self.is_untouched = False
         return connection
 
-    def disconnect(self, *, drain: bool = False) -> None:
+    def disconnect(self) -> None:
         connection = self.connection
         self.connection = None
         if connection:
-            connection.close(drain=drain)
+            connection.close()
             connection.transport.release()
 
     @contextlib.contextmanager
@@ -90,9 +97,12 @@ class Device:
             self.transport.await_port(ports.RETURN_SECONDS)
             connection.open()
             self.connection = connection
+            self.is_untouched = False
 
     def close(self) -> None:
-        self.disconnect(drain=True)
+        if self.connection:
+            self.connection.drain(SHORT_DRAIN_SECONDS)
+        self.disconnect()
         self._release()
 
     def _release(self) -> None:

@@ -14,6 +14,19 @@ class BoardError(TasksError):
     def __init__(self, condition: Condition, detail: str) -> None:
         super().__init__(f"Board fault ({condition}): {detail}")
         self.condition = condition
+        self.detail = detail
+
+
+class NoLineError(TasksError):
+    """The port has no DTR or RTS by which to reset its board."""
+
+
+class PlaceError(BoardError):
+    """A board of a shared lab cannot be borrowed. `index` says which of those that were asked for."""
+
+    def __init__(self, error: BoardError, index: int) -> None:
+        super().__init__(error.condition, error.detail)
+        self.index = index
 
 
 class _CommandError(TasksError, subprocess.CalledProcessError):

@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 
 from arduino_tasks.boards import locks, ports
+from arduino_tasks.boards.lock_files import LockFolders, lock_file
 from arduino_tasks.files import read_record, write_shared
 
 
-def remember(folder: Path, key: str, port: str | None, firmware: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    write_shared(_file(folder, key), _record(port, firmware))
+def remember(folders: LockFolders, key: str, port: str | None, firmware: str) -> None:
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_shared(_file(folder, key), _record(port, firmware))
 
 
-def matches(folder: Path, key: str, port: str | None, firmware: str) -> bool:
+def matches(folders: LockFolders, key: str, port: str | None, firmware: str) -> bool:
+    """Every folder must agree, since another run may have known only some of them."""
     record = _record(port, firmware)
-    may_be_another_board = port and ports.is_path(port) and not record["board"]
-    return not may_be_another_board and read_record(_file(folder, key)) == record
+    if port and ports.is_path(port) and not record["board"]:  # It may be another board by now.
+        return False
+    return all(read_record(_file(folder, key)) == record for folder in folders)
 
 
-def forget(folder: Path, claims: Iterable[locks.Claim]) -> None:
+def forget(folders: LockFolders, claims: Iterable[locks.Claim]) -> None:
     """Whoever holds these boards is about to flash them, or may."""
-    for file in filter(Path.exists, (_file(folder, claim.key) for claim in claims)):
-        write_shared(file, {})
+    for folder, claim in itertools.product(folders, claims):
+        if (file := _file(folder, claim.key)).exists():
+            write_shared(file, {})
 
 
 def _file(folder: Path, key: str) -> Path:
-    return locks.lock_file(folder, key).with_suffix(".firmware")
+    return lock_file(folder, key).with_suffix(".firmware")
 
 
 def _record(port: str | None, firmware: str) -> dict[str, str | None]:

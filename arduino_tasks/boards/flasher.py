@@ -6,7 +6,7 @@ import contextlib
 import subprocess
 from pathlib import Path
 
-from arduino_tasks.boards import flashed, kinds, locks, ports
+from arduino_tasks.boards import flashed, kinds, locks, ports, targets
 from arduino_tasks.boards.app import App
 from arduino_tasks.boards.device import Device
 from arduino_tasks.boards.faults import UploadError
@@ -44,13 +44,13 @@ class Flasher:
 
     def upload_command(self) -> list[str]:
         port = self.port
-        is_serial = port is not None and ports.is_path(port)
+        is_serial = port is not None and (ports.is_path(port) or ports.scheme(port) == "rfc2217")
         return self._app.commands.upload(self._app.flash_copy, port, serial=is_serial)
 
     def upload(self, check: bool = True) -> subprocess.CompletedProcess[str]:
         app = self._app
         app.settle_firmware()
-        with self._device.disconnected(), app.builder.cache.in_use():
+        with self._device.disconnected(), app.builder.cache.in_use(), self._turn():
             self._device.await_ports()
             self.forget()  # Whatever happens next, the board no longer holds what we knew.
             for stale in app.flash_copy.rglob(INFO_FILES):
@@ -69,13 +69,25 @@ class Flasher:
         self._app.settle_firmware()
         identity = self._app.identity()
         if claims := self._claims():
-            return flashed.matches(self._resources.lock_folder, claims[0].key, self.port, identity)
+            return flashed.matches(self._resources.lock_folders, claims[0].key, self.port, identity)
         return self._resources.flashed.get(self.port) == identity
 
     def forget(self) -> None:
         """Drop the record of what the board holds."""
-        flashed.forget(self._resources.lock_folder, self._claims())
+        flashed.forget(self._resources.lock_folders, self._claims())
         self._resources.flashed.pop(self.port, None)
+
+    def _turn(self) -> contextlib.AbstractContextManager[None]:
+        """It lasts until the board is back, since the next upload would take a port that appears for its own."""
+        if self._is_program or not self._app.commands.uploader.takes_turns:
+            return contextlib.nullcontext()
+        if self.port and (warning := targets.twin_warning(self._app, self.port)):
+            self._resources.warn_once(warning)
+        return targets.upload_turn(self._app, self._resources.lock_folders)
+
+    @property
+    def _is_program(self) -> bool:
+        return bool(self._location.port) and self._device.transport.is_program
 
     def _run_uploader(self) -> subprocess.CompletedProcess[str]:
         app = self._app
@@ -94,10 +106,10 @@ class Flasher:
     def _remember(self) -> None:
         identity = self._app.identity()
         if claims := self._claims():
-            flashed.remember(self._resources.lock_folder, claims[0].key, self.port, identity)
+            flashed.remember(self._resources.lock_folders, claims[0].key, self.port, identity)
         elif self.port:
             self._resources.flashed[self.port] = identity
 
     def _claims(self) -> list[locks.Claim]:
-        """A simulated board ends with the run, and so must its record."""
-        return [] if self._location.is_simulated else self._location.claims()
+        """A simulated board or a program ends with the run, and so must its record."""
+        return [] if self._location.is_simulated or self._is_program else self._location.claims()

@@ -6,18 +6,18 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from arduino_tasks.boards import flashed, locks
 from arduino_tasks.boards.inventory import ListedBoard
 from arduino_tasks.boards.location import Location
+from arduino_tasks.boards.lock_files import LockFolders
 from arduino_tasks.boards.pool import Names, Pool
 from arduino_tasks.errors import TasksError
 
 
 @dataclass(frozen=True)
 class LockPolicy:
-    folder: Path
+    folders: LockFolders
     timeout: float
     log: Callable[[str], None]
     mode: str = "auto"  # As for --device-lock.
@@ -44,7 +44,7 @@ class HeldBoards:
 
         if policy.mode != "off" and claims():
             timeout = policy.timeout if wait else 0
-            self._locks.enter_context(locks.hold(claims, policy.folder, timeout, policy.log))
+            self._locks.enter_context(locks.hold(claims, policy.folders, timeout, policy.log))
         self._note_held(locations, wanted, policy)
 
     def take_from_pool(
@@ -85,7 +85,7 @@ def lent_to_user(locations: Sequence[Location], policy: LockPolicy) -> Iterator[
     with contextlib.closing(HeldBoards()) as held:
         held.take(locations, policy)
         for location in locations:
-            flashed.forget(policy.folder, location.claims())
+            flashed.forget(policy.folders, location.claims())
         yield
 
 

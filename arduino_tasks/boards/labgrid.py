@@ -25,7 +25,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from arduino_tasks import locking, processes, system
-from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.faults import BoardError, PlaceError
 from arduino_tasks.boards.inventory import Place
 from arduino_tasks.errors import CancelledError, TasksError
 from arduino_tasks.files import read_record, write_json
@@ -106,9 +106,10 @@ def lease(places: Sequence[Place], timeout: float, log: Callable[[str], None]) -
         for coordinator in {place.coordinator for place in places}:
             clients[coordinator] = stack.enter_context(_recorded_client(coordinator, log))
         wanted = [(clients[place.coordinator], place) for place in places]
-        for client, place in wanted:
-            if not (holders := client.places(place)):
-                raise BoardError("gone", f"no place at {client.coordinator} matches {place}.")
+        for index, (client, place) in enumerate(wanted):
+            with _blaming(index):
+                if not (holders := client.places(place)):
+                    raise BoardError("gone", f"no place at {client.coordinator} matches {place}.")
             if all(holders.values()):
                 log(f"Waiting up to {timeout:g} s: {place} is held by {next(iter(holders.values()))}")
         while not (tokens := _reserve_all(wanted, deadline)):
@@ -118,9 +119,18 @@ def lease(places: Sequence[Place], timeout: float, log: Callable[[str], None]) -
                     "busy", f"{names} did not come free in {timeout:g} s; --device-lock-timeout sets that."
                 )
         urls = []
-        for (client, _), token in zip(wanted, tokens, strict=True):
-            urls.append(stack.enter_context(_acquired(client, token)))
+        for index, (client, _) in enumerate(wanted):
+            with _blaming(index):
+                urls.append(stack.enter_context(_acquired(client, tokens[index])))
         yield urls
+
+
+@contextlib.contextmanager
+def _blaming(index: int) -> Iterator[None]:
+    try:
+        yield
+    except BoardError as error:
+        raise PlaceError(error, index) from None
 
 
 def _filter_words(place: Place) -> list[str]:
@@ -130,14 +140,16 @@ def _filter_words(place: Place) -> list[str]:
 def _reserve_all(wanted: Sequence[tuple[Client, Place]], deadline: float) -> list[str]:
     """The tokens once every place is allocated, or none. labgrid reserves one place at a time, and waits for ever."""
     tokens = []
-    for client, place in wanted:
-        assignment = client.ask("reserve", "--shell", *_filter_words(place))  # export LG_TOKEN=...
+    for index, (client, place) in enumerate(wanted):
+        with _blaming(index):
+            assignment = client.ask("reserve", "--shell", *_filter_words(place))  # export LG_TOKEN=...
         tokens.append(assignment.strip().rpartition("=")[2])
     if len(wanted) > 1:
         deadline = min(deadline, time.monotonic() + random.uniform(*_SET_PATIENCE))
     try:
-        for (client, _), token in zip(wanted, tokens, strict=True):
-            client.ask("wait", token, timeout=max(deadline - time.monotonic(), 3))
+        for index, (client, _) in enumerate(wanted):
+            with _blaming(index):
+                client.ask("wait", tokens[index], timeout=max(deadline - time.monotonic(), 3))
     except TimeLimitError:
         for (client, _), token in zip(wanted, tokens, strict=True):
             client.ask("cancel-reservation", token)

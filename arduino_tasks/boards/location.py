@@ -93,13 +93,13 @@ class FixedLocation(Location):
 
 
 class ListedLocation(Location):
-    """A board of `boards.toml`. One in a shared lab has a port only once it has been borrowed."""
+    """A board of `boards.toml`. One in a shared lab has no port until it is borrowed, so the caller may name one."""
 
-    def __init__(self, listed: ListedBoard, role: str) -> None:
+    def __init__(self, listed: ListedBoard, role: str, *, if_borrowed: str | None = None) -> None:
         super().__init__(role)
         self.listed = listed
-        self._address = listed.address
+        self._port = if_borrowed if isinstance(listed.address, Place) else listed.address
 
     @property
     def port(self) -> str | None:
-        return None if isinstance(self._address, Place) else self._address
+        return self._port

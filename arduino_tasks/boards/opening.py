@@ -73,11 +73,11 @@ def built(cell: Cell, builder: Builder) -> Iterator[App]:
 
 @contextlib.contextmanager
 def opened(port: str, app: App | None, baud: int | None, policy: LockPolicy) -> Iterator[OpenBoard]:
-    kinds.kind_of(port).check(port, policy.folder)
+    kinds.kind_of(port).check(port, policy.folders)
     location = FixedLocation(port, "open_board")
     with contextlib.ExitStack() as stack:
         stack.enter_context(lent_to_user([location], policy))
-        resources = stack.enter_context(contextlib.closing(BoardResources(policy.folder)))
+        resources = stack.enter_context(contextlib.closing(BoardResources(policy.folders)))
         log_folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="arduino-tasks-"))
         serial_log = stack.enter_context(contextlib.closing(SerialLog(Path(log_folder, "board.log"))))
         board = stack.enter_context(contextlib.closing(Board(location, resources, app)))

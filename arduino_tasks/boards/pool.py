@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from arduino_tasks.boards import locks
-from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards import lock_files, locks
+from arduino_tasks.boards.faults import BoardError, PlaceError
 from arduino_tasks.boards.inventory import Inventory, ListedBoard, Place
+from arduino_tasks.boards.lock_files import LockFolders
 from arduino_tasks.files import read_record, safe_name, write_json
 from arduino_tasks.processes import ProcessGroup, output_tail
 
@@ -50,7 +51,7 @@ class Health:
 class Pool:
     inventory: Inventory
     health: Health
-    lock_folder: Path
+    lock_folders: LockFolders
     timeout: float
     log: Callable[[str], None]
     avoided: set[str] = field(default_factory=set)  # Suspects that the present work is to stay off.
@@ -85,17 +86,16 @@ class Pool:
         strikes: Counter[str] = Counter()
         while True:
             with contextlib.ExitStack() as stack:
-                names = stack.enter_context(locks.hold_any(offers, self.lock_folder, self.timeout, self.log))
+                names = stack.enter_context(locks.hold_any(offers, self.lock_folders, self.timeout, self.log))
                 boards = self._boards(names)
                 try:
                     ports = stack.enter_context(reached(boards, self.timeout, self.log))
-                except BoardError as error:
-                    if error.condition == "busy":
-                        raise
-                    for name in (board.name for board in boards if isinstance(board.address, Place)):
-                        strikes[name] += 1
-                        if strikes[name] == STRIKES:
-                            self.health.set_aside(name, str(error))
+                except PlaceError as error:
+                    borrowed = [board.name for board in boards if isinstance(board.address, Place)]
+                    name = borrowed[error.index]
+                    strikes[name] += 1
+                    if strikes[name] == STRIKES:
+                        self.health.set_aside(name, str(error))
                     continue
                 yield list(zip(boards, ports, strict=True))
                 return
@@ -118,7 +118,7 @@ class Pool:
 
     def _is_absent(self, board: ListedBoard) -> bool:
         """Its holder may have made its port vanish for a moment, by resetting it."""
-        return bool(board.trouble) and not locks.holder_of(self.lock_folder, board.keys)
+        return bool(board.trouble) and not lock_files.holder_of(self.lock_folders, board.keys)
 
     def _present(self, sets: Sequence[Names]) -> list[Names]:
         absent = {name for name in _every_name(sets) if self._is_absent(self.inventory.boards[name])}

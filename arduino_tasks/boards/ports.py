@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import functools
 import os
 import re
+import socket
 import time
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from arduino_tasks import system
 from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.port_config import PortConfig
 from arduino_tasks.errors import TasksError, abridged
 
 if TYPE_CHECKING:
     from serial import Serial
+    from serial.tools.list_ports_common import ListPortInfo
 
 USB = "usb"  # `usb://SERIAL` is whichever port has that USB serial number.
 RETURN_SECONDS = 10.0  # How long a board with native USB may stay away after a reset or an upload.
@@ -34,14 +39,28 @@ def is_path(port: str) -> bool:
 
 def usb_serials() -> dict[str, str | None]:
     """The attached ports, each with its USB serial number if it has one."""
-    return _usb_serials_at(int(time.monotonic() * 20))
+    return {port.device: port.serial_number for port in _attached()}
+
+
+def twins_of(port: str) -> list[str]:
+    """The ports of other USB devices of the same make and model as this port's."""
+    device = system.canonical_port(locate(port))
+    ours = next((found for found in _attached() if found.device == device and found.vid), None)
+    if not ours:
+        return []
+    alike = [found for found in _attached() if (found.vid, found.pid) == (ours.vid, ours.pid)]
+    return [found.device for found in alike if found.serial_number != ours.serial_number]
+
+
+def _attached() -> list[ListPortInfo]:
+    return _attached_at(int(time.monotonic() * 20))
 
 
 @functools.lru_cache(maxsize=1)  # The list is slow to make, and is asked for once for each board of a pool.
-def _usb_serials_at(moment: int) -> dict[str, str | None]:
+def _attached_at(moment: int) -> list[ListPortInfo]:
     from serial.tools import list_ports
 
-    return {port.device: port.serial_number for port in sorted(list_ports.comports(), key=lambda port: port.device)}
+    return sorted(list_ports.comports(), key=lambda port: port.device)
 
 
 def _with_serial(number: str) -> list[str]:
@@ -58,6 +77,8 @@ def locate(port: str) -> str:
 
 def identities(port: str) -> list[str]:
     """What to lock for a board: its device, and the names that stay with it when it returns as another device."""
+    if server := server_address(port):
+        return [*_server_names(*server), port]  # The last is all that other tools lock.
     device = system.canonical_port(locate(port))
     names = [device, os.path.abspath(port) if "/" in port and not scheme(port) else port]
     serials = usb_serials() if is_path(port) else {}
@@ -65,6 +86,28 @@ def identities(port: str) -> list[str]:
     if (number := serials.get(device)) and list(serials.values()).count(number) == 1:
         names.append(f"{USB}://{number}")
     return list(dict.fromkeys(names))
+
+
+def server_address(port: str) -> tuple[str, int] | None:
+    """The host and the TCP port of a serial server's URL."""
+    if scheme(port) not in ("rfc2217", "socket"):
+        return None
+    try:
+        parts = urlsplit(port)
+        return (parts.hostname or "localhost", parts.port) if parts.port else None
+    except ValueError:  # Opening it will say what is wrong.
+        return None
+
+
+@functools.cache
+def _server_names(host: str, number: int) -> tuple[str, ...]:
+    """The same for every way of writing the server's URL, as far as its host's name can be looked up."""
+    try:
+        addresses = {str(found[4][0]) for found in socket.getaddrinfo(host, number, type=socket.SOCK_STREAM)}
+    except (OSError, UnicodeError):
+        return (f"tcp://{host}:{number}",)
+    hosts = {"localhost" if address in ("127.0.0.1", "::1") else address for address in addresses}
+    return tuple(f"tcp://{name}:{number}" for name in sorted(hosts))
 
 
 def fingerprint(port: str) -> str | None:
@@ -92,12 +135,22 @@ def wait_for(port: str, seconds: float) -> None:
         time.sleep(0.05)
 
 
-def open_unshared(port: str, baud: int, **options: Any) -> Serial:
+def open_unshared(port: str, baud: int, config: PortConfig | None = None, **options: Any) -> Serial:
     """Refuse a port that a serial monitor has locked. The lock is not kept, so a test may still run a tool on it."""
     import serial
 
-    link = serial.serial_for_url(port, baud, exclusive=True, **options)
-    if system.PORTS_ARE_FILES and not scheme(port):
+    config = config or PortConfig()
+    is_device_file = system.PORTS_ARE_FILES and not scheme(port)
+    link = serial.serial_for_url(port, baud, exclusive=True, do_not_open=True, **(config.framing | options))
+    # Opening a device file raises both lines. pyserial would then lower DTR before RTS, which resets an ESP.
+    lowers_dtr_last = is_device_file and not config.dtr and not config.rts
+    link.dtr = config.dtr or lowers_dtr_last
+    link.rts = config.rts
+    link.open()
+    if lowers_dtr_last:
+        with contextlib.suppress(OSError):  # A pseudo-terminal has no lines.
+            link.dtr = False
+    if is_device_file:
         link.exclusive = False
     return link
 

@@ -7,16 +7,19 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from arduino_tasks.boards import simulator
+from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.log import log
 from arduino_tasks.processes import ProcessGroup
 
 
 class BoardResources:
-    def __init__(self, lock_folder: Path) -> None:
-        self.lock_folder = lock_folder
+    def __init__(self, lock_folders: LockFolders) -> None:
+        self.lock_folders = lock_folders
         # arduino-cli stays a moment after each upload, and a host core's sketch stays for longer.
         self.uploads = ProcessGroup()
         self.has_uploaded = False
         self.flashed: dict[str | None, str] = {}  # The firmware of each board that has no lock file, by port.
+        self._warned: set[str] = set()
         self._simulated_ports: dict[Hashable, str] = {}
         self._simulators = contextlib.ExitStack()
 
@@ -25,6 +28,11 @@ class BoardResources:
         if identity not in self._simulated_ports:
             self._simulated_ports[identity] = self._simulators.enter_context(simulator.running(bootloader))
         return self._simulated_ports[identity]
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning("%s", message)
 
     def close(self) -> None:
         self._simulators.close()

@@ -60,6 +60,10 @@ class CompileCommand:
         if "commonhfile.fqfn" in values:
             # ESP8266 rewrites this empty header in its core, only to defeat a cache that we do not use.
             overrides["commonhfile.fqfn"] = "{build.path}/core/CommonHFile.h"
+        for key in self.properties.recipe_keys("recipe.hooks.postbuild"):
+            # It points the machine's one Teensy Loader at this build, even in the middle of another's upload.
+            if "teensy_post_compile" in values[key]:
+                overrides[key] = ""
         if "{extra.time." in self.properties.compile_recipes:  # We and arduino-cli must use the same moment.
             overrides |= _time_properties()
         return overrides

@@ -35,8 +35,8 @@ BytesOrPercentage = Annotated[int | str, Meta(description=_AMOUNT_ADVICE)]
 Warnings = Annotated[WarningLevel, Meta(description=f"must be one of {', '.join(WARNING_LEVELS)}")]
 Crashes = Annotated[Literal["warn", "fail", "ignore"], Meta(description="must be one of warn, fail, ignore")]
 ResetMethod = Annotated[
-    Literal["reopen", "dtr", "rts", "upload"] | Annotated[list[str], Meta(min_length=1)],
-    Meta(description="must be one of reopen, dtr, rts, upload, or a command as a list of texts"),
+    Literal["auto", "reopen", "dtr", "rts", "upload"] | Annotated[list[str], Meta(min_length=1)],
+    Meta(description="must be one of auto, reopen, dtr, rts, upload, or a command as a list of texts"),
 ]
 TagsByGlob = Annotated[dict[str, Texts], Meta(description='must be a table such as { "*-psram" = "psram" }')]
 

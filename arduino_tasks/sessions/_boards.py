@@ -7,10 +7,11 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from arduino_tasks.boards import inventory, locks, manual, pool, ports, scan, simulator
+from arduino_tasks.boards import inventory, lock_files, manual, pool, ports, scan, simulator
 from arduino_tasks.boards.holding import LockPolicy, lent_to_user
 from arduino_tasks.boards.inventory import BoardRequirement, ListedBoard, Place
 from arduino_tasks.boards.location import ListedLocation
+from arduino_tasks.boards.lock_files import LockFolders
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.errors import TasksError
 from arduino_tasks.reports.console import say
@@ -34,7 +35,7 @@ class _BoardStatus:
 def run(call: Invocation) -> bool:
     flags = call.flags
     file = call.path(flags.boards) or call.project.root / inventory.FILE_NAME
-    lock_folder = call.start / locks.folder_for(flags.device_lock_dir)
+    lock_folders = lock_files.folders_for(flags.device_lock_dir, call.start)
     if flags.scan:
         messages = list(scan.add_attached(file, call.cli()))
         say(*messages or ["No board is plugged in that the list does not have."], error=flags.json)
@@ -44,9 +45,9 @@ def run(call: Invocation) -> bool:
         raise TasksError(f"There is no {file}. Plug in your boards, and run `nox -s boards -- --scan`.")
     listed = inventory.read(file)
     if flags.hold:
-        _hold(call, listed.named(flags.hold), lock_folder)
+        _hold(call, listed.named(flags.hold), lock_folders)
         return True
-    statuses = [_status(board, lock_folder) for board in listed.boards.values()]
+    statuses = [_status(board, lock_folders) for board in listed.boards.values()]
     if flags.json:
         print(json.dumps({"schema_version": 1, "boards": list(map(asdict, statuses))}, indent=2))
         return True
@@ -62,9 +63,9 @@ def _row(status: _BoardStatus) -> tuple[str, ...]:
     return status.name, status.fqbn, status.address, ", ".join(status.tags), presence, availability
 
 
-def _status(board: ListedBoard, lock_folder: Path) -> _BoardStatus:
+def _status(board: ListedBoard, lock_folders: LockFolders) -> _BoardStatus:
     trouble = board.trouble
-    holder = locks.holder_of(lock_folder, board.keys)
+    holder = lock_files.holder_of(lock_folders, board.keys)
     if isinstance(place := board.address, Place):
         from arduino_tasks.boards.labgrid import Client
 
@@ -86,10 +87,10 @@ def _status(board: ListedBoard, lock_folder: Path) -> _BoardStatus:
     )
 
 
-def _hold(call: Invocation, board: ListedBoard, lock_folder: Path) -> None:
+def _hold(call: Invocation, board: ListedBoard, lock_folders: LockFolders) -> None:
     timeout = call.flags.device_lock_timeout
     with contextlib.ExitStack() as stack:
-        policy = LockPolicy(lock_folder, timeout, say)
+        policy = LockPolicy(lock_folders, timeout, say)
         stack.enter_context(lent_to_user([ListedLocation(board, "manual work")], policy))
         [port] = stack.enter_context(pool.reached([board], timeout, say))
         if board.is_simulated:

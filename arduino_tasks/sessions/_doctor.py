@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Literal
 
 from arduino_tasks import system
-from arduino_tasks.boards import inventory, locks, ports, simulator
+from arduino_tasks.boards import inventory, lock_files, ports, simulator
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.reports import console
 from arduino_tasks.sessions._invocation import Invocation
@@ -39,7 +39,7 @@ def run(call: Invocation) -> bool:
         "arduino-cli": _toolchain,
         "sketches": _sketches,
         "ports": _ports,
-        "locks": _lock_folder,
+        "locks": _lock_folders,
         "simulator": _simulator,
         "disk": _disk,
     }
@@ -127,16 +127,16 @@ def _local_ports(call: Invocation) -> dict[str, str]:
     return {port: name for port, name in names.items() if ports.is_path(port)}
 
 
-def _lock_folder(call: Invocation) -> Iterator[Finding]:
-    folder = call.start / locks.folder_for(call.flags.device_lock_dir)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        fix = f"Set {locks.FOLDER_VARIABLE} to a writable folder."
-        yield "ERROR", f"Cannot write to {folder}: {error.strerror}. {fix}"
-    else:
-        yield "ok", str(folder)
+def _lock_folders(call: Invocation) -> Iterator[Finding]:
+    for folder in lock_files.folders_for(call.flags.device_lock_dir, call.start):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            fix = f"Set {lock_files.FOLDER_VARIABLE} to a writable folder."
+            yield "ERROR", f"Cannot write to {folder}: {error.strerror}. {fix}"
+        else:
+            yield "ok", str(folder)
 
 
 def _simulator(call: Invocation) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import stub_sketch
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.properties import Properties
+from arduino_tasks.toolchain.uploader import Uploader
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class BoardCommands:
     profile: Profile
     properties: Properties
     sketch: Path  # A stub sketch with this profile alone, so that later edits of the user's files change nothing.
+
+    @functools.cached_property
+    def uploader(self) -> Uploader:
+        return Uploader(self.properties, self.profile.programmer)
 
     def upload(self, firmware: Path, port: str | None, *, serial: bool) -> list[str]:
         board = stub_sketch.board_arguments(self.profile)

@@ -16,6 +16,14 @@ THEIRS = "pytest-embedded-arduino-cli==1.10.0"
 _SKETCH = """void setup() { Serial.begin(115200); Serial.println("ready"); }
 void loop() { int c = Serial.read(); if (c > ' ') { Serial.print("got "); Serial.write(c); Serial.println(""); } }
 """
+_TALKATIVE = """void setup() { Serial.begin(115200); Serial.println("ready"); }
+void loop() {
+  int c = Serial.read();
+  if (c > ' ') { Serial.print("got "); Serial.write(c); Serial.println(""); }
+  Serial.println(millis());
+  delay(5);
+}
+"""
 # Both plugins run the same files. A test waits for the start-up line only where its connection restarted the board.
 _TESTS = """import pytest
 
@@ -73,23 +81,33 @@ def _write_sketch(folder: Path, code: str, profiles: str, tests: str) -> None:
 
 
 def suite(bench: Bench) -> None:
-    ours, theirs = bench.folder / "suite", bench.folder / "their-suite"
+    _compare(bench, "quiet", _SKETCH, {(): 1.3, ("--reset=module",): 3})
+    _compare(bench, "talkative", _TALKATIVE, {(): 1.45})
+
+
+def _compare(bench: Bench, kind: str, code: str, targets: dict[tuple[str, ...], float]) -> None:
+    """`targets` has the speed-up to reach with each set of our flags."""
+    ours = bench.folder / f"{kind}-suite"
+    theirs = bench.folder / f"their-{kind}-suite"
     for number in range(4):
-        _write_sketch(ours / f"Echo{number}", f"// {number}\n{_SKETCH}", examples.profiles(), _TESTS.format(number))
+        _write_sketch(ours / f"Echo{number}", f"// {number}\n{code}", examples.profiles(), _TESTS.format(number))
     shutil.copytree(ours, theirs)
     their_pytest = _their_pytest(bench)
     bench.run(None, [*PYTEST, "--run-mode=build"], ours)
     bench.run(None, [*their_pytest, "--run-mode=build"], theirs)
+    labels = {flags: ", ".join((kind, "ours", *flags)) for flags in targets}
     with session.board(bench.folder / "uno") as port:
         for _ in range(bench.rounds):
-            bench.run("theirs", [*their_pytest, f"--port={port}"], theirs)
-            bench.run("ours", [*PYTEST, f"--port={port}"], ours)
-            bench.run("ours, --reset=module", [*PYTEST, f"--port={port}", "--reset=module"], ours)
-    rows = [["plugin", "time", "speed-up", "reach"], [THEIRS, f"{bench.seconds('theirs'):.1f} s", "", ""]]
-    for label, reach in (("ours", 1.3), ("ours, --reset=module", 3)):
-        ratio = bench.seconds("theirs") / bench.seconds(label)
-        rows.append([label, f"{bench.seconds(label):.1f} s", f"{ratio:.2f}x", verdict(f"{reach}x", ratio >= reach)])
-    show(f"4 sketches with 5 tests each on a simulated Uno, builds present, medians of {bench.rounds}", rows)
+            bench.run(f"{kind}, theirs", [*their_pytest, f"--port={port}"], theirs)
+            for flags, label in labels.items():
+                bench.run(label, [*PYTEST, f"--port={port}", *flags], ours)
+    baseline = bench.seconds(f"{kind}, theirs")
+    rows = [["plugin", "time", "speed-up", "reach"], [THEIRS, f"{baseline:.1f} s", "", ""]]
+    for flags, label in labels.items():
+        ratio = baseline / bench.seconds(label)
+        reached = verdict(f"{targets[flags]}x", ratio >= targets[flags])
+        rows.append([label, f"{bench.seconds(label):.1f} s", f"{ratio:.2f}x", reached])
+    show(f"4 {kind} sketches with 5 tests each on a simulated Uno, builds present, medians of {bench.rounds}", rows)
 
 
 def overhead(bench: Bench) -> None:

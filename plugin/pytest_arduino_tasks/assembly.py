@@ -16,6 +16,7 @@ from pytest_arduino_tasks import output_files
 from pytest_arduino_tasks.boards.builds import Builds
 from pytest_arduino_tasks.boards.rig import Rig
 from pytest_arduino_tasks.boards.role_board import BoardAccess, BoardFactory
+from pytest_arduino_tasks.boards.survey import Survey
 from pytest_arduino_tasks.console import Console
 from pytest_arduino_tasks.folders import Folders
 from pytest_arduino_tasks.listings import Listings
@@ -64,10 +65,10 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     if not is_worker:
         output_files.prepare(options)
     project = LazyProject(options.request, options.rootdir)
-    resources = cleanup.enter_context(contextlib.closing(BoardResources(options.lock_folder)))
+    resources = cleanup.enter_context(contextlib.closing(BoardResources(options.lock_folders)))
     cleanup.enter_context(logging_to(console.say, verbose=options.request.verbose))
     lock_policy = LockPolicy(
-        options.lock_folder, options.flags.device_lock_timeout, console.say, options.flags.device_lock
+        options.lock_folders, options.flags.device_lock_timeout, console.say, options.flags.device_lock
     )
     pool = cleanup.enter_context(open_pool(options, shared, lock_policy))
     choices = Choices(options, config.getini("arduino_combos"), has_pool=pool is not None)
@@ -78,9 +79,11 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     make_rig = functools.partial(Rig, options=options, factory=boards, builds=builds, access=access)
     quarantine = Quarantine(config, project)
     skipping = Skipping(console, strict=options.flags.strict_boards)
+    survey = Survey(options, make_rig, access, console)
 
     plugins: dict[str, object] = {
-        "collection": Collection(options, project, choices, pool, shared.durations),
+        "collection": Collection(options, project, choices, pool, shared.durations, survey.look_at),
+        "survey": survey,
         "folders": Folders(options, config.getini("arduino_reset_dirs")),
         "verdicts": Verdicts(options, project),
         "report-hooks": ReportHooks(),  # After it, so that it sees each report with its final outcome.

@@ -27,6 +27,7 @@ class Attempt:
     log: TimelineLog | None = None
     is_in_body: bool = False
     is_concluded: bool = False
+    has_failed: bool = False
 
     def take_board_error(self) -> Exception | None:
         """A board's fault that was turned into a failed check or case, so that the test could go on."""

@@ -41,6 +41,7 @@ class Dut(SerialDut):
         self.quarantine: Callable[[str], str | None] = lambda name: None  # Gives the reason for a case's name.
         self.expected_suites: Callable[[], SuiteCount] = SuiteCount
         self.board_error: Exception | None = None  # It went away during a case of its test menu.
+        self.is_fresh = False  # Whether no earlier test has used the board since it started.
         self._connection = connection
         self._reset = reset
         self._matcher = Matcher(self.serial_log, connection.fault, label, connection.baud)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from arduino_tasks.boards import locks
+from arduino_tasks.boards import lock_files
+from arduino_tasks.boards.lock_files import LockFolders
 from arduino_tasks.errors import TasksError
 from arduino_tasks.state.hw_request import Request
 from pytest_arduino_tasks.flag_names import flags_of
@@ -84,7 +85,7 @@ class Options:
     peer_profiles: dict[str, str]
     peer_ports: dict[str, str]
     board_tags: frozenset[str] | None
-    lock_folder: Path
+    lock_folders: LockFolders
     artifact_folder: Path
     state_file: Path
     firmware: Path | None
@@ -112,7 +113,7 @@ class Options:
             peer_profiles=by_peer(flags.peer_profile, "--peer-profile"),
             peer_ports=by_peer(flags.peer_port, "--peer-port"),
             board_tags=_tags(flags.board_tags),
-            lock_folder=start / locks.folder_for(flags.device_lock_dir),
+            lock_folders=lock_files.folders_for(flags.device_lock_dir, start),
             artifact_folder=config.rootpath / flags.arduino_test_artifact_dir,
             state_file=config.rootpath / flags.save_state_dir / "state.json",
             firmware=firmware,

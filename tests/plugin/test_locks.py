@@ -1,12 +1,14 @@
 import fcntl
 import hashlib
 import json
+import os
 from pathlib import Path
 
 import pytest
 import serial
 
 from arduino_tasks import hold_boards
+from arduino_tasks.boards import inventory, kinds, lock_files
 from tests.harness import PYTEST, profiles, says, wait_until
 
 HOLDS = """
@@ -47,6 +49,36 @@ def test_the_file_its_content_and_flock_are_the_replaced_plugins(repo, device):
         assert len(done.text.splitlines()) < 25
         for way_round in ("--device-lock=off", "--device-lock-dir=locks", "--device-lock-key=other"):
             repo.pytest(f"--port={device}", "--device-lock-timeout=0", way_round)
+
+
+def test_a_shell_a_cron_job_and_the_replaced_plugin_exclude_each_other(repo, device, tmp_path):
+    del repo.env["ARDUINO_TASKS_LOCK_DIR"]
+    cron = {"XDG_RUNTIME_DIR": "", "HOME": str(tmp_path / "another-home")}
+    flags = (f"--port={device}", "--device-lock-timeout=0")
+    shell = repo.start(*PYTEST, *flags, HOLD="99")
+    wait_until((repo.scratch / "holding").exists)
+    assert f"is held by pid {shell.process.pid}" in repo.pytest(*flags, code=1, **cron)
+    name = lock_file(repo, device).relative_to(repo.env["XDG_RUNTIME_DIR"])
+    for base in (repo.env["XDG_RUNTIME_DIR"], repo.env["XDG_CACHE_HOME"], Path.home() / ".cache"):
+        with Path(base, name).open() as file, pytest.raises(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    shell.process.kill()
+    shell.finish(None)
+    repo.pytest(*flags, HOME=os.devnull)
+    for left in (Path.home() / ".cache" / name).parent.glob(f"{name.stem}.*"):
+        left.unlink()
+
+
+@pytest.mark.parametrize(
+    "name", ["socket://localhost:4000", "SOCKET://127.0.0.1:4000/", "rfc2217://LocalHost:4000?ign_set_control"]
+)
+def test_a_serial_server_is_locked_however_it_is_named(tmp_path, name):
+    (tmp_path / "boards.toml").write_text(f'[boards.far]\nfqbn = "a:b:c"\nport = "{name}"')
+    listed = inventory.read(tmp_path / "boards.toml").boards["far"]
+    with hold_boards("rfc2217://127.0.0.1:4000", lock_dir=tmp_path):
+        assert lock_files.holder_of((tmp_path,), kinds.lock_keys(name))
+        assert lock_files.holder_of((tmp_path,), listed.keys)
+        assert not lock_files.holder_of((tmp_path,), kinds.lock_keys(name.replace("4000", "4001")))
 
 
 def test_a_waiter_names_the_holder_and_a_killed_holder_frees_the_board(repo, device):

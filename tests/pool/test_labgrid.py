@@ -96,6 +96,18 @@ def test_the_coordinator_goes_away_in_mid_run(repo, shared):
     assert not list((repo.cache / "labgrid").glob("*.json"))
 
 
+@pytest.mark.slow
+def test_a_dead_place_does_not_set_its_partner_aside(repo, shared):
+    repo.sketch("0", says(), profiles("uno"), "def test_pair(dut, peers): pass")
+    repo.sketch("0/peer_b", says(), profiles("uno"))
+    with (repo / "boards.toml").open("a") as file:
+        file.write('\n[boards.lost]\nfqbn = "arduino:avr:uno"\nlabgrid = { place = "bench-2" }')
+    done = repo.pytest(code=1)
+    assert done.counts == {"passed": 1, "error": 1}
+    assert "lost was set aside" in done
+    assert "far was set aside" not in done
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_telnet_commands_are_taken_out_wherever_the_stream_is_split(seed):
     rng = random.Random(seed)

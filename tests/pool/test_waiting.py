@@ -49,35 +49,38 @@ def test_a_run_that_needs_two_boards_is_not_starved_by_runs_that_need_one(repo):
 
 
 SHARES = """
-import os, sys
-import filelock, psutil, serial.tools.list_ports, pwd
+import encodings.ascii, os, psutil, serial.tools.list_ports
 from arduino_tasks import TasksError, hold_boards
+from arduino_tasks.boards import lock_files
 from arduino_tasks.files import write_shared
-from pathlib import Path
-folder = Path(os.environ["ARDUINO_TASKS_LOCK_DIR"])
-with hold_boards("/warm-up"): pass  # The other user may not be able to read this Python's files.
+[folder] = lock_files.folders_for(None)
+with hold_boards("/warm-up"): pass  # The other users may not be able to read this Python's files.
 os.umask(0o077)
-def as_another():
+def become(user, port="/a", meanwhile=lambda: None):
     if not os.fork():
-        os.setuid(65534)
+        os.seteuid(0); os.setgroups([]); os.setgid(user); os.seteuid(user)
         try:
-            with hold_boards("/a", timeout=0.1): write_shared(folder / "note", 1); print("got it", flush=True)
+            with hold_boards(port, timeout=0.1):
+                write_shared(folder / "note", user)
+                print(user, "got it", flush=True)
+                meanwhile()
         except TasksError as error: print(error, flush=True)
         os._exit(0)
     os.wait()
-with hold_boards("/a"):
-    write_shared(folder / "note", 0)
-    as_another()
-as_another()
-with hold_boards("/a", timeout=0): print("back")
+become(60001, meanwhile=lambda: become(60002))
+become(60002)
+become(60001)
+by_another_tool = lock_files.lock_file(folder, "/b")
+by_another_tool.touch(); by_another_tool.chmod(0o644); os.chown(by_another_tool, 60001, 60001)
+become(60002, "/b")
 """
 
 
-def test_two_users_share_a_lock_folder(repo):
+def test_two_ordinary_users_share_a_lock_folder_at_once_and_in_turn(repo):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o1777)
         as_root = () if os.geteuid() == 0 else ("sudo", "-E")
         done = repo.run(*as_root, sys.executable, "-c", SHARES, ARDUINO_TASKS_LOCK_DIR=folder)
-    refused, got, back = done.stdout.splitlines()
+    first, refused, *later = done.stdout.splitlines()
     assert "/a is held by pid" in refused
-    assert (got, back) == ("got it", "back")
+    assert [first, *later] == ["60001 got it", "60002 got it", "60001 got it", "60002 got it"]

@@ -44,7 +44,7 @@ def test_names_that_windows_refuses(windows, name):
 
 def test_folders_and_commands(windows, monkeypatch):
     monkeypatch.setenv("LOCALAPPDATA", "L")
-    assert system.default_lock_folder() == Path("L/pytest-embedded-arduino-cli/locks")
+    assert system.default_lock_folders() == [Path("L/pytest-embedded-arduino-cli/locks")]
     assert system.default_arduino_data() == Path("L/Arduino15")
     assert system.shell_line(["nox", "a b:uno"]) == 'nox "a b:uno"'
 

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from arduino_tasks import system
 from arduino_tasks.boards import ports
+from arduino_tasks.boards.faults import NoLineError
+from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.boards.port_config import PortConfig
 from arduino_tasks.errors import TasksError
 
 if TYPE_CHECKING:
@@ -41,6 +44,10 @@ class Transport(ABC):
 
     port: str  # What tests see as `dut.serial.port`.
     can_return = False  # Whether a connection that broke may be opened again, as after a reset of native USB.
+    has_lines = False  # Whether it carries DTR and RTS.
+    restarts_on_open = False  # Whether the board is known to restart each time that it is opened.
+    is_program = False  # Whether there is no board, and an upload starts the sketch on this machine.
+    unapplied: tuple[str, ...] = ()  # What it cannot apply of the profile's `port_config`.
 
     @abstractmethod
     def open(self, baud: int) -> Link:
@@ -57,7 +64,7 @@ class Transport(ABC):
 
     def pulse(self, link: Link | None, line: str, while_held: Callable[[], None]) -> None:
         """Reset the board through the line `dtr` or `rts`."""
-        raise TasksError(f"{self.port} has no {line.upper()} line. Change the setting `reset`.")
+        raise NoLineError(f"{self.port} has no {line.upper()} line. Change the setting `reset`.")
 
     @property
     def needs_upload(self) -> bool:
@@ -86,6 +93,15 @@ class Surroundings:
     app: App | None  # None for a board that is used with the firmware that it has.
     identity: Hashable  # Tells apart two boards whose ports are written alike.
 
+    @property
+    def port_config(self) -> PortConfig:
+        return self.app.port_config if self.app else PortConfig()
+
+    @property
+    def resets_on_dtr(self) -> bool:
+        """Whether opening the port raises DTR, and that resets the board."""
+        return self.app is not None and self.port_config.dtr and self.app.commands.uploader.resets_on_dtr
+
     def app_for(self, port: str) -> App:
         if not self.app:
             raise TasksError(f"{port} can only be used with a sketch.")
@@ -105,7 +121,7 @@ class PortKind(ABC):
         """What to lock, so that nobody else uses the board."""
         return ports.identities(port)
 
-    def check(self, port: str, lock_folder: Path) -> None:  # noqa: B027 - most kinds can only tell by trying.
+    def check(self, port: str, lock_folders: LockFolders) -> None:  # noqa: B027 - most kinds can only tell by trying.
         """Raise if the port is sure not to work. This runs before anything is compiled."""
 
     def upload_address(self, port: str) -> str | None:

@@ -5,16 +5,26 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
-from arduino_tasks.boards import bridge
+from arduino_tasks.boards import bridge, ports
 from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
 from arduino_tasks.boards.kinds.serial_port import SerialLink, SerialTransport
 
 
 class RemoteTransport(SerialTransport):
-    def __init__(self, url: str, *, needs_bridge: bool) -> None:
-        super().__init__(lambda: url)
-        self._needs_bridge = needs_bridge
+    def __init__(self, url: str, surroundings: Surroundings) -> None:
+        config = surroundings.port_config
+        self.has_lines = ports.scheme(url) == "rfc2217"  # A shared lab may export a plain socket.
+        # A server may keep its port open between clients. Then only a rise of DTR restarts the board.
+        self._raises_dtr = self.has_lines and surroundings.resets_on_dtr
+        if self._raises_dtr:
+            config = replace(config, dtr=False)
+        super().__init__(lambda: url, config, restarts_on_open=surroundings.resets_on_dtr)
+        if not self.has_lines:
+            self.unapplied = config.entries
+        # Of the common uploaders, only esptool can reach a port on the network by itself.
+        self._needs_bridge = not (surroundings.app and surroundings.app.commands.uploader.is_esptool)
         self._bridge: str | None = None
 
     @property
@@ -24,7 +34,14 @@ class RemoteTransport(SerialTransport):
     def open(self, baud: int) -> SerialLink:
         # pyserial's client calls `Thread.setDaemon`, which would fail a run under `-W error`.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return super().open(baud)
+            link = super().open(baud)
+        if self._raises_dtr:
+            try:
+                link.proc.dtr = True
+            except OSError as error:
+                link.close()
+                raise ports.explain(self.port, error) from None
+        return link
 
     @contextlib.contextmanager
     def uploading(self) -> Iterator[None]:
@@ -37,9 +54,7 @@ class RemoteKind(PortKind):
     schemes = ("rfc2217",)
 
     def transport(self, port: str, surroundings: Surroundings) -> Transport:
-        # Of the common uploaders, only esptool can reach a port on the network by itself.
-        recipes = surroundings.app.commands.properties.upload_recipes if surroundings.app else ""
-        return RemoteTransport(port, needs_bridge="esptool" not in recipes)
+        return RemoteTransport(port, surroundings)
 
 
 KIND = RemoteKind()

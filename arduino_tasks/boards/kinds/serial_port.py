@@ -5,20 +5,20 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import serial
 
 from arduino_tasks import system
-from arduino_tasks.boards import locks, ports
-from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards import lock_files, ports
+from arduino_tasks.boards.faults import BoardError, NoLineError
 from arduino_tasks.boards.kinds import monitor
 from arduino_tasks.boards.kinds.base import Link, PortKind, Surroundings, Transport
-from arduino_tasks.errors import TasksError
+from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.boards.port_config import PortConfig
 
 READ_SECONDS = 0.05
 WRITE_SECONDS = 10.0
-PULSE_SECONDS = 0.1
+PULSE_SECONDS = 0.2  # As long as esptool holds a chip with native USB in reset.
 
 
 class SerialLink:
@@ -40,27 +40,46 @@ class SerialLink:
     def close(self) -> None:
         self.proc.close()
 
-    def pulse(self, line: str, while_held: Callable[[], None]) -> None:
-        """Reset the board through DTR, as on an Uno, or through RTS, as on an ESP32."""
-        try:
-            if line == "rts":
-                self.proc.dtr = False  # With both lines set, the usual circuit does nothing.
-            setattr(self.proc, line, line == "rts")
+    def pulse_dtr(self, while_held: Callable[[], None]) -> None:
+        """An Uno restarts when DTR rises."""
+        was_on = self.proc.dtr
+        self.proc.dtr = False
+        time.sleep(PULSE_SECONDS)
+        while_held()
+        self.proc.dtr = True
+        if not was_on:
             time.sleep(PULSE_SECONDS)
-            while_held()
-            setattr(self.proc, line, line != "rts")
-        except OSError as error:
-            raise TasksError(
-                f"Cannot pulse {line.upper()} on {self.proc.port}: {error}. Change the setting `reset`."
-            ) from None
+            self.proc.dtr = False
+
+    def pulse_rts(self, while_held: Callable[[], None]) -> None:
+        """An ESP is held in reset while RTS is on and DTR is off. It would enter its bootloader if DTR came on."""
+        self.proc.dtr = False
+        self.proc.rts = True
+        with _until_unplugged():
+            self._send_rts()
+            time.sleep(PULSE_SECONDS)
+        while_held()
+        with _until_unplugged():
+            self.proc.rts = False
+            self._send_rts()
+
+    def _send_rts(self) -> None:
+        """Windows' driver for USB serial ports sends a change of RTS only along with a write of DTR."""
+        self.proc.dtr = False
 
 
 class SerialTransport(Transport):
     can_return = True
+    has_lines = True
 
-    def __init__(self, locate: Callable[[], str]) -> None:
+    def __init__(
+        self, locate: Callable[[], str], config: PortConfig | None = None, *, restarts_on_open: bool = False
+    ) -> None:
         """`locate` gives the port. A simulated board has one only once it has been started."""
         self._locate = locate
+        self._config = config or PortConfig()
+        self.restarts_on_open = restarts_on_open
+        self.unapplied = self._config.unknown
 
     @property
     def port(self) -> str:  # type: ignore[override]
@@ -76,9 +95,17 @@ class SerialTransport(Transport):
             ports.wait_for(self.port, seconds)
 
     def pulse(self, link: Link | None, line: str, while_held: Callable[[], None]) -> None:
+        if not self.has_lines:
+            super().pulse(link, line, while_held)
         if not isinstance(link, SerialLink):
             raise BoardError("gone", f"{self.port} is not open, so it cannot be reset.")
-        link.pulse(line, while_held)
+        pulse = link.pulse_rts if line == "rts" else link.pulse_dtr
+        try:
+            with _as_os_error():
+                pulse(while_held)
+        except OSError as error:
+            advice = "Change the setting `reset`."
+            raise NoLineError(f"Cannot pulse {line.upper()} on {self.port}: {error}. {advice}") from None
 
     def open(self, baud: int) -> SerialLink:
         if ports.scheme(self.port) == ports.USB:  # It could not be located.
@@ -87,7 +114,8 @@ class SerialTransport(Transport):
         patience = None if ports.scheme(self.port) else WRITE_SECONDS
         try:
             with _as_os_error():
-                return SerialLink(ports.open_unshared(self.port, baud, timeout=READ_SECONDS, write_timeout=patience))
+                timeouts = {"timeout": READ_SECONDS, "write_timeout": patience}
+                return SerialLink(ports.open_unshared(self.port, baud, self._config, **timeouts))
         except OSError as error:
             raise ports.explain(self.port, error) from None
 
@@ -95,10 +123,10 @@ class SerialTransport(Transport):
 class SerialKind(PortKind):
     schemes = ("serial", ports.USB)
 
-    def check(self, port: str, lock_folder: Path) -> None:
+    def check(self, port: str, lock_folders: LockFolders) -> None:
         fault = ports.trouble(port) if ports.is_path(port) else None
         # Its holder may have made the port vanish for a moment, by resetting the board.
-        if fault and not locks.holder_of(lock_folder, ports.identities(port)):
+        if fault and not lock_files.holder_of(lock_folders, ports.identities(port)):
             raise fault
 
     def transport(self, port: str, surroundings: Surroundings) -> Transport:
@@ -109,10 +137,19 @@ class SerialKind(PortKind):
             return monitor.MonitorTransport(target, app.commands)
         if protocol == "serial" and not ports.is_path(port):
             ports.wait_for(port, 0)  # Such as `ttyUSB0`, which only a monitor might have known.
-        return SerialTransport(lambda: ports.locate(port))
+        return SerialTransport(
+            lambda: ports.locate(port), surroundings.port_config, restarts_on_open=surroundings.resets_on_dtr
+        )
 
 
 KIND = SerialKind()
+
+
+@contextlib.contextmanager
+def _until_unplugged() -> Iterator[None]:
+    """A chip with native USB takes its port away when it resets. The connection notices, and waits for it."""
+    with contextlib.suppress(OSError), _as_os_error():
+        yield
 
 
 @contextlib.contextmanager

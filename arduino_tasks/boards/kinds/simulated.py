@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from pathlib import Path
 
 from arduino_tasks.boards import simulator
 from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
 from arduino_tasks.boards.kinds.serial_port import SerialTransport
+from arduino_tasks.boards.lock_files import LockFolders
 
 
 class SimulatedKind(PortKind):
@@ -17,7 +17,7 @@ class SimulatedKind(PortKind):
     def lock_keys(self, port: str) -> list[str]:
         return []
 
-    def check(self, port: str, lock_folder: Path) -> None:
+    def check(self, port: str, lock_folders: LockFolders) -> None:
         simulator.check_port(port)
 
     def upload_address(self, port: str) -> None:
@@ -27,7 +27,10 @@ class SimulatedKind(PortKind):
         app = surroundings.app_for(port)
         bootloader = simulator.bootloader_for(app.commands.properties, app.cell.profile.fqbn)
         start = functools.partial(surroundings.resources.simulated_port, surroundings.identity, bootloader)
-        return SerialTransport(start)
+        transport = SerialTransport(start, restarts_on_open=True)
+        transport.has_lines = False
+        transport.unapplied = app.port_config.entries  # Its terminal carries whole bytes, and nothing else.
+        return transport
 
 
 KIND = SimulatedKind()

@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from arduino_tasks.boards import ports
 from arduino_tasks.boards.faults import BoardError
 from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record
-from arduino_tasks.processes import ProcessGroup
 
 INFO_FILES = "*.host-arduino.json"
 CONNECT_SECONDS = 10.0
@@ -58,7 +58,7 @@ class SocketLink:
 
 
 class SocketTransport(Transport):
-    def __init__(self, port: str, uploads: ProcessGroup) -> None:
+    def __init__(self, port: str, surroundings: Surroundings) -> None:
         try:
             parts = urlsplit(port)
             self._given = parts.port
@@ -69,8 +69,14 @@ class SocketTransport(Transport):
         self._number = self._given
         self._is_host_core = self._given is None
         self._launched: float | None = None
-        self._uploads = uploads
+        self._uploads = surroundings.resources.uploads
         self._pid: object = None
+        app = surroundings.app
+        is_for_host = app is not None and app.cell.profile.fqbn.split(":")[1] == "host"
+        self.is_program = self.restarts_on_open = self._is_host_core or is_for_host
+        self.unapplied = surroundings.port_config.entries
+        if app and "baudrate" in dict(app.cell.profile.port_config) and not self.is_program:
+            self.unapplied += ("baudrate",)
 
     @property
     def needs_upload(self) -> bool:
@@ -91,7 +97,7 @@ class SocketTransport(Transport):
         self._number = self._given or announced
         if not self._number:
             raise TasksError(f"Upload failed: it left no {INFO_FILES} with a port, which {self.port} needs.")
-        self._is_host_core = announced is not None
+        self._is_host_core = self.is_program = self.restarts_on_open = announced is not None
         self._launched = time.monotonic()
         self.port = f"socket://{f'[{self._host}]' if ':' in self._host else self._host}:{self._number}"
 
@@ -119,14 +125,14 @@ class SocketKind(PortKind):
     may_be_host_core = True
 
     def lock_keys(self, port: str) -> list[str]:
-        """Nobody else can reach the program that a host core starts for us."""
-        return []
+        """With no TCP port, a host core picks a free one, which nobody else knows."""
+        return ports.identities(port) if ports.server_address(port) else []
 
     def upload_address(self, port: str) -> None:
         return None
 
     def transport(self, port: str, surroundings: Surroundings) -> Transport:
-        return SocketTransport(port, surroundings.resources.uploads)
+        return SocketTransport(port, surroundings)
 
 
 KIND = SocketKind()

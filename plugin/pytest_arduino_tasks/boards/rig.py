@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from arduino_tasks.boards import targets
 from arduino_tasks.boards.app import keeping, new_work_folder
 from arduino_tasks.boards.holding import HeldBoards
-from arduino_tasks.boards.kinds import lock_keys
+from arduino_tasks.boards.kinds import kind_of, lock_keys
 from arduino_tasks.boards.pool import Names, Pool
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.boards.builds import Builds
@@ -19,7 +20,8 @@ from pytest_arduino_tasks.boards.role_board import BoardAccess, BoardFactory, Ro
 from pytest_arduino_tasks.faults import MissingBoard, NoListedBoard, NotForThisSketch
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.selection import ports
-from pytest_arduino_tasks.selection.combinations import Assignment, BoardCandidates
+from pytest_arduino_tasks.selection.combinations import COMBINATION, Assignment, BoardCandidates
+from pytest_arduino_tasks.selection.items import asks_for_peers, assignment_of
 from pytest_arduino_tasks.selection.sketches import Role
 
 RIG = pytest.StashKey["Rig"]()  # On a module, while its tests run.
@@ -36,6 +38,15 @@ class RigRequest:
 
 
 MakeRig = Callable[[RigRequest], "Rig"]
+
+
+def requests_of(tests: Iterable[pytest.Item]) -> list[RigRequest]:
+    """What the modules of these tests will ask for, in order."""
+    requests = []
+    for test in tests:
+        if test.stash.get(COMBINATION, None) and not test.get_closest_marker("skip"):
+            requests.append(RigRequest(test.path.parent, assignment_of(test), wants_peers=asks_for_peers(test)))
+    return list(dict.fromkeys(requests))
 
 
 class Rig:
@@ -98,6 +109,10 @@ class Rig:
         return listed.tags if listed else self._options.board_tags
 
     @property
+    def boards_in_use(self) -> list[RoleBoard]:
+        return [self.primary, *self._peers_in_use]
+
+    @property
     def _peers_in_use(self) -> list[RoleBoard]:
         if not self._request.wants_peers or self._missing_peers():
             return []
@@ -148,6 +163,20 @@ class Rig:
                 raise MissingBoard(f"{assignment.combination.id} needs one device in two roles.")
             taken |= devices
 
+    def check_targets(self) -> None:
+        """Refuse boards that their uploader cannot tell apart."""
+        by_port = {}
+        for board in self.boards:
+            port = board.location.find_port()
+            if board.location.is_pooled and self._access.pool:
+                if board in self.boards_in_use:
+                    targets.check_list(board.app, self._access.pool.inventory)
+            elif port and lock_keys(port) and not kind_of(port).may_be_host_core:
+                by_port[port] = board
+        fqbns = {port: board.app.cell.profile.fqbn for port, board in by_port.items()}
+        for port, board in by_port.items():
+            targets.check_among(board.app, port, fqbns)
+
     def build(self) -> None:
         """A conftest may have changed a profile, or made a header, since the rig was made."""
         self._builds.builder.forget_failures()
@@ -167,6 +196,7 @@ class Rig:
         for board in boards:
             if board.app.is_built or board.app.given or not self._options.compiles:
                 board.app.settle_firmware()
+        self.check_targets()  # A conftest may have changed a profile since the run began.
         self._locked = set()
         if self._candidates and self._access.pool:
             self._take_from_pool(boards, self._candidates, self._access.pool)

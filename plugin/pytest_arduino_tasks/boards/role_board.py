@@ -63,7 +63,7 @@ class RoleBoard(Board):
         """Catch a wrong port or baud rate before anything is compiled."""
         self.baud()
         for port in filter(None, (self.location.flash_port, self.location.find_port())):
-            kinds.kind_of(port).check(port, self._options.lock_folder)
+            kinds.kind_of(port).check(port, self._options.lock_folders)
 
     def upload(self) -> None:
         location = self.location

@@ -44,7 +44,7 @@ def open_pool(options: Options, shared: SharedState, policy: LockPolicy) -> Iter
         if not shared.scratch:  # An xdist worker has been given the controller's.
             shared.scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="arduino-tasks-"))
             shared.durations = durations.recall(options.rootdir)
-        yield Pool(listed, Health(Path(shared.scratch)), policy.folder, policy.timeout, policy.log)
+        yield Pool(listed, Health(Path(shared.scratch)), policy.folders, policy.timeout, policy.log)
 
 
 def workers_for(options: Options) -> int | None:

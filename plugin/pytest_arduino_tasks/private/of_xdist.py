@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,10 @@ _KEY = "arduino"
 
 def is_worker(config: pytest.Config) -> bool:
     return hasattr(config, "workerinput")
+
+
+def is_first_worker(config: pytest.Config) -> bool:
+    return is_worker(config) and os.environ.get("PYTEST_XDIST_WORKER") == "gw0"
 
 
 def send(node: Any, values: dict[str, Any]) -> None:

@@ -34,7 +34,6 @@ class MenuContext:
     peers: Callable[[], list[MenuClient]]
     lacks: Callable[[list[str]], list[str]]  # Which of these needs the board does not meet.
     strict: bool
-    is_fresh: bool  # No earlier test can have used this connection.
 
 
 class UnityMenu:
@@ -93,7 +92,7 @@ class UnityMenu:
     def _listing(self, client: MenuClient, seconds: float) -> list[MenuCase] | None:
         __tracebackhide__ = True
         if client not in self._listings:
-            if not self._context.is_fresh:
+            if not client.dut.is_fresh:
                 client.dut.reset()
             listed = client.listing(seconds)
             if listed == []:

@@ -13,13 +13,14 @@ from pytest_embedded.app import App as EmbeddedApp
 
 from arduino_tasks.boards import kinds
 from arduino_tasks.boards.board import Board, baud_rate
+from arduino_tasks.boards.connection import DRAIN_SECONDS, SHORT_DRAIN_SECONDS
 from arduino_tasks.boards.holding import HeldBoards
 from arduino_tasks.boards.location import FixedLocation
 from arduino_tasks.boards.serial_log import SerialLog
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import sources
 from arduino_tasks.project.discovery import find_sketches
-from pytest_arduino_tasks.attempt import attempt_of
+from pytest_arduino_tasks.attempt import Attempt, attempt_of
 from pytest_arduino_tasks.boards.rig import Rig
 from pytest_arduino_tasks.boards.role_board import BoardAccess, RoleBoard
 from pytest_arduino_tasks.dut import Dut
@@ -75,16 +76,26 @@ class Duts:
     def connected(self, request: pytest.FixtureRequest, board: RoleBoard, baud: int) -> Iterator[Dut]:
         with self._serial_log(request, board.label) as serial_log:
             app = EmbeddedApp(str(board.app.sketch_dir), str(board.app.build_path))
+            is_per_test = self._options.flags.reset == "test"
+            plan = board.reset_plan
+            restarts = is_per_test and plan.before_each_test
+            has_just_been_uploaded = plan.method == "upload" and board.device.is_untouched
+            connect = board.restart_and_connect if restarts else board.connect
             with blaming(board.label):
-                dut = Dut(board.connect(serial_log, baud), board.label, app, board.reset)
-            if self._options.flags.reset == "test":  # Otherwise the later suites may be those of the later tests.
+                dut = Dut(connect(serial_log, baud), board.label, app, board.reset)
+            dut.is_fresh = restarts or has_just_been_uploaded
+            if is_per_test:  # Otherwise the later suites may be those of the later tests.
                 dut.expected_suites = lambda: count_suites(sources.code_blocks(board.app.sketch_dir))
-            self._add_to_test(request.node, dut)
+            attempt = self._add_to_test(request.node, dut)
             try:
                 yield dut
             finally:
-                if self._options.flags.reset == "test":
-                    board.device.disconnect(drain=True)
+                if attempt.has_failed:
+                    dut.serial.drain(DRAIN_SECONDS)
+                elif is_per_test:
+                    dut.serial.drain(SHORT_DRAIN_SECONDS)
+                if is_per_test:
+                    board.device.disconnect()
 
     @contextlib.contextmanager
     def without_sketch(self, request: pytest.FixtureRequest, port: str | None, baud: object) -> Iterator[Dut]:
@@ -93,7 +104,7 @@ class Duts:
         port = port or os.environ.get("TEST_SERIAL_PORT")
         if not port:
             raise TasksError("`dut` has no port. Pass --port, or set TEST_SERIAL_PORT.")
-        kinds.kind_of(port).check(port, self._options.lock_folder)
+        kinds.kind_of(port).check(port, self._options.lock_folders)
         location = FixedLocation(port, "primary", lock_key=self._options.flags.device_lock_key)
         with contextlib.ExitStack() as stack:
             held = stack.enter_context(contextlib.closing(HeldBoards()))
@@ -101,8 +112,11 @@ class Duts:
             serial_log = stack.enter_context(self._serial_log(request, "dut"))
             board = stack.enter_context(contextlib.closing(Board(location, self._access.resources)))
             dut = Dut(board.connect(serial_log, rate), "dut", EmbeddedApp(str(request.path.parent)), board.reset)
-            self._add_to_test(request.node, dut)
+            dut.is_fresh = True  # For all we know.
+            attempt = self._add_to_test(request.node, dut)
             yield dut
+            if attempt.has_failed:
+                dut.serial.drain(DRAIN_SECONDS)
 
     @contextlib.contextmanager
     def _serial_log(self, request: pytest.FixtureRequest, label: str) -> Iterator[SerialLog]:
@@ -115,6 +129,8 @@ class Duts:
             yield serial_log
         echo.flush()
 
-    def _add_to_test(self, test: pytest.Item, dut: Dut) -> None:
+    def _add_to_test(self, test: pytest.Item, dut: Dut) -> Attempt:
         dut.quarantine = self._quarantine.reason_for
-        attempt_of(test).duts.append(dut)
+        attempt = attempt_of(test)
+        attempt.duts.append(dut)
+        return attempt

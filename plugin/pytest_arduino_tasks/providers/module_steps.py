@@ -11,12 +11,12 @@ import pytest
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
 from pytest_arduino_tasks.boards.builds import Builds
-from pytest_arduino_tasks.boards.rig import RIG, MakeRig, Rig, RigRequest
+from pytest_arduino_tasks.boards.rig import RIG, MakeRig, Rig, RigRequest, requests_of
 from pytest_arduino_tasks.faults import MissingBoard, NotForThisSketch
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.selection import needs
-from pytest_arduino_tasks.selection.combinations import COMBINATION, Assignment
-from pytest_arduino_tasks.selection.items import asks_for_peers, assignment_of, by_upload
+from pytest_arduino_tasks.selection.combinations import Assignment
+from pytest_arduino_tasks.selection.items import asks_for_peers, by_upload
 from pytest_arduino_tasks.skipping import Skipping
 
 
@@ -74,11 +74,7 @@ class ModuleSteps:
 
     def _upcoming_cells(self, tests: Sequence[pytest.Item]) -> Iterator[Cell]:
         """The cells that these tests will ask for, in order, less those of modules that are sure to skip or fail."""
-        requests = []
-        for test in _not_skipped(tests):
-            if test.stash.get(COMBINATION, None):
-                requests.append(RigRequest(test.path.parent, assignment_of(test), wants_peers=asks_for_peers(test)))
-        for request in dict.fromkeys(requests):
+        for request in requests_of(tests):
             with contextlib.suppress(TasksError, MissingBoard, NotForThisSketch):
                 rig = self._make_rig(request)
                 if self._options.runs_tests:

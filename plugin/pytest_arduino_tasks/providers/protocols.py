@@ -57,7 +57,6 @@ class Protocols:
                 peers=functools.cache(lambda: self._peer_clients(request, rig, stack)),
                 lacks=lacks,
                 strict=flags.strict_boards,
-                is_fresh=flags.reset == "test",
             )
             reflash = rig.primary.flasher.upload if rig else None
             menu = UnityMenu(MenuClient(dut, reflash), context)

@@ -34,6 +34,8 @@ class ReportHooks:
         if call.when == "setup":
             _add_properties(item)
         report = yield
+        if report.failed or hasattr(report, "wasxfail"):
+            attempt_of(item).has_failed = True
         error = call.excinfo.value if call.excinfo else None
         if report.failed and error and _needs_no_traceback(error, call.when):
             report.longrepr = self._short_message(error, report.nodeid)

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import hashlib
 from collections import Counter
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
@@ -42,12 +42,14 @@ class Collection:
         choices: Choices,
         pool: Pool | None,
         durations: Mapping[str, float],
+        check_boards: Callable[[list[pytest.Item]], None],
     ) -> None:
         self._options = options
         self._project = project
         self._choices = choices
         self._pool = pool
         self._durations = durations
+        self._check_boards = check_boards
         self._refusal: str | None = None
         # Each of these reads files, and gives the same for all tests in a folder.
         self._has_sketch = functools.cache(has_sketch)
@@ -107,6 +109,7 @@ class Collection:
             self._prepare(items)
             self._sort(items)
             validation.check_firmware(self._options, self._project, items)
+            self._check_boards(items)
         except (TasksError, OSError) as error:
             if not of_xdist.is_worker(session.config):
                 raise pytest.UsageError(describe(error)) from None

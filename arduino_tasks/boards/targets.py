@@ -1,0 +1,81 @@
+"""Makes sure that an upload reaches the board that we hold, where the uploader does not go by the port."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+
+from arduino_tasks import system
+from arduino_tasks.boards import lock_files, locks, ports
+from arduino_tasks.boards.app import App
+from arduino_tasks.boards.inventory import BoardRequirement, Inventory, Place
+from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.errors import TasksError, abridged
+from arduino_tasks.log import log
+
+_TURN = "the turn to upload"
+_TURN_SECONDS = 1800.0  # Each holder keeps it for one upload, but many may be waiting.
+_ADVICE = (
+    "Choose an upload method that goes by the port, or make the recipe pick the board by "
+    "{upload.port.properties.serialNumber} in platform.local.txt. Or leave only one of them plugged in and in use."
+)
+
+
+def upload_turn(app: App, folders: LockFolders) -> contextlib.AbstractContextManager[None]:
+    """Keep out the other uploads on this machine that search for their board."""
+    claim = locks.Claim(_TURN, _TURN, "uploading", app.profile, str(app.sketch_dir))
+    # A service may have a /tmp of its own. It still shares the folders of its user.
+    everywhere = lock_files.usable([*folders, system.machine_folder()])
+    return locks.hold(lambda: [claim], everywhere, _TURN_SECONDS, log.warning)
+
+
+def check_list(app: App, inventory: Inventory) -> None:
+    """Refuse a list on which the firmware for one board could go to another."""
+    wanted = BoardRequirement(app.cell.profile.fqbn)
+    fitting = [board for board in inventory.boards.values() if wanted.fits(board) and not board.is_simulated]
+    local = {}
+    for board in inventory.boards.values():
+        if not board.is_simulated and not isinstance(board.address, Place):
+            local[board.name] = board.fqbn
+    for board in fitting:
+        if board.name in local:
+            check_among(app, board.name, local)
+        elif app.commands.uploader.ignores_port:
+            raise TasksError(
+                f"{_ignores_port(app)}, so it cannot reach {board.name} in the shared lab. "
+                "Choose an upload method that goes by the port."
+            )
+
+
+def check_among(app: App, name: str, boards: Mapping[str, str]) -> None:
+    """Refuse to upload to the board `name` if the uploader could find another of `boards`, which are FQBNs by name."""
+    platform = _platform_of(app.cell.profile.fqbn)
+    others = {other: fqbn for other, fqbn in boards.items() if other != name and _platform_of(fqbn) == platform}
+    if not others or not app.commands.uploader.ignores_port:
+        return
+    if rivals := [other for other, fqbn in others.items() if not _is_passed_over(app, fqbn)]:
+        raise TasksError(f"{_ignores_port(app)}, so it cannot tell {name} from {abridged(rivals)}. {_ADVICE}")
+
+
+def twin_warning(app: App, port: str) -> str | None:
+    """This is no refusal, since one kind of probe or adapter may serve boards that the recipe can tell apart."""
+    if app.commands.uploader.ignores_port and (twins := ports.twins_of(port)):
+        return f"{_ignores_port(app)}. It may flash the board at {twins[0]} in place of the one at {port}."
+    return None
+
+
+def _is_passed_over(app: App, fqbn: str) -> bool:
+    as_other = replace(app.cell, profile=replace(app.cell.profile, fqbn=fqbn))
+    try:
+        return app.commands.uploader.passes_over(app.builder.setup(as_other).properties)
+    except TasksError:  # This version of the platform does not know the other board.
+        return False
+
+
+def _ignores_port(app: App) -> str:
+    return f"{app.cell.id} is uploaded with {app.commands.uploader.tool}, which does not go by the port"
+
+
+def _platform_of(fqbn: str) -> list[str]:
+    return fqbn.split(":")[:2]

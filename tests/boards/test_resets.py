@@ -1,0 +1,137 @@
+"""Every way to reset, against boards whose DTR and RTS are wired as real ones are."""
+
+import contextlib
+
+import pytest
+
+from arduino_tasks.__main__ import LIBRARY
+from ci.lab import wired_board
+from tests.harness import profiles
+
+# It answers `?` with how often it has been asked since it started.
+COUNTER = """
+void setup() { Serial.println("boot"); }
+void loop() {
+  static long asked;
+  if (Serial.read() == '?') { Serial.print("asked "); Serial.print(++asked); Serial.println(";"); }
+}
+"""
+TESTS = r"""
+    def asked(dut):
+        dut.write(b"?")
+        return int(dut.expect(r"asked (\d+);", timeout=20)[1])
+    def test_first(dut):
+        first = asked(dut)
+        dut.reset()
+        print(f"\ncounts {first} {asked(dut)}")
+    def test_second(dut):
+        print(f"\ncounts {asked(dut)}")
+"""
+CARRIES_OVER = [1, 1, 2]
+RESTARTS = [1, 1, 1]
+
+
+@pytest.fixture
+def wired(tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield lambda wiring: stack.enter_context(wired_board.running(wiring, tmp_path / "flash"))
+
+
+def counts(done):
+    return [int(word) for line in done.stdout.splitlines() if line.startswith("counts") for word in line.split()[1:]]
+
+
+@pytest.mark.parametrize(
+    ("wiring", "profile", "setting", "expected", "uploads", "header"),
+    [
+        ("esp32", "wired_esp", None, CARRIES_OVER, 1, "is not reset between tests"),
+        ("usbser", "wired_esp", "auto", RESTARTS, 1, "restarts before each test, by RTS"),
+        ("esp32", "wired_plain", "rts", RESTARTS, 1, "restarts before each test, by RTS"),
+        ("uno", "wired_uno", None, RESTARTS, 1, "restarts before each test, by opening its port"),
+        ("uno", "wired_plain", "dtr", RESTARTS, 1, "restarts before each test, by DTR"),
+        ("none", "wired_plain", None, CARRIES_OVER, 2, "is not reset between tests"),
+        ("none", "wired_plain", "auto", RESTARTS, 3, "restarts before each test, by a new upload"),
+    ],
+)
+def test_each_method_restarts_its_board(repo, wired, wiring, profile, setting, expected, uploads, header):
+    board = wired(wiring)
+    repo.sketch("A", COUNTER, profiles(profile), TESTS)
+    repo.settings(f'reset = {{ "wired_*" = "{setting}" }}' if setting else "")
+    done = repo.pytest(f"--port={board.url}", "-s")
+    assert counts(done) == expected
+    assert f"arduino-cli board for {profile}: {header}" in done.stdout.partition("test_a.py")[0]
+    assert board.events.count("upload") == uploads
+    assert "bootloader" not in board.events
+
+
+def test_a_reset_at_the_start_leaves_one_boot_in_the_log_and_none_comes_under_module(repo, wired):
+    board = wired("esp32")
+    tests = TESTS + "    def test_log(dut):\n        dut.expect('boot')\n"
+    tests += "        assert open(dut.logfile).read().count('boot') == 1\n"
+    repo.sketch("A", COUNTER, profiles("wired_esp"), tests)
+    repo.settings('reset = { "*" = "auto" }')
+    repo.pytest(f"--port={board.url}", "-k", "log")
+    done = repo.pytest(f"--port={board.url}", "-s", "--reset=module", "-k", "not log")
+    assert counts(done) == CARRIES_OVER
+    assert "is not reset between the tests of a module" in done
+
+
+def test_the_menu_resets_a_board_that_does_not_restart_by_itself(repo, wired):
+    code = """
+        #include <TestMenu.h>
+        int runs;
+        TEST_CASE("one", "") { TEST_ASSERT_EQUAL(1, ++runs); }
+        TEST_CASE("two", "") { TEST_ASSERT_EQUAL(1, ++runs); }
+        void setup() { TestMenu::begin(); }
+        void loop() { TestMenu::poll(); }
+    """
+    tests = "@pytest.mark.parametrize('n', range(2))\ndef test_a(unity_menu, n): assert len(unity_menu.run()) == 2"
+    repo.sketch("A", code, profiles("wired_esp", libraries=[f"dir: {LIBRARY}"]), tests)
+    board = wired("esp32")
+    repo.pytest(f"--port={board.url}")
+    assert board.events.count("upload") == 1
+
+
+def test_a_command_runs_before_each_test_and_one_that_fails_is_an_error(repo):
+    repo.sketch("A", tests="def test_a(dut): pass\ndef test_b(dut): pass")
+    repo.settings('reset = { "*" = ["sh", "-c", "echo >> resets; test ! -e broken"] }')
+    assert "restarts before each test, by sh" in repo.pytest()
+    assert (repo / "resets").read_text() == "\n\n"
+    repo.write("broken", "")
+    assert "The reset command sh failed" in repo.pytest(code=1)
+
+
+def test_a_dut_with_no_sketch_says_that_its_reset_may_do_nothing(repo):
+    repo.write("test_plain.py", "def test_a(dut): dut.reset(); dut.reset()")
+    assert repo.pytest("--port=loop://").text.count("a reset only reopens it") == 1
+
+
+def test_all_of_port_config_applies_or_is_named(repo, wired):
+    config = "{baudrate: 9600, bits: 7, parity: Even, stop_bits: 2, dtr: off, rts: off, flow: xon}"
+    repo.sketch("A", COUNTER, profiles("wired_esp", port_config=config), "def test_a(dut): dut.wait_ready('?', ';')")
+    board = wired("esp32")
+    done = repo.pytest(f"--port={board.url}")
+    assert (board.baudrate, board.bytesize, board.parity, board.stopbits) == (9600, 7, "E", 2)
+    assert (board.dtr, board.rts) == (False, False)
+    assert "`port_config`: flow: xon\n" in done
+
+
+@pytest.mark.parametrize(("profile", "flags"), [("host", []), ("uno", ["--port=sim://uno"])])
+def test_a_port_with_no_framing_names_what_it_leaves_out(repo, profile, flags):
+    repo.sketch("A", yaml=profiles(profile, port_config="{baudrate: 9600, parity: odd}"), tests="def test_a(dut): pass")
+    assert "`port_config`: parity: odd\n" in repo.pytest(*flags)
+
+
+def test_a_failure_keeps_the_last_lines_of_a_board_that_never_stops(repo, tmp_path):
+    code = """
+        long left = -1;
+        void setup() { Serial.println("up"); }
+        void loop() {
+          if (Serial.read() == '!') left = 25;
+          Serial.println(left-- ? "tick" : "the cause");
+          delay(3);
+        }
+    """
+    repo.sketch("A", code, tests="def test_a(dut): dut.expect('up'); dut.write('!'); assert False")
+    repo.pytest(code=1)
+    assert b"the cause" in next(tmp_path.glob("tmp/**/dut.log")).read_bytes()
