@@ -21,7 +21,7 @@ class ResetPlan:
 
     def __str__(self) -> str:
         if not self.before_each_test:
-            return 'is not reset between tests. To change that, set `reset = { "*" = "auto" }`'
+            return 'is not reset between tests. The setting reset = { "*" = "auto" } changes that'
         means = _MEANS[self.method] if isinstance(self.method, str) else f"by {self.method[0]}"
         return f"restarts before each test, {means}"
 

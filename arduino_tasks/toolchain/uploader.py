@@ -50,7 +50,7 @@ class Uploader:
         """Whether the recipe names a drive or a USB id that this other board does not have."""
         recipe = Properties(self._tool_values)
         used = [key for key in _SELECTORS if recipe.feeds(key, f"{self._action}.pattern")]
-        return any(self._board.get(key) != other.get(key) for key in used)
+        return any(_names(self._board.get(key)).isdisjoint(_names(other.get(key))) for key in used)
 
     @property
     def resets_on_dtr(self) -> bool:
@@ -110,6 +110,11 @@ class Uploader:
             if values := _below(properties.parse(lines), self._programmer):
                 return values
         return {}
+
+
+def _names(value: str) -> set[str]:
+    """A board may have several labels, such as "NODE_F411RE,NUCLEO", of which it shares one with other boards."""
+    return set(re.findall(r"\w+", value.upper()))
 
 
 def _below(values: Mapping[str, str], parent: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ import contextlib
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from serial import rfc2217
 
 _UPLOAD = b"\0upload "  # Then the path of the program, and a newline. `platforms/host/flash.py` sends it.
 _DONE = b"\0done\n"
+_RISE_SECONDS = 0.15  # A capacitor delays an ESP's start, so that DTR may still choose the bootloader.
 
 
 class Firmware:
@@ -64,6 +66,7 @@ class WiredBoard:
         self._flash = flash
         self._firmware: Firmware | None = None
         self._client: socket.socket | None = None
+        self._released_at = 0.0
         self._dtr = self._rts = self._is_held = False
 
     @property
@@ -97,9 +100,13 @@ class WiredBoard:
     def _follow_circuit(self) -> None:
         was_held = self._is_held
         self._is_held = self._rts and not self._dtr
+        if was_held and not self._is_held:
+            self._released_at = time.monotonic()
+        is_starting = time.monotonic() - self._released_at < _RISE_SECONDS
         if self._is_held:
             self.stop()
-        elif was_held and self._dtr and not self._rts:
+        elif is_starting and self._dtr and not self._rts:
+            self.stop()
             self.events.append("bootloader")
         elif was_held:
             self._start()

@@ -56,3 +56,15 @@ def test_a_programmer_has_a_recipe_of_its_own(tmp_path, programmer, expected):
     more = {"tools__avrdude__program__pattern": "avrdude {program.extra_params}", "upload__protocol": "arduino"}
     found = uploader("avrdude", "avrdude -P{serial.port}", programmer, runtime__platform__path=str(tmp_path), **more)
     assert summary(found) == expected
+
+
+@pytest.mark.parametrize(
+    ("pattern", "other", "expected"),
+    [
+        ("copy.sh {node}", "NODE_L476RG", True),
+        ("copy.sh {node}", '"NODE_F401RE,NUCLEO"', False),
+        ("openocd", "NODE_L476RG", False),
+    ],
+)
+def test_a_label_tells_boards_apart_if_the_recipe_uses_it_and_none_is_shared(pattern, other, expected):
+    assert uploader("tool", pattern, node='"NODE_F411RE,NUCLEO"').passes_over(Properties({"node": other})) == expected
