@@ -43,4 +43,6 @@ def saying(said, log, seed=0, longest=9):
         contextlib.closing(Connection(Script(said, seed, longest), 0, serial_log)) as connection,
     ):
         connection.open()
-        yield Dut(connection, "dut", App(), None)
+        dut = Dut(connection, "dut", App(), None)
+        dut.is_fresh = True
+        yield dut

@@ -125,7 +125,7 @@ def test_on_an_uno_a_handshake_a_whole_number_the_drain_and_each_reset(repo, uno
     repo.take_log("calls.log")
     repo.settings('reset = { uno = "upload" }')
     repo.pytest(*flags)
-    assert len(repo.take_log("calls.log")) == 1
+    assert len(repo.take_log("calls.log")) == 2  # Before the test, and within it.
     repo.settings('reset = { uno = "dtr" }')
     assert "Cannot pulse DTR" in repo.pytest(*flags, code=1)  # A pseudo-terminal has no such line.
 

@@ -12,7 +12,7 @@ from pytest_arduino_tasks.protocols.menu import MenuContext, UnityMenu
 from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from tests.scripted import saying
 
-CONTEXT = MenuContext([], {}, [], list, lambda needs: [], strict=False, is_fresh=True)
+CONTEXT = MenuContext([], {}, [], list, lambda needs: [], strict=False)
 A = "t.c:1:a:PASS\n"
 B = "t.c:2:b:PASS\n"
 B_FAILS = "t.c:2:b:FAIL: no\n"

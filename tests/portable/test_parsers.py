@@ -14,7 +14,7 @@ from pytest_arduino_tasks.protocols.menu_client import MenuClient
 from tests.scripted import saying
 
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "15"))))
-CONTEXT = MenuContext([], {}, [], list, lambda needs: [], strict=False, is_fresh=True)
+CONTEXT = MenuContext([], {}, [], list, lambda needs: [], strict=False)
 
 
 def words(rng, letters="ab é:()'<&,.9"):
