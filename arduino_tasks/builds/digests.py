@@ -23,7 +23,7 @@ Listing = Callable[[Path], sources.Files]
 
 # A file this young could change again within one tick of the file system's clock, and keep its stamps.
 _SETTLED_NS = 2_000_000_000
-_ALWAYS_READ_BELOW = 1024 * 1024  # Where an edit can keep every stamp.
+_NO_CHANGE_TIME = 0  # In the stamps of a file whose file system has none. There an edit can keep every stamp.
 _MAX_REMEMBERED = 100_000
 
 
@@ -44,20 +44,25 @@ def file_digest(path: str | Path) -> str:
 
 
 def file_stamps(path: str) -> str:
-    """A regular file's size, inode and both of its times."""
+    """A regular file's size and inode, and then its times. The last is that of its latest change."""
     try:
-        status = os.stat(path)
+        status, change_time = system.stat_with_change_time(path)
     except (OSError, ValueError):
         return ABSENT
     if not stat.S_ISREG(status.st_mode):
         return ABSENT
-    return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
+    times = f"{status.st_mtime_ns} {status.st_ctime_ns} {change_time or _NO_CHANGE_TIME}"
+    return f"{status.st_size} {status.st_ino} {times}"
+
+
+def _times(stamps: str) -> list[int]:
+    return [int(moment) for moment in stamps.split()[2:]]
 
 
 def was_written_since(stamps: str, since_ns: int) -> bool:
     """Whether a file with these stamps was written between that moment and now."""
     now = time.time_ns()
-    return any(since_ns <= int(moment) <= now for moment in stamps.split()[2:])
+    return any(since_ns <= moment <= now for moment in _times(stamps))
 
 
 class _DigestFile:
@@ -69,15 +74,15 @@ class _DigestFile:
         self._new: dict[str, str] = {}
         self._saving = threading.Lock()
 
-    def digest(self, path: str, stamps: str, *, trust_stamps: bool) -> str:
+    def digest(self, path: str, stamps: str) -> str:
         entry = self._new.get(path) or self._earlier.get(path)
         known_stamps, _, digest = str(entry).rpartition(" ")
-        if known_stamps == stamps and trust_stamps:
+        if known_stamps == stamps:
             return digest
-        changed_at = int(stamps.rpartition(" ")[2])
-        is_settled = time.time_ns() - changed_at > _SETTLED_NS
+        modified_at, _, changed_at = _times(stamps)
+        is_settled = time.time_ns() - (changed_at or modified_at) > _SETTLED_NS
         digest = file_digest(path)
-        if is_settled and digest and known_stamps != stamps:
+        if is_settled and digest:
             self._new[path] = f"{stamps} {digest}"
         return digest
 
@@ -104,9 +109,10 @@ class DigestCache:
         if stamps == ABSENT:
             return ABSENT
         if path.startswith(self._installs):  # No editor keeps the stamps of these.
-            return self._of_installs.digest(path, stamps, trust_stamps=True)
-        trust_stamps = system.HAS_CHANGE_TIME or int(stamps.partition(" ")[0]) >= _ALWAYS_READ_BELOW
-        return self._of_project.digest(path, stamps, trust_stamps=trust_stamps)
+            return self._of_installs.digest(path, stamps)
+        if stamps.endswith(f" {_NO_CHANGE_TIME}"):
+            return file_digest(path)
+        return self._of_project.digest(path, stamps)
 
     def save(self) -> None:
         self._of_project.save()

@@ -15,7 +15,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    from arduino_tasks.system import _win32
+else:
     import pwd
     import select
     import termios
@@ -28,7 +30,6 @@ MACOS = sys.platform == "darwin"
 
 CAN_SYMLINK = not WINDOWS  # Windows reserves symlinks for administrators.
 CAN_SIMULATE = sys.platform == "linux"  # The simulator learns through inotify that its port was opened.
-HAS_CHANGE_TIME = not WINDOWS  # There, st_ctime is the time of creation, so an edit can keep every stamp.
 PORTS_ARE_FILES = not WINDOWS
 NO_FOLLOW: int = getattr(os, "O_NOFOLLOW", 0)
 BINARY: int = getattr(os, "O_BINARY", 0)
@@ -45,6 +46,17 @@ def usable_cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def stat_with_change_time(path: str) -> tuple[os.stat_result, int | None]:
+    """`os.stat`, and the time in nanoseconds of the file's last change, which an editor cannot set back.
+
+    On Windows `st_ctime` is the time of creation, and the time of change is None where the file system has none.
+    """
+    if sys.platform == "win32":
+        return _win32.stat_with_change_time(path)
+    status = os.stat(path)
+    return status, status.st_ctime_ns
 
 
 def cache_folder() -> Path:
