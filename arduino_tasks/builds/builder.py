@@ -95,7 +95,7 @@ class Builder:
         self._started: set[str] = set()  # The cells that `build` has begun, which `warm` then skips.
         self.cache = Cache()
         self.cli = self.cache.cli(project.settings, ask_again=bool(options.clean_since), offline=options.offline)
-        if not project.root.is_relative_to(self.cache.folder):
+        if not project.root.is_relative_to(self.cache.folder.resolve()):
             project_state.note_project(project.root)
         self._digests = DigestCache(self.cache.folder / "digests", project.root, self.cli.data)
         self._installer = ProfileInstaller(self.cli, self.cache, project.settings.install_timeout, self._report)

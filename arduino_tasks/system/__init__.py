@@ -59,13 +59,24 @@ def stat_with_change_time(path: str) -> tuple[os.stat_result, int | None]:
     return status, status.st_ctime_ns
 
 
+def resolve_keeping_drive(path: Path) -> Path:
+    """As `Path.resolve`, but a drive letter from `subst` or `net use` stays.
+
+    Users make such a drive so that the compiler's paths stay within MAX_PATH.
+    """
+    real = path.resolve()
+    drive = Path(path.absolute().anchor)
+    behind_drive = drive.resolve()
+    return drive / real.relative_to(behind_drive) if real.is_relative_to(behind_drive) else real
+
+
 def cache_folder() -> Path:
     """Where our caches live. XDG_CACHE_HOME counts on every system."""
     if base := os.environ.get("XDG_CACHE_HOME"):
-        return Path(base, "arduino-tasks").resolve()
+        return resolve_keeping_drive(Path(base, "arduino-tasks"))
     import platformdirs
 
-    return platformdirs.user_cache_path("arduino-tasks", appauthor=False).resolve()
+    return resolve_keeping_drive(platformdirs.user_cache_path("arduino-tasks", appauthor=False))
 
 
 def default_arduino_data() -> Path:

@@ -65,7 +65,9 @@ def _change_time(handle: wintypes.HANDLE, volume: int) -> int | None:
     if _file_systems[volume] not in _WITH_CHANGE_TIME:
         return None
     info = _BasicInfo()
-    succeeded = _kernel32.GetFileInformationByHandleEx(handle, _FILE_BASIC_INFO, ctypes.byref(info), ctypes.sizeof(info))
+    succeeded = _kernel32.GetFileInformationByHandleEx(
+        handle, _FILE_BASIC_INFO, ctypes.byref(info), ctypes.sizeof(info)
+    )
     if not succeeded or not info.change_time:
         return None
     ticks: int = info.change_time - _TICKS_BEFORE_1970

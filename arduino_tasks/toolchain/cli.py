@@ -100,14 +100,15 @@ class Cli:
             found = _query_installation(executable, settings.answer_timeout)
             write_json(cache_file, msgspec.to_builtins(found))
         _check_version(found.version)
-        data = Path(found.data).resolve()  # Through a symlink, a profile's libraries would not link.
+        # Through a symlink, a profile's libraries would not link.
+        data = system.resolve_keeping_drive(Path(found.data))
         return cls(
             executable=executable,
             version=found.version,
             config_file=config_file,
             data=data,
-            sketchbook=Path(found.user).resolve(),
-            downloads=Path(found.downloads or data / "staging").resolve(),
+            sketchbook=Path(found.user).resolve(),  # Projects lie in it, and are known by their real paths.
+            downloads=system.resolve_keeping_drive(Path(found.downloads or data / "staging")),
             builtin_libraries=Path(found.builtin).resolve() if found.builtin else None,
             additional_urls=tuple(found.urls),
             offline=offline,

@@ -30,7 +30,8 @@ def build_at_ref(
     cache = Cache()
     top = git.top_level(project.root)
     commit = git.commit_of(top, ref)
-    folder = cache.folder / "work" / f"ref-{digest_of([top, commit])[:12]}"
+    # It will hold a project, and a project is known by its real path.
+    folder = cache.folder.resolve() / "work" / f"ref-{digest_of([top, commit])[:12]}"
     with cache.lock(folder.name, f"building {ref}"):
         remove(folder)
         try:

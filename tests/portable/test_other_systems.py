@@ -1,7 +1,7 @@
 """The branches for Windows and macOS, as far as they can be taken on any system."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -75,3 +75,22 @@ def test_a_file_that_is_being_read_is_replaced_a_moment_later(windows, monkeypat
     assert (tmp_path / "a/b").read_text() == "new"
     remove(tmp_path / "a")
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [("S:/Arduino15", "S:/Arduino15"), ("S:/link/data", "S:/real/data"), ("S:/far/data", "D:/far/data")],
+)
+def test_a_short_drive_stays_unless_a_link_leaves_it(monkeypatch, given, expected):
+    targets = {"S:/link": "C:/a/long/way/real", "S:/far": "D:/far", "S:/": "C:/a/long/way"}
+
+    class Substituted(PureWindowsPath):
+        def absolute(self):
+            return self
+
+        def resolve(self):
+            link = next(filter(self.is_relative_to, targets))
+            return Substituted(targets[link], self.relative_to(link))
+
+    monkeypatch.setattr(system, "Path", Substituted)
+    assert system.resolve_keeping_drive(Substituted(given)) == PureWindowsPath(expected)
