@@ -106,7 +106,7 @@ class ProcessGroup:
             with own.start(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err) as process:
                 try:
                     timer.start()
-                    process.wait()
+                    system.wait_interruptibly(process)
                 finally:
                     timer.cancel()
                     is_compile_error = is_compiler and process.returncode == 1

@@ -144,6 +144,13 @@ def as_compiler_writes(text: str) -> bytes:
     return text.encode(locale.getencoding(), "replace") if WINDOWS else os.fsencode(text)
 
 
+def wait_interruptibly(process: subprocess.Popen[bytes]) -> None:
+    """Wait for a process to end. On Windows, Ctrl-C takes effect only between two waits."""
+    while process.returncode is None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.2 if WINDOWS else None)
+
+
 def despite_readers(change: Callable[[], T]) -> T:
     """Retry a change: Windows does not rename or delete a file while a thread or a virus scanner reads it."""
     for _ in range(40 if WINDOWS else 0):
