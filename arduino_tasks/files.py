@@ -124,11 +124,11 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = temporary_beside(path)
     try:
         yield temporary
-        system.despite_readers(lambda: temporary.replace(path))
+        rename(temporary, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        remove_file(temporary)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -178,12 +178,22 @@ def write_shared(path: Path, value: object) -> None:
         json.dump(value, file)
 
 
+def rename(path: Path, target: Path) -> None:
+    """Rename a file or a folder. A file at `target` is replaced."""
+    system.despite_readers(lambda: path.replace(target))
+
+
+def remove_file(path: Path) -> None:
+    """Delete a file or a link, if it is there."""
+    system.despite_readers(lambda: path.unlink(missing_ok=True))
+
+
 def remove(path: Path) -> None:
     """Delete a file, a link or a folder, if it is there. A link's target stays."""
     if path.is_dir() and not path.is_symlink():
         system.remove_tree(path)
     else:
-        system.despite_readers(lambda: path.unlink(missing_ok=True))
+        remove_file(path)
 
 
 def disk_usage(path: str | Path) -> int:

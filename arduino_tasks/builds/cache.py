@@ -24,7 +24,7 @@ import msgspec
 from arduino_tasks import locking, system
 from arduino_tasks.builds.digests import digest_of
 from arduino_tasks.errors import CancelledError
-from arduino_tasks.files import TEMPORARY_PREFIX, disk_usage, remove, temporary_beside
+from arduino_tasks.files import TEMPORARY_PREFIX, disk_usage, remove, remove_file, rename, temporary_beside
 from arduino_tasks.project.discovery import entries
 from arduino_tasks.project.model import Cell
 from arduino_tasks.project.settings import Settings
@@ -136,9 +136,9 @@ class Cache:
                     archive.write(source, _FILES + name)
             with contextlib.suppress(FileNotFoundError, PermissionError):  # Another run prunes or reads it just now.
                 target.parent.mkdir(exist_ok=True)
-                system.despite_readers(lambda: temporary.replace(target))
+                rename(temporary, target)
         finally:
-            temporary.unlink(missing_ok=True)
+            remove_file(temporary)
         for path in self._variants(key)[most_variants:]:
             remove(Path(path))
         self._has_grown = True

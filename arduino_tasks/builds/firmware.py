@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -14,6 +15,7 @@ from typing import Protocol
 
 import msgspec
 
+from arduino_tasks import system
 from arduino_tasks.builds import manifest
 from arduino_tasks.builds.digests import Snapshot, file_digest
 from arduino_tasks.builds.manifest import Listing
@@ -22,6 +24,8 @@ from arduino_tasks.files import (
     TEMPORARY_PREFIX,
     relative_name,
     remove,
+    remove_file,
+    rename,
     safe_name,
     temporary_beside,
     write_json,
@@ -113,10 +117,10 @@ class FirmwareFolder:
             # The manifest goes first, so that firmware cut short by a kill can be told from complete firmware.
             for path in sorted(drafts.keys() - tracked, key=lambda path: path.name != manifest.FILE_NAME):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                drafts[path].replace(path)
+                rename(drafts[path], path)
         finally:
             for draft in drafts.values():
-                draft.unlink(missing_ok=True)
+                remove_file(draft)
         return True
 
     def withdraw(self) -> None:
@@ -128,7 +132,7 @@ class FirmwareFolder:
         for path in ours:
             # Beside firmware that has to stay, the manifest stays too: it is what shows that firmware to be stale.
             if path not in tracked and not (tracked and path == manifest_file):
-                path.unlink(missing_ok=True)
+                remove_file(path)
                 if path.parent != self.path:
                     with contextlib.suppress(OSError):  # It holds more.
                         path.parent.rmdir()
@@ -169,7 +173,7 @@ class FirmwareFolder:
         names = [relative_name(path, self.path) for path in paths]
         for name in names:
             (kept / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(self.path / name, kept / name)
+            system.despite_readers(functools.partial(shutil.move, self.path / name, kept / name))
         log.warning("%s: moved %s to %s, since we have no record of writing them", self.cell.id, abridged(names), kept)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from arduino_tasks.files import is_special, write_output
+from arduino_tasks.files import is_special, remove_file, write_output
 from arduino_tasks.reports import github
 from arduino_tasks.sessions._invocation import Invocation
 
@@ -27,7 +27,7 @@ def discard_old(call: Invocation, *files: str | None) -> None:
     for file in (*files, call.flags.html_report):
         path = call.path(file)
         if path and path not in _pages and not is_special(path):
-            path.unlink(missing_ok=True)
+            remove_file(path)
 
 
 def add_to_page(

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-
-assert sys.platform == "win32"  # mypy reads no further on other systems.
-
 import ctypes
 import msvcrt
 import os
+import sys
 from ctypes import wintypes
+
+assert sys.platform == "win32"  # mypy reads no further on other systems.
 
 _READ_ATTRIBUTES = 0x80  # It needs no right to the content, so it does not clash with a program that has the file open.
 _SHARE_ALL = 0x7

@@ -13,7 +13,7 @@ from arduino_tasks.builds import firmware, manifest
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.digests import file_digest
 from arduino_tasks.errors import CancelledError
-from arduino_tasks.files import remove, temporary_beside
+from arduino_tasks.files import remove, remove_file, rename, temporary_beside
 from arduino_tasks.project import git
 from arduino_tasks.project.discovery import entries, find_sketches
 from arduino_tasks.project.repository import Project
@@ -144,7 +144,7 @@ def test_results(project: Project) -> Iterator[Path]:
 
 
 def forget_test_results(project: Project) -> None:
-    project_state.file_for(_LEDGER, project.root).unlink(missing_ok=True)
+    remove_file(project_state.file_for(_LEDGER, project.root))
 
 
 def last_touched(path: Path) -> float:
@@ -158,7 +158,9 @@ def delete(paths: Iterable[Path], *, tidy_below: Path | None = None) -> None:
     """Delete the paths and, below `tidy_below`, the folders that this leaves empty."""
     for path in paths:
         if path.is_dir():  # Renamed first: if we were killed, half of an install would look like a complete one.
-            remove(path.rename(temporary_beside(path)))
+            doomed = temporary_beside(path)
+            rename(path, doomed)
+            remove(doomed)
         remove(path)
         with contextlib.suppress(OSError):  # Stop at the first folder that is not empty.
             for folder in path.parents:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from arduino_tasks.files import is_special
+from arduino_tasks.files import is_special, remove_file
 from arduino_tasks.outputs import Kind, check_replaceable
 from arduino_tasks.reports import timeline
 from pytest_arduino_tasks.options import Options
@@ -12,7 +12,7 @@ def prepare(options: Options) -> None:
     if junit_file := options.other.junit_file:
         check_replaceable(junit_file, Kind.JUNIT, "--junitxml")
         if options.request.job and not is_special(junit_file):
-            junit_file.unlink(missing_ok=True)  # If this job is killed, an earlier one's file must not report for it.
+            remove_file(junit_file)  # If this job is killed, an earlier one's file must not report for it.
     if options.monitor_file:
         check_replaceable(options.monitor_file, Kind.TIMELINE, "--monitor-output")
         check_replaceable(timeline.page_beside(options.monitor_file), Kind.TIMELINE_PAGE, "--monitor-output")

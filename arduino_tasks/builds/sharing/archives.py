@@ -15,6 +15,7 @@ from arduino_tasks.builds.cache import Cache, cache_key
 from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.digests import file_digest
 from arduino_tasks.builds.tracer import RunCommand
+from arduino_tasks.files import remove_file
 from arduino_tasks.toolchain import recipes
 
 # `ar`, told to add or replace members. A thin archive, for one, would hold the paths of its objects.
@@ -36,11 +37,11 @@ def supply(
     if entry and entry.extract({"archive": archive}):
         entry.mark_used()
         return
-    archive.unlink(missing_ok=True)
+    remove_file(archive)
     if all(run([*words[:3], *group], command.cwd).returncode == 0 for group in groups_of(objects)):
         cache.put(key, None, {"archive": archive})
     else:
-        archive.unlink(missing_ok=True)
+        remove_file(archive)
 
 
 def groups_of(objects: Sequence[str]) -> Iterator[list[str]]:
