@@ -38,6 +38,15 @@ def portable(session: nox.Session) -> None:
 
 
 @nox.session(python=False, default=False)
+def wine(session: nox.Session) -> None:
+    """Test our wheel with a Python for Windows, under Wine. Arguments go to pytest."""
+    # These two start pytest for each test, which takes seconds there, and hold nothing that depends on the system.
+    left_out = ("--ignore=tests/portable/test_inert.py", "--ignore=tests/portable/test_flag_names.py")
+    usual = ("tests/windows", "tests/portable", *left_out, "-m", "not git", "--numprocesses=3", "--maxschedchunk=1")
+    _run(session, "ci.wine", *_NO_BOARDS, *(session.posargs or usual))
+
+
+@nox.session(python=False, default=False)
 def lint(session: nox.Session) -> None:
     """Check style, types on all three systems, and the direction of imports."""
     _run(session, "ruff", "check", ".", "ci/nox")

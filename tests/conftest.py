@@ -15,10 +15,12 @@ from tests import forks
 from tests.harness import Repo, profiles, says, wait_until
 
 # The tests in these folders start with an empty cache, unless they ask for `warm`. The others do only if marked `cold`.
-COLD = ("builds", "faults", "portable", "project")
+COLD = ("builds", "faults", "portable", "project", "windows")
 
 # The modules with the longest tests. One of those that started last would leave the other workers idle.
 LONGEST = ("test_labgrid", "test_stress", "test_packaging", "test_random_edits", "test_examples", "test_signals")
+
+collect_ignore = [] if sys.platform == "win32" else ["windows"]
 
 
 def pytest_collection_modifyitems(items):

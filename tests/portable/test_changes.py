@@ -173,6 +173,7 @@ def committed(root):
     return root
 
 
+@pytest.mark.git
 def test_git_reports_every_kind_of_change_but_ignored_files(committed):
     assert git.changed_since(committed, "HEAD") == set()
     run_git(committed, "mv", "src/Lib.h", "src/Renamed.h")
@@ -183,6 +184,7 @@ def test_git_reports_every_kind_of_change_but_ignored_files(committed):
     assert git.changed_since(committed, "HEAD~1") == {committed / name for name in expected}
 
 
+@pytest.mark.git
 def test_a_selection_with_changed(committed):
     write(committed, {"tests/Pair/peer_b/peer_b.ino": "// edited"})
     project = Project.load(committed)
@@ -191,6 +193,7 @@ def test_a_selection_with_changed(committed):
     assert names(select(project, Selection(changed="HEAD", paths=["examples"])).cells) == ""
 
 
+@pytest.mark.git
 @pytest.mark.parametrize("ref", ["nowhere", "--output=file"])
 def test_an_unknown_ref_is_explained(committed, ref):
     with pytest.raises(TasksError) as caught:

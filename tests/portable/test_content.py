@@ -10,7 +10,7 @@ from arduino_tasks.state import content
 from tests.harness import profiles
 
 
-@pytest.fixture(params=["committed", "no repository"])
+@pytest.fixture(params=[pytest.param("committed", marks=pytest.mark.git), "no repository"])
 def project(request, repo):
     repo.library(".", Lib_h="int a;\n")
     repo.sketch("examples/A", yaml=profiles("uno", libraries=["dir: ../.."]), tests="def test_a(): pass")
@@ -32,7 +32,7 @@ def content_of(folder):
         ("examples/A/new.h", "", True),
         ("examples/A/test_a.py", "def test_b(): pass", True),
         ("examples/A/build_config.toml", "[flags]\nA = true", True),
-        ("examples/A/secrets.h", "generated", False),
+        pytest.param("examples/A/secrets.h", "generated", False, marks=pytest.mark.git),
         ("examples/A/build/uno/A.ino.hex", "firmware", False),
         ("results/build-1.json", "{}", False),
         (".cache/tool.py", "", False),
@@ -65,6 +65,7 @@ def test_a_machine_with_no_git_agrees_with_one_that_has_it(project, monkeypatch)
     assert not content.is_same(content_of(project.root), with_git)
 
 
+@pytest.mark.git
 def test_tracked_files_are_known_with_no_git(repo, monkeypatch):
     repo.write("data/table.csv", "1")
     repo.commit()

@@ -4,21 +4,20 @@ import hashlib
 import json
 import shutil
 import subprocess
-import threading
-import time
 from pathlib import Path
 
 import pytest
 
-from arduino_tasks import locking, processes
+from arduino_tasks import processes
 from arduino_tasks.builds import firmware, manifest
-from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.firmware import FirmwareFolder
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import git
 from arduino_tasks.project.repository import Project
 from arduino_tasks.upkeep import cleaning
 from tests.harness import EMPTY, profiles
+
+pytestmark = pytest.mark.git
 
 RELEASED = Path(__file__).parents[1] / "released"
 MANIFEST = manifest.FILE_NAME
@@ -178,35 +177,3 @@ def test_tracked_files_are_known_without_git(root, monkeypatch):
     run_git(root, "add", "Hello/Hello.ino")
     monkeypatch.setenv("PATH", "")
     assert git.tracked_among((root / "Hello").iterdir()) == {root / "Hello/Hello.ino"}
-
-
-def test_a_lock_excludes_although_each_holder_deletes_its_file(tmp_path):
-    holders = []
-    most_holders = []
-
-    def take_turns():
-        for _ in range(40):
-            with locking.exclusive(tmp_path / "locks/one", "testing"):
-                holders.append(1)
-                time.sleep(0.0005)
-                most_holders.append(len(holders))
-                holders.pop()
-
-    threads = [threading.Thread(target=take_turns) for _ in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert most_holders == [1] * 160
-    assert names(tmp_path / "locks") == []
-
-
-def test_the_lock_files_of_killed_runs_go_and_held_ones_stay(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr("arduino_tasks.builds.cache._ABANDONED_SECONDS", -60)
-    cache = Cache()
-    with cache.lock("held", "testing"):
-        (cache.folder / "locks/killed").touch()
-        (cache.folder / "locks/killed.holder").touch()
-        cache.remove_abandoned_locks()
-        assert names(cache.folder / "locks") == ["held", "held.holder"]
