@@ -48,7 +48,7 @@ def preload():
         def pytest_configure(self):
             for package in OUR_PACKAGES:
                 for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-                    if not module.name.endswith(".__main__"):
+                    if not module.name.endswith((".__main__", "._win32")):
                         importlib.import_module(module.name)
 
     with contextlib.redirect_stdout(io.StringIO()):
