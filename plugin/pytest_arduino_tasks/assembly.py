@@ -86,7 +86,7 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
         "survey": survey,
         "folders": Folders(options, config.getini("arduino_reset_dirs")),
         "verdicts": Verdicts(options, project),
-        "report-hooks": ReportHooks(),  # After it, so that it sees each report with its final outcome.
+        "report-hooks": ReportHooks(project),  # After it, so that it sees each report with its final outcome.
         "requirements": Requirements(options, project, skipping),
         "sketch-tests": sketch_tests,
         "repeater": Repeater(options, pool, quarantine, results.log_folder, console),

@@ -11,9 +11,12 @@ from arduino_tasks.errors import TasksError, describe, is_disk_error
 from arduino_tasks.text import printable
 from pytest_arduino_tasks import faults, report_data
 from pytest_arduino_tasks.attempt import Attempt, attempt_of
+from pytest_arduino_tasks.boards.apps import apps_of
 from pytest_arduino_tasks.boards.rig import RIG, Rig
 from pytest_arduino_tasks.detection import LOG_NAME, collected_sketches
 from pytest_arduino_tasks.faults import CasesFailed, ChecksFailed, NoListedBoard, NotForThisSketch
+from pytest_arduino_tasks.output import crashes
+from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.protocols.menu_listing import MenuError
 from pytest_arduino_tasks.report_data import ReportData
 from pytest_arduino_tasks.selection.combinations import COMBINATION
@@ -23,7 +26,8 @@ SERIAL_TAIL = 8 * 1024
 
 
 class ReportHooks:
-    def __init__(self) -> None:
+    def __init__(self, project: LazyProject) -> None:
+        self._project = project
         self._last_error: BaseException | None = None
         self._shown_for = ""  # The test whose report has that error in full.
 
@@ -39,6 +43,8 @@ class ReportHooks:
         error = call.excinfo.value if call.excinfo else None
         if report.failed and error and _needs_no_traceback(error, call.when):
             report.longrepr = self._short_message(error, report.nodeid)
+        if report.failed and call.when != "teardown":
+            self._add_panics(item, report)
         if collected_sketches(item.config):
             data = _gather(item, report, error)
             report_data.attach(report, data)
@@ -49,6 +55,18 @@ class ReportHooks:
                 report.sections += [(f"Captured serial {label}", text) for label, text in data["serial"].items()]
         return report
 
+    def _add_panics(self, test: pytest.Item, report: pytest.TestReport) -> None:
+        """A crash that has not been reported yet is the likely cause of the failure."""
+        attempt = attempt_of(test)
+        apps = apps_of(test)
+        for dut in attempt.duts:
+            serial_log = dut.serial_log
+            start = attempt.scanned.get(dut, serial_log.start)
+            with contextlib.suppress(OSError):  # A test may delete its logs.
+                found = dut.label in apps and crashes.find(serial_log, start, serial_log.end, self._project.settings)
+                if found and (places := crashes.locate(serial_log, start, apps[dut.label])):
+                    _append(report, f"{dut.label} crashed", "\n".join([found[0], *places]))
+
     def _short_message(self, error: BaseException, nodeid: str) -> str:
         """A module's error fails each of its tests, and is shown in full only once."""
         message = printable(describe(error))
@@ -57,6 +75,14 @@ class ReportHooks:
         self._last_error = error
         self._shown_for = nodeid
         return message
+
+
+def _append(report: pytest.TestReport, title: str, text: str) -> None:
+    """Add to the failure itself, so that JUnit and the HTML page show it too."""
+    if add_section := getattr(report.longrepr, "addsection", None):
+        add_section(title, text)
+    else:
+        report.longrepr = f"{report.longrepr}\n{title}: {text}"
 
 
 def _needs_no_traceback(error: BaseException, phase: str) -> bool:

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,7 @@ static void launch(const char *program) {
     exit(0);
   }
   setsid();
+  signal(SIGPIPE, SIG_IGN);
   for (int stream = 0, nowhere = open("/dev/null", O_RDWR); stream < 3; stream++) dup2(nowhere, stream);
   FILE *file = fopen(info, "w");
   fprintf(file, "{\"pid\": %d, \"port\": %d}\n", getpid(), ntohs(address.sin_port));
