@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import cast
 
 from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.project.originals import original_of
 from arduino_tasks.text import printable
 from pytest_arduino_tasks.report_data import CaseData, Result
 
@@ -44,10 +43,4 @@ def with_output(case: Case, serial_log: SerialLog, start: int, end: int) -> Case
 
 def users_file(printed: str, sketch_folder: Path) -> str:
     """The user's own file, where firmware names the copy of it that was compiled."""
-    parts = re.split(r"[/\\]", printed)
-    for index, part in enumerate(parts[:-1]):
-        if part in (sketch_folder.name, "sketch"):  # arduino-cli copies a sketch to `sketch` in its build folder.
-            own = sketch_folder.joinpath(*parts[index + 1 :])
-            if os.path.isfile(own):
-                return str(own)
-    return printed
+    return str(original_of(printed, sketch_folder) or printed)

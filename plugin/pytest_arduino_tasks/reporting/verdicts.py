@@ -9,8 +9,10 @@ from collections.abc import Generator
 
 import pytest
 
+from arduino_tasks.boards.app import App
 from arduino_tasks.text import counted
 from pytest_arduino_tasks.attempt import ATTEMPT, Attempt, attempt_of
+from pytest_arduino_tasks.boards.apps import apps_of
 from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.faults import CasesFailed, ChecksFailed, blame
 from pytest_arduino_tasks.options import Options
@@ -126,10 +128,10 @@ class Verdicts:
         policy = self._options.flags.crashes or self._project.settings.crashes
         if policy == "ignore":
             return
+        apps = {} if attempt.has_failed else apps_of(test)  # A failure's own report says where the board crashed.
         lines = []
         for dut in attempt.duts:
-            for line in self._new_crashes(dut, attempt):
-                lines.append(f"{dut.label} crashed: {line}")
+            lines += self._new_crashes(dut, attempt, apps.get(dut.label))
         if not lines:
             return
         if policy == "fail":
@@ -137,7 +139,7 @@ class Verdicts:
         line_number = (test.location[1] or 0) + 1
         warnings.warn_explicit(CrashWarning("\n".join(lines)), None, str(test.path), line_number)
 
-    def _new_crashes(self, dut: Dut, attempt: Attempt) -> list[str]:
+    def _new_crashes(self, dut: Dut, attempt: Attempt, app: App | None) -> list[str]:
         serial_log = dut.serial_log
         start = attempt.scanned.get(dut, serial_log.start)
         end = serial_log.end
@@ -146,7 +148,10 @@ class Verdicts:
         tail = serial_log.read(max(start, end - _LONGEST_UNFINISHED_LINE), end)
         unfinished = tail.rpartition(b"\n")[2]
         attempt.scanned[dut] = end if found else end - len(unfinished)
-        return found
+        lines = [f"{dut.label} crashed: {line}" for line in found]
+        if found and app:
+            lines += crashes.locate(serial_log, start, app)
+        return lines
 
 
 def _is_unexpected(test: pytest.Item, error: BaseException, phase: str) -> bool:
