@@ -6,9 +6,11 @@ import re
 import shlex
 from pathlib import Path
 
+from arduino_tasks import hints
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import relative_name
 from arduino_tasks.project.repository import Project
+from arduino_tasks.sessions._catalogue import SUMMARIES
 from arduino_tasks.state import test_names
 
 _SCRIPT = """\
@@ -20,7 +22,7 @@ _arduino_tasks_complete() {
     _python_argcomplete "$@"
   fi
 }
-complete -o default -F _arduino_tasks_complete nox pytest"""
+complete -o default -F _arduino_tasks_complete arduino-tasks nox pytest"""
 
 
 def script(python: str) -> str:
@@ -32,6 +34,8 @@ def candidates(line: str, folder: Path) -> list[str]:
     *before, word = re.split(r"(?<!\\)\s+", line.lstrip())
     if not before or (Path(before[0]).name == "nox" and "--" not in before):
         return []
+    if len(before) == 1 and Path(before[0]).name == hints.PROGRAM:
+        return [name for name in SUMMARIES if name.startswith(word)]
     if word.startswith("--") and "=" in word:
         flag, _, typed = word.partition("=")
     else:

@@ -7,6 +7,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from arduino_tasks import hints
 from arduino_tasks.boards import inventory, lock_files, manual, pool, ports, scan, simulator
 from arduino_tasks.boards.holding import LockPolicy, lent_to_user
 from arduino_tasks.boards.inventory import BoardRequirement, ListedBoard, Place
@@ -42,7 +43,7 @@ def run(call: Invocation) -> bool:
     if not file.exists():
         if flags.scan:
             return True
-        raise TasksError(f"There is no {file}. Plug in your boards, and run `nox -s boards -- --scan`.")
+        raise TasksError(f"There is no {file}. Plug in your boards, and run `{hints.command('boards', '--scan')}`.")
     listed = inventory.read(file)
     if flags.hold:
         _hold(call, listed.named(flags.hold), lock_folders)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import nox
 
+from arduino_tasks import hints
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.project import settings
 from arduino_tasks.sessions import _nox_private
@@ -19,36 +22,24 @@ _registered: dict[str, str] = {}  # Each session's name without its prefix, by t
 
 
 def register(name: str) -> object:
+    """For an import in the user's noxfile."""
     root = Path.cwd()  # nox changes to the noxfile's folder before it loads the file.
+    return _register(name, _prefix(root) + name, root, program=None)
 
+
+def register_for_command(name: str, root: Path, program: Sequence[str]) -> None:
+    """For our own noxfile, which has no sessions of the user's that a prefix would have to avoid."""
+    _register(name, name, root, program)
+
+
+def _register(name: str, full_name: str, root: Path, program: Sequence[str] | None) -> object:
     def session_function(session: nox.Session, **parameters: Any) -> None:
-        from arduino_tasks.log import logging_to
-        from arduino_tasks.reports import console
-        from arduino_tasks.sessions._invocation import Invocation
-
-        call = None
-        try:
-            call = Invocation.of(session, name, root, _selected(session) | {name})
-            if not call:
-                return
-            with logging_to(functools.partial(console.say, error=True), verbose=call.flags.verbose):
-                module = importlib.import_module(f"arduino_tasks.sessions._{name}")
-                succeeded = module.run(call, **parameters)
-            if not succeeded:
-                session.error()
-        except (TasksError, OSError) as error:
-            console.say(describe(error), style=console.RED, error=True)
-            if call and call.flags.html_report:
-                from arduino_tasks.sessions._reports import add_to_page
-
-                with contextlib.suppress(OSError):  # The page itself may be what could not be written.
-                    add_to_page(call, problem=describe(error))
-            session.error()
-        except Exception as error:
-            # Python 3.11 wraps a Ctrl-C that comes while a class is made, and nox would go on to the next session.
-            if isinstance(error.__cause__, KeyboardInterrupt):
-                raise error.__cause__ from None
-            raise
+        if program:
+            hints.remember({known: [*program, known] for known in SUMMARIES})
+        else:
+            hints.remember(_nox_spellings(session, root))
+        with contextlib.chdir(root):
+            _run(session, name, root, parameters)
 
     session_function.__doc__ = SUMMARIES[name]
     function: Any = session_function
@@ -56,10 +47,55 @@ def register(name: str) -> object:
         from arduino_tasks.sessions._cell import parameters
 
         function = nox.parametrize("cell_id", parameters(root))(function)
-    full_name = _prefix(root) + name
     _registered[full_name] = name
+    logging.getLogger("nox").addFilter(_is_worth_showing)
     options: dict[str, Any] = {"default": name == "build", "allow_parallel": name == "cell"}
     return nox.session(name=full_name, python=False, **options)(function)
+
+
+def _run(session: nox.Session, name: str, root: Path, parameters: dict[str, Any]) -> None:
+    from arduino_tasks.log import logging_to
+    from arduino_tasks.reports import console
+    from arduino_tasks.sessions._invocation import Invocation
+
+    call = None
+    try:
+        call = Invocation.of(session, name, root, _selected(session) | {name})
+        if not call:
+            return
+        with logging_to(functools.partial(console.say, error=True), verbose=call.flags.verbose):
+            module = importlib.import_module(f"arduino_tasks.sessions._{name}")
+            succeeded = module.run(call, **parameters)
+        if not succeeded:
+            session.error()
+    except (TasksError, OSError) as error:
+        console.say(describe(error), style=console.RED, error=True)
+        if call and call.flags.html_report:
+            from arduino_tasks.sessions._reports import add_to_page
+
+            with contextlib.suppress(OSError):  # The page itself may be what could not be written.
+                add_to_page(call, problem=describe(error))
+        session.error()
+    except Exception as error:
+        # Python 3.11 wraps a Ctrl-C that comes while a class is made, and nox would go on to the next session.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            raise error.__cause__ from None
+        raise
+
+
+def _is_worth_showing(record: logging.LogRecord) -> bool:
+    """nox looks for uv before any session, even one with no virtual environment, and its note reads like an error.
+
+    A session that does need uv still fails with a message of its own.
+    """
+    return record.msg != "uv binary not found."
+
+
+def _nox_spellings(session: nox.Session, root: Path) -> dict[str, list[str]]:
+    program = ["nox"]
+    if Path(session.invoked_from).resolve() != root.resolve():
+        program += ["-f", str(root / "noxfile.py")]
+    return {name: [*program, "-s", full_name, "--"] for full_name, name in _registered.items()}
 
 
 def _prefix(root: Path) -> str:

@@ -1,0 +1,71 @@
+"""Runs one session through nox, for the command `arduino-tasks`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import nox
+
+from arduino_tasks.project import settings, sketch_yaml
+from arduino_tasks.project.repository import Project
+from arduino_tasks.sessions import _registration
+
+NO_SUCH_SESSION = 3  # nox's exit status.
+
+_requested: list[tuple[str, Path, Sequence[str]]] = []  # nox loads `_noxfile.py` itself, and hands it no arguments.
+
+
+def run_ours(name: str, arguments: Sequence[str], root: Path, program: Sequence[str]) -> int:
+    """`program` is what the user typed before the session's name."""
+    _requested.append((name, root, program))
+    noxfile = Path(__file__).with_name("_noxfile.py")
+    # Whatever NOX_PARALLEL says: another process would know nothing of the request.
+    return run_nox(noxfile, name, arguments, "--parallel=1")
+
+
+def register_requested() -> None:
+    while _requested:
+        _registration.register_for_command(*_requested.pop())
+
+
+def run_nox(noxfile: Path, name: str, arguments: Sequence[str], *options: str) -> int:
+    sys.argv = ["nox", f"--noxfile={noxfile}", f"--session={name}", *options, "--", *arguments]
+    try:
+        nox.main()
+    except SystemExit as ending:
+        if not isinstance(ending.code, int):
+            raise
+        return ending.code
+    return 0
+
+
+def find_root(start: Path, *, is_new: bool = False) -> Path:
+    """The root of the project that `start` lies in.
+
+    A project that `is_new` is about to be set up. It may be a small part of a git repository, whose top is ignored.
+    """
+    root = Project.around(start).root
+    if (root / "noxfile.py").is_file() or "arduino-tasks" in settings.tool_tables(root):
+        return root
+    start = start.resolve()
+    folders = [start, *start.parents]
+    if (root / ".git").exists():
+        if not is_new:
+            return root
+        folders = [folder for folder in folders if folder.is_relative_to(root)]
+    for is_root in (_is_library, _has_shared_profiles):
+        for folder in folders:
+            if is_root(folder):
+                return folder
+    return start
+
+
+def _is_library(folder: Path) -> bool:
+    return (folder / "library.properties").is_file()
+
+
+def _has_shared_profiles(folder: Path) -> bool:
+    is_sketch = (folder / f"{folder.name}.ino").is_file()
+    return not is_sketch and any((folder / name).is_file() for name in sketch_yaml.FILE_NAMES)
