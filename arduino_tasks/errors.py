@@ -7,8 +7,10 @@ import errno
 import re
 from collections.abc import Iterable
 
+from arduino_tasks import hints
+
 _ADVICE: dict[int | None, str] = {
-    errno.ENOSPC: " Free some: `nox -s clean_caches -- --dry-run` shows where ours is.",
+    errno.ENOSPC: " Free some: `{dry_run}` shows where ours is.",
     errno.EROFS: " We write to each sketch's `build` folder, to the cache (XDG_CACHE_HOME) and to the logs.",
 }
 _PASTE_HINTS = {
@@ -46,7 +48,7 @@ def describe(error: BaseException) -> str:
     """The message for an error, also for one of the system's own, such as a full disk."""
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
-        advice = _ADVICE.get(error.errno, "")
+        advice = _ADVICE.get(error.errno, "").format(dry_run=hints.command("clean_caches", "--dry-run"))
         return f"{place}{error.strerror}.{advice}"
     return str(error)
 

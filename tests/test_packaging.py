@@ -42,7 +42,8 @@ def test_an_install_builds_and_tests(repo, tmp_path, form, installer):
         package,
     )
     shutil.rmtree(tmp_path / "source")
-    repo.run(python, "-m", "arduino_tasks", "library", "libraries")
+    repo.run(python.with_name("arduino-tasks"), "library", "libraries")
+    assert "usage: arduino-tasks matrix" in repo.run(python.with_name("arduino-tasks"), "matrix", "--help")
     repo.sketch(
         "A", MENU + "void loop() { TestMenu::poll(); }", profiles("uno", libraries=["dir: ../libraries/TestMenu"])
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
-from arduino_tasks import system
+from arduino_tasks import hints
 from arduino_tasks.builds import firmware
 from arduino_tasks.builds.builder import Builder
 from arduino_tasks.builds.results import CellResult
@@ -110,18 +110,14 @@ def succeeded(matrix: Matrix, results: list[CellResult]) -> bool:
 
 
 def _rebuild_command(call: Invocation, cell: Cell) -> str:
-    project = call.project
-    command = ["nox"]
-    if call.start.resolve() != project.root:
-        command += ["-f", str(project.root / "noxfile.py")]
     cell_id = f"{cell.sketch.id}:{cell.profile.name}"
     if cell_id.startswith("-"):  # It would be read as a flag.
         cell_id = f"./{cell_id}"
-    command += ["-s", f"{project.settings.session_prefix}build", "--", cell_id]
+    command = [cell_id]
     platforms = {platform.name for platform in cell.profile.platforms}
     for version in cell.versions:
         name = version.rpartition("@")[0]
         command += ["--platform" if name in platforms else "--library", version]
     if call.flags.warnings:
         command += ["--warnings", call.flags.warnings]
-    return system.shell_line(command)
+    return hints.command("build", *command)

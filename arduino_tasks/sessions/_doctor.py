@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Literal
 
-from arduino_tasks import system
+from arduino_tasks import hints, system
 from arduino_tasks.boards import inventory, lock_files, ports, simulator
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.reports import console
@@ -25,13 +25,6 @@ OLD_INDEX_DAYS = 30
 LOW_DISK_SPACE = 3_000_000_000  # One ESP32 toolchain and its download.
 
 _STYLES = {"ok": "", "warning": console.YELLOW, "ERROR": console.RED}
-_PIN_FIXES = {
-    "unpinned": "Give it a version in a profile's `platforms` or `libraries`.",
-    "inconsistent": "Run `nox -s pins -- --set NAME@VERSION`.",
-    "not in the index": "Check its spelling, or run `nox -s update_index`.",
-    "index unavailable": "Run `nox -s update_index`.",
-    "out of date": "Run `nox -s pins -- --upgrade`.",
-}
 
 
 def run(call: Invocation) -> bool:
@@ -69,13 +62,24 @@ def _toolchain(call: Invocation) -> Iterator[Finding]:
     for pin in all_pins:
         name = f"The {pin.kind} {pin.name} {pin.version or ''}".strip()
         for finding in pin.findings:
-            yield "warning", f"{name}: {finding}. {_PIN_FIXES[finding]}"
+            yield "warning", f"{name}: {finding}. {_pin_fix(finding)}"
     if all_pins and not any(pin.findings for pin in all_pins):
         yield "ok", f"{counted(len(all_pins), 'pin')}, consistent and up to date"
 
 
+def _pin_fix(finding: str) -> str:
+    fixes = {
+        "unpinned": "Give it a version in a profile's `platforms` or `libraries`.",
+        "inconsistent": f"Run `{hints.command('pins', '--set', 'NAME@VERSION')}`.",
+        "not in the index": f"Check its spelling, or run `{hints.command('update_index')}`.",
+        "index unavailable": f"Run `{hints.command('update_index')}`.",
+        "out of date": f"Run `{hints.command('pins', '--upgrade')}`.",
+    }
+    return fixes[finding]
+
+
 def _index_finding(name: str, age_seconds: float | None) -> Finding:
-    fix = "Run `nox -s update_index`."
+    fix = f"Run `{hints.command('update_index')}`."
     if age_seconds is None:
         return "warning", f"{name} has not been fetched. {fix}"
     days = int(age_seconds / 86400)
@@ -91,7 +95,7 @@ def _sketches(call: Invocation) -> Iterator[Finding]:
         yield "ERROR", message
     if matrix.boardless or not matrix.cells:
         sketches = counted(len(matrix.boardless), "sketch")
-        yield "warning", f"{sketches} with no board. `nox -s init` writes a sketch.yaml."
+        yield "warning", f"{sketches} with no board. `{hints.command('init')}` writes a sketch.yaml."
     if matrix.cells:
         yield "ok", counted(len(matrix.wanted), "cell")
 
@@ -159,4 +163,4 @@ def _disk(call: Invocation) -> Iterator[Finding]:
         if free >= LOW_DISK_SPACE:
             yield "ok", message
         else:
-            yield "warning", f"{message}. Try `nox -s clean_caches -- --unused`."
+            yield "warning", f"{message}. Try `{hints.command('clean_caches', '--unused')}`."

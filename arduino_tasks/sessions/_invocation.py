@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import nox
 
+from arduino_tasks import hints
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection, select
@@ -35,7 +36,7 @@ class Invocation:
     def of(cls, session: nox.Session, name: str, root: Path, selected: Collection[str]) -> Invocation | None:
         """None if the user only asked for help, which has then been shown."""
         if "--help" in session.posargs or "-h" in session.posargs:
-            parser = _flags.Parser([name], prog=f"nox -s {session.name} --", description=SUMMARIES[name])
+            parser = _flags.Parser([name], prog=" ".join(hints.words(name)), description=SUMMARIES[name])
             console.say(parser.format_help())
             return None
         return cls.parse(session.posargs, selected, root, Path(session.invoked_from))
