@@ -13,12 +13,8 @@ from arduino_tasks.log import without_credentials
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Library, Platform
 from arduino_tasks.toolchain.catalogue import Catalogue, newest
+from arduino_tasks.upkeep import workflows
 
-_WORKFLOWS = {
-    "github": {".github/workflows/arduino.yml": "github.yml"},
-    "gitlab": {".gitlab-ci.yml": "gitlab.yml", ".gitlab-setup.yml": "gitlab-setup.yml"},
-}
-_WORKFLOW_TEMPLATES = Path(__file__).parents[1] / "templates/workflows"
 # One entry of `depends=`. Of the constraints on a version, only `(=1.2.3)` is used.
 _DEPENDENCY = re.compile(r"(?P<name>[^,(]+)(?:\(\s*(?:=\s*(?P<version>[\w.+-]+)\s*\))?[^,]*)?")
 _SESSIONS = "boards, build, ci_plan, clean_caches, doctor, hw, matrix, pins, sizes, update_index"
@@ -52,15 +48,15 @@ def set_up(
     else:
         files[hello / "Hello.ino"] = _SKETCH
         files[hello / "test_hello.py"] = _TEST
-    for name, template in _WORKFLOWS.get(workflow or "", {}).items():
-        files[root / name] = (_WORKFLOW_TEMPLATES / template).read_text(encoding="utf-8")
+    if workflow:
+        files |= workflows.files(root, workflow)
 
     for path, text in files.items():
         yield _write(path, text, relative_name(path, root))
     for name in unknown_libraries:
         yield f"The dependency {name} is not in the library index. Add it to `libraries` yourself."
     if workflow:
-        yield "The workflow installs requirements.txt. Put arduino-tasks into it, as you installed it here."
+        yield from workflows.advice(root, workflow)
     yield "Next: `nox` builds, and `nox -s hw -- --port=PORT` tests on a board."
 
 
