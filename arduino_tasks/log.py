@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +13,8 @@ from arduino_tasks import system
 log = logging.getLogger("arduino_tasks")
 
 _URL = re.compile(r"""(\bhttps?://)(?:[^\s"']*@)?([^\s?"']*)(?:\?[^\s"')]*)?""")
-# Every define reaches a command in this form, and with each character that is no letter or digit in octal.
-_STRING_MACRO = re.compile(r'''(-D\w+=")[A-Za-z0-9\\]*"''')
+# A define reaches a command in this form, with a quote of its own in octal. A flag's string has it after a backslash.
+_STRING_MACRO = re.compile(r'''(-D\w+=")(?:[^"\\]|\\.)*"''')
 
 
 def without_credentials(text: str) -> str:
@@ -21,10 +22,20 @@ def without_credentials(text: str) -> str:
     return _URL.sub(r"\1\2", text)
 
 
-def log_command(command: Sequence[str]) -> None:
+def without_string_macros(word: str) -> str:
     """Any string macro may be a secret, so none is shown."""
+    return _STRING_MACRO.sub(r'\1***"', word)
+
+
+@functools.cache
+def warn_once(message: str) -> None:
+    """For a fault in a file that is read for many cells."""
+    log.warning("%s", message)
+
+
+def log_command(command: Sequence[str]) -> None:
     if log.isEnabledFor(logging.DEBUG):
-        words = [without_credentials(_STRING_MACRO.sub(r'\1***"', str(word))) for word in command]
+        words = [without_credentials(without_string_macros(str(word))) for word in command]
         log.debug("$ %s", system.shell_line(words))
 
 

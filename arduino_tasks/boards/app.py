@@ -19,7 +19,7 @@ from arduino_tasks.builds.builder import Builder
 from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.builds.image import Image
 from arduino_tasks.files import remove
-from arduino_tasks.log import log
+from arduino_tasks.log import log, without_string_macros
 from arduino_tasks.project.model import Cell
 from arduino_tasks.toolchain import stub_sketch
 from arduino_tasks.toolchain.uploads import BoardCommands
@@ -99,8 +99,8 @@ class App:
 
     @property
     def build_properties(self) -> tuple[str, ...]:
-        macros = self.builder.scanner().inputs(self.cell).macros
-        overrides = defines.build_properties(macros, self.builder.setup(self.cell).properties)
+        inputs = self.builder.scanner().inputs(self.cell)
+        overrides = defines.build_properties(inputs, self.builder.setup(self.cell).properties)
         return tuple(f"{key}={value}" for key, value in overrides.items())
 
     @property
@@ -139,7 +139,9 @@ class App:
         self.is_settled = False
         if result.has_firmware and self._options.trace:
             macros = self.builder.scanner().inputs(self.cell).macros
-            self.trace("compile", [defines.masked(word, macros) for word in self.build_command()])
+            self.trace(
+                "compile", [without_string_macros(defines.masked(word, macros)) for word in self.build_command()]
+            )
         if check and not result.has_firmware:
             raise BuildError(f"Build failed: {self.cell.id}\n{result.message}")
         return subprocess.CompletedProcess(["arduino-cli", "compile"], int(not result.has_firmware), "", result.message)

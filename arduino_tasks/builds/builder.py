@@ -163,7 +163,7 @@ class Builder:
         """The result of a cell for which there is nothing to do, found with no lock and no write."""
         if cell.excluded:
             return CellResult(cell, "skipped", message=cell.excluded)
-        if self._options.verify:
+        if self._options.verify or self._installer.must_fetch(cell.profile):
             return None
         try:
             inputs = run.scanner.inputs(cell)
@@ -196,7 +196,8 @@ class Builder:
         for cell in cells:
             try:
                 self._check_library_folders(cell)
-                if self._installer.install(cell.profile, run.group):
+                # Another run may have fetched a remote library since the scanner looked for it.
+                if self._installer.install(cell.profile, run.group) or not run.scanner.has_remotes_of(cell):
                     run.scanner = self.scanner()
                 yield functools.partial(self._build_cell, cell, run)
             except (TasksError, OSError) as error:
@@ -213,6 +214,8 @@ class Builder:
         for folder in cell.profile.library_folders:
             if not folder.is_dir():
                 file = relative_name(cell.profile_file, root)
+                if any(override.libraries for override in self.project.settings.overrides):
+                    file += " or pyproject.toml"
                 raise TasksError(f"{file}: the `dir:` library {relative_name(folder, root)} is not a folder.")
 
     def _build_cell(self, cell: Cell, run: _Run) -> None:

@@ -52,7 +52,7 @@ class CompileCommand:
     def _overrides(self) -> dict[str, str]:
         inputs = self.workspace.inputs
         values = self.properties.values
-        overrides = defines.build_properties(inputs.macros, self.properties)
+        overrides = defines.build_properties(inputs, self.properties)
         if not inputs.cell.in_place:
             overrides |= dict.fromkeys(("build.source.path", "sketch_path"), self.cwd)
         if self.workspace.data != self.cli.data:  # So that no hook and no `__FILE__` learns of the shadow folder.
@@ -65,7 +65,7 @@ class CompileCommand:
             if "teensy_post_compile" in values[key]:
                 overrides[key] = ""
         if "{extra.time." in self.properties.compile_recipes:  # We and arduino-cli must use the same moment.
-            overrides |= _time_properties()
+            overrides = _time_properties() | overrides
         return overrides
 
     @functools.cached_property

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import re
 
+from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.build_config import Macros
+from arduino_tasks.project.cell_options import as_recipe_word
 from arduino_tasks.toolchain.properties import Properties
 
 MASK = "***"
@@ -25,16 +27,18 @@ def escaped(value: str) -> str:
 
 def compiler_flags(macros: Macros) -> list[str]:
     strings = [f'-D{name}="{escaped(value)}"' for name, value in macros.defines]
-    flags = [f"-D{flag}" for flag in macros.flags]
+    flags = [as_recipe_word(f"-D{flag}") for flag in macros.flags]
     return strings + flags
 
 
-def build_properties(macros: Macros, properties: Properties) -> dict[str, str]:
-    """The properties to override. Each keeps what the board had put there."""
-    if not macros:
-        return {}
-    flags = " ".join(compiler_flags(macros))
-    return {key: f"{properties.values.get(key, '')} {flags}".strip() for key in _flag_properties(macros, properties)}
+def build_properties(inputs: Inputs, properties: Properties) -> dict[str, str]:
+    """The properties to override: the cell's own, and those that take its flags after what they already hold."""
+    overrides = dict(inputs.cell.options.properties)
+    if inputs.macros:
+        flags = " ".join(compiler_flags(inputs.macros))
+        for key in _flag_properties(inputs.macros, properties):
+            overrides[key] = f"{properties.values.get(key, '')} {flags}".strip()
+    return overrides
 
 
 def _flag_properties(macros: Macros, properties: Properties) -> tuple[str, ...]:

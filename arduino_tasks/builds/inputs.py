@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -18,9 +18,10 @@ from arduino_tasks.files import relative_name
 from arduino_tasks.project import build_config, sources
 from arduino_tasks.project.build_config import Macros
 from arduino_tasks.project.discovery import entries
-from arduino_tasks.project.model import Cell, Library, Platform, Sketch
+from arduino_tasks.project.model import Cell, Library, Platform, Profile, RemoteLibrary, Sketch
 from arduino_tasks.toolchain import gcc, installs
 from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.remote import store
 
 _COMPILER_VARIABLES = (*gcc.INCLUDE_VARIABLES, "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "SOURCE_DATE_EPOCH")
 
@@ -55,6 +56,17 @@ class Inputs:
         return [self.sketch, *self.own_libraries, *self.libraries.trees.values(), *self.platforms.trees.values()]
 
     @property
+    def profile(self) -> Profile:
+        """The cell's profile as arduino-cli gets it, with the folder of each remote library."""
+        profile = self.cell.profile
+        if not profile.remote_libraries:
+            return profile
+        installed = self.libraries.trees
+        kept = [library for library in profile.libraries if isinstance(library, Path) or library.name in installed]
+        fetched = [installed[str(library)].folder for library in profile.remote_libraries]
+        return replace(profile, libraries=(*kept, *fetched))
+
+    @property
     def profile_libraries(self) -> list[Path]:
         """The folders of the libraries that the profile lists."""
         pinned = self.libraries.trees.values() if self.cell.profile.declared else ()
@@ -85,12 +97,18 @@ class InputScanner:
         self._config = functools.cache(build_config.read)
         self._platforms = functools.cache(self._read_platforms)
         self._libraries = functools.cache(self._read_libraries)
+        self._fetched = functools.cache(functools.partial(store.find, cli))
         self._name = functools.cache(relative_name)
         self._path_map = functools.lru_cache(maxsize=16)(self._make_path_map)
 
     def macros(self, cell: Cell) -> Macros:
-        config = self._config(cell.sketch)
-        return config.macros(cell.profile.name, self._variables(cell.sketch) if config.defines else {})
+        config = self._config(cell.sketch, cell.profile_file)
+        return config.macros(cell, self._variables(cell.sketch) if config.defines(cell) else {})
+
+    def has_remotes_of(self, cell: Cell) -> bool:
+        """Whether we know the cell's remote libraries as they are now."""
+        remotes = cell.profile.remote_libraries
+        return all(self._fetched(library) == store.find(self._cli, library) for library in remotes)
 
     def inputs(self, cell: Cell) -> Inputs:
         profile = cell.profile
@@ -99,7 +117,7 @@ class InputScanner:
         sketch = self.snapshot.tree(sources.sketch_files, folder)
         own_libraries = [self.snapshot.tree(sources.library_files, library) for library in profile.library_folders]
         platforms = self._platforms(profile.platforms if profile.pinned else (), profile.fqbn.split(":")[1])
-        libraries = self._libraries(profile.index_libraries if profile.declared else None)
+        libraries = self._libraries(profile.index_libraries if profile.declared else None, profile.remote_libraries)
         listed = [
             str(library) if isinstance(library, Library) else self._name(library, folder)
             for library in profile.libraries
@@ -111,6 +129,7 @@ class InputScanner:
             "the board": profile.fqbn,
             "the platform": digest_of([profile.platforms, platforms.digest]),
             "the defines": digest_of([macros.defines, macros.flags, macros.build_property]),
+            "the build properties": digest_of(dict(cell.options.properties)),
             "the profile": digest_of([listed, profile.declared, cell.in_place]),
             "the installed libraries": libraries.digest,
         }
@@ -155,9 +174,14 @@ class InputScanner:
             described.append((tree.folder.name, tree.digest, tools))
         return Installed(digest_of([described, more]), trees)
 
-    def _read_libraries(self, pins: tuple[Library, ...] | None) -> Installed:
+    def _read_libraries(self, pins: tuple[Library, ...] | None, remotes: tuple[RemoteLibrary, ...]) -> Installed:
         """Those that a profile pins or, with no profile, all that arduino-cli may choose from."""
         folders = {pin.name: installs.library_folder(self._cli, pin) for pin in pins or ()}
+        for library in remotes:
+            fetched = self._fetched(library) or store.Fetched("absent", "absent")
+            # It takes the place of the index's library of that name, as a fork is meant to.
+            folders = {name: folder for name, folder in folders.items() if store.folder_name(name) != fetched.name}
+            folders[str(library)] = store.folder(self._cli, fetched)
         if pins is None:
             search_folders = {"": self._cli.sketchbook / "libraries", " of the IDE": self._cli.builtin_libraries}
             for origin, parent in search_folders.items():

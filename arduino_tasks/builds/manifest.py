@@ -20,7 +20,7 @@ from arduino_tasks.builds.digests import ABSENT, Snapshot, Tree, digest_of, file
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.path_map import folder_prefixes
 from arduino_tasks.files import read_record, relative_name
-from arduino_tasks.project import build_config, sources
+from arduino_tasks.project import build_config, cell_options, sources
 from arduino_tasks.project.model import Cell, Library
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ class Manifest(msgspec.Struct, frozen=True):
     installed: dict[str, str] = {}  # The installed platforms and libraries that were used.
     library_headers: list[str] = []  # The headers by which arduino-cli chose libraries from the sketchbook.
     unknown: list[str] = []  # Why these dependencies may be incomplete.
+    options: str = ""  # A salted digest of the macros' names, the flags and the build properties.
 
 
 class _Board(msgspec.Struct, frozen=True):
@@ -113,7 +114,7 @@ def make(inputs: Inputs, compiled: Compiled, root: Path) -> Manifest:
         platforms=board.platforms,
         libraries=board.libraries,
         defines=[name for name, _ in inputs.macros.defines],
-        flags=list(inputs.macros.flags),
+        flags=[cell_options.without_strings(flag) for flag in inputs.macros.flags],
         sources={name: hashes[name] for name in sorted(hashes) if hashes[name] and name not in rewritten},
         firmware=firmware,
         has_scripts=bool(scripts.groups),
@@ -124,6 +125,7 @@ def make(inputs: Inputs, compiled: Compiled, root: Path) -> Manifest:
         installed={name: _installed_digest(name, tree, inputs) for name, tree in installed.items()},
         library_headers=[] if cell.profile.declared else _library_headers(reads),
         unknown=sorted(set(reads.unknown)),
+        options=_options_digest(inputs, firmware),
     )
 
 
@@ -165,6 +167,8 @@ def differences(manifest: Manifest, inputs: Inputs, scripts: Callable[[], Script
     for key in _Board.__struct_fields__:
         if getattr(manifest, key) != getattr(board, key):
             found.append(f"the profile's `{key}` changed")
+    if not _has_same_options(manifest, inputs):
+        found.append("its flags or build properties changed")
     if manifest.disturbed:
         found.append("its sources changed while it was compiled")
 
@@ -186,6 +190,20 @@ def differences(manifest: Manifest, inputs: Inputs, scripts: Callable[[], Script
             found.append(f"the value of {name} changed")
     found += _changed_installs(manifest, inputs)
     return list(dict.fromkeys(found))
+
+
+def _options_digest(inputs: Inputs, firmware: dict[str, str]) -> str:
+    macros = inputs.macros
+    properties = dict(inputs.cell.options.properties)
+    return digest_of([firmware, macros.names, macros.flags, macros.build_property, properties])
+
+
+def _has_same_options(manifest: Manifest, inputs: Inputs) -> bool:
+    if manifest.options:
+        return manifest.options == _options_digest(inputs, manifest.firmware)
+    define_names = [name for name, _ in inputs.macros.defines]
+    has_same_macros = manifest.defines == define_names and manifest.flags == list(inputs.macros.flags)
+    return has_same_macros and not inputs.cell.options.properties
 
 
 def changed_library_files(inputs: Inputs) -> dict[str, str]:
@@ -303,6 +321,7 @@ def _board(cell: Cell) -> _Board:
             libraries.append(str(library))
         else:
             libraries.append({"dir": relative_name(library, cell.sketch.folder)})
+    libraries += [{"url": str(library)} for library in cell.profile.remote_libraries]
     platforms = [str(platform) for platform in cell.profile.platforms]
     return _Board(cell.profile.fqbn, platforms, libraries)
 

@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -23,6 +23,7 @@ from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import gcc, indexes, installs, recipes, shadow_data
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.properties import Properties
+from arduino_tasks.toolchain.remote.fetcher import Fetcher
 from arduino_tasks.toolchain.scripts import Scripts
 
 
@@ -32,6 +33,13 @@ class Setup:
     scripts: Scripts
     system_folders: list[str]  # The include path that belongs to the compiler's own installation.
     data: Path  # The data folder to show arduino-cli.
+
+    def with_properties(self, values: dict[str, str]) -> Setup:
+        """The user's build properties may change any recipe, so all that reads the board's must see them."""
+        if not values:
+            return self
+        properties = Properties(self.properties.values | values)
+        return replace(self, properties=properties, scripts=Scripts(properties))
 
 
 class _Probed(msgspec.Struct, frozen=True):
@@ -49,11 +57,20 @@ class ProfileInstaller:
         self._has_updated_index = False
         self._setups: dict[str, Setup] = {}
         self._failures: dict[object, str] = {}
+        self._fetcher = Fetcher(cli, limit, report)
+
+    def must_fetch(self, profile: Profile) -> bool:
+        """Whether one of its libraries from git or an archive is missing or behind."""
+        return any(map(self._fetcher.is_due, profile.remote_libraries))
 
     def install(self, profile: Profile, group: ProcessGroup) -> bool:
         """Install what the profile pins. True if anything was missing."""
+        due = list(filter(self._fetcher.is_due, profile.remote_libraries))
+        for library in due:
+            with self._install_lock(group, library):
+                self._fetcher.fetch(library, group)
         if not installs.missing(self._cli, profile):
-            return False
+            return bool(due)
         with self._install_lock(group, (profile.platforms, profile.index_libraries)):
             try:
                 installs.install(self._cli, profile, group, self._limit, self._report)
@@ -88,7 +105,7 @@ class ProfileInstaller:
             with self._install_lock(group, key):
                 if not self._is_ready(key, profile):
                     self._setups[key] = self._prepare(probe_key, inputs, group)
-        return self._setups[key]
+        return self._setups[key].with_properties(dict(inputs.cell.options.properties))
 
     def _is_ready(self, key: str, profile: Profile) -> bool:
         return key in self._setups and shadow_data.serves(self._cli, profile, self._setups[key].data)

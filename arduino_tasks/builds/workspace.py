@@ -60,7 +60,7 @@ class Workspace:
             for name in (*tabs, *others):
                 (self.sketch / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(cell.sketch.folder / name, self.sketch / name)
-            stub_sketch.write_profile(self.sketch, cell.profile)
+            stub_sketch.write_profile(self.sketch, self.inputs.profile)
 
     def outputs(self, upload_recipes: str) -> dict[str, Path]:
         """All that arduino-cli exports, and all that an upload may need."""

@@ -1,23 +1,27 @@
-"""Reads `build_config.toml`: the macros that a sketch takes from the environment."""
+"""Reads `build_config.toml`, and works out the macros of a cell."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import posixpath
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_toml
-from arduino_tasks.project.model import Sketch
+from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.files import read_toml, relative_name
+from arduino_tasks.log import warn_once
+from arduino_tasks.project.cell_options import Section
+from arduino_tasks.project.model import Cell, Sketch
 
 FILE_NAME = "build_config.toml"
 
 
 @dataclass(frozen=True)
 class Macros:
-    """The macros of one build: strings from the environment, and plain flags."""
+    """The macros of one build: strings from the environment, and flags."""
 
     defines: tuple[tuple[str, str], ...] = field(default=(), repr=False)  # Name and value. The values are secret.
-    flags: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # Each is NAME or NAME=VALUE.
     build_property: str | None = None
 
     @property
@@ -32,34 +36,64 @@ class Macros:
 
 @dataclass(frozen=True)
 class BuildConfig:
-    defines: Mapping[str, str] = field(default_factory=dict)  # Macro names, by environment variable.
-    flags: tuple[str, ...] = ()
-    build_property: str | None = None
-    profile_properties: Mapping[str, str | None] = field(default_factory=dict)
+    label: str = FILE_NAME
+    top: Section = field(default_factory=Section)
+    profiles: Mapping[str, Section] = field(default_factory=dict)
 
-    def macros(self, profile: str, variables: Mapping[str, str]) -> Macros:
-        return Macros(
-            tuple((macro, variables.get(variable, "")) for variable, macro in self.defines.items()),
-            self.flags,
-            self.profile_properties.get(profile) or self.build_property,
-        )
+    def defines(self, cell: Cell) -> dict[str, str]:
+        """The environment variable of each macro."""
+        variables: dict[str, str] = {}
+        for section in self._sections(cell):
+            variables |= {macro: variable for variable, macro in section.defines.items()}
+        return variables
+
+    def macros(self, cell: Cell, variables: Mapping[str, str]) -> Macros:
+        """For one name, the cell's options outrank its profile's table, which outranks the top of the file."""
+        top, own = self._sections(cell)
+        flags = dict((*top.flags, *own.flags, *cell.options.flags))
+        overridden = dict(cell.options.flags)
+        defines = []
+        for macro, variable in self.defines(cell).items():
+            if macro not in overridden:
+                defines.append((macro, variables.get(variable, "")))
+        written = []
+        for name, value in flags.items():
+            if value is True:
+                written.append(name)
+            elif value is not False:
+                written.append(f"{name}={value}")
+        return Macros(tuple(defines), tuple(written), own.build_property or top.build_property)
+
+    def warn_of_unknown_profiles(self, known: Collection[str]) -> None:
+        for name in self.profiles:
+            if name not in known:
+                warn_once(f"{self.label}: sketch.yaml has no profile `{name}`.{did_you_mean(name, known)}")
+
+    def _sections(self, cell: Cell) -> tuple[Section, Section]:
+        return self.top, self.profiles.get(cell.profile.name, Section())
 
 
-def read(sketch: Sketch) -> BuildConfig:
-    path = sketch.folder / FILE_NAME
-    if not path.exists():
+def candidates(sketch: Sketch, profile_file: Path) -> list[Path]:
+    """Where the file may be, nearest first: from the sketch up to the sketch.yaml that it inherits."""
+    top = profile_file.parent
+    folders = [folder for folder in sketch.folder.parents if folder.is_relative_to(top)]
+    return [folder / FILE_NAME for folder in dict.fromkeys([sketch.folder, *folders, top])]
+
+
+def find(sketch: Sketch, profile_file: Path) -> Path | None:
+    return next(filter(Path.exists, candidates(sketch, profile_file)), None)
+
+
+def read(sketch: Sketch, profile_file: Path) -> BuildConfig:
+    path = find(sketch, profile_file)
+    if not path:
         return BuildConfig()
     from arduino_tasks.project import build_config_table
 
-    label = f"{sketch.id}/{FILE_NAME}"
+    label = posixpath.normpath(posixpath.join(sketch.id, relative_name(path, sketch.folder)))
     document = read_toml(path, label)
     try:
-        table = build_config_table.parse(document)
+        top, profiles = build_config_table.parse(document, lambda problem: warn_once(f"{label}: {problem}"))
     except ValueError as error:
         raise TasksError(f"{label}: {error}") from None
-    return BuildConfig(
-        defines=table.defines,
-        flags=tuple(flag for flag, is_enabled in table.flags.items() if is_enabled),
-        build_property=table.build_property,
-        profile_properties={name: profile.build_property for name, profile in table.profiles.items()},
-    )
+    return BuildConfig(label, top, profiles)

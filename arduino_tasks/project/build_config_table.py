@@ -2,65 +2,70 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Annotated
 
 from msgspec import Meta, field
 
 from arduino_tasks.errors import did_you_mean
-from arduino_tasks.project import toml_tables
-from arduino_tasks.project.toml_tables import InvalidValueError, Table
-
-_FLAG = re.compile(r"[A-Za-z_]\w*(?:=[\w.+-]*)?", re.ASCII)
+from arduino_tasks.project import cell_options, toml_tables
+from arduino_tasks.project.cell_options import Section
+from arduino_tasks.project.toml_tables import FlagsTable, InvalidValueError, Table
 
 MacroName = Annotated[str, Meta(pattern=r"(?a)\A[A-Za-z_]\w*\Z", description="must name a macro")]
-Switch = Annotated[bool, Meta(description="must be true or false")]
 PropertyName = Annotated[
     str, Meta(pattern=r"\A[\w.-]+\Z", description='must name a property, such as "build.extra_flags"')
 ]
 
 
-class ProfileTable(Table, frozen=True, rename=None, forbid_unknown_fields=False):
-    build_property: PropertyName | None = None
-
-
-class BuildConfigTable(Table, frozen=True, rename=None, forbid_unknown_fields=False):
+class SectionTable(Table, frozen=True, rename=None, forbid_unknown_fields=False):
     defines: dict[str, MacroName] = field(default_factory=dict)  # By the name of the environment variable.
-    flags: dict[str, Switch] = field(default_factory=dict)
+    flags: FlagsTable = field(default_factory=dict)
     build_property: PropertyName | None = None
-    profiles: dict[str, ProfileTable] = field(default_factory=dict)
 
 
-def parse(document: Mapping[str, object]) -> BuildConfigTable:
-    """Raises `ValueError` with a message for the user."""
-    _refuse_near_misses(document)
+class BuildConfigTable(SectionTable, frozen=True):
+    profiles: dict[str, SectionTable] = field(default_factory=dict)
+
+
+def parse(document: Mapping[str, object], warn: Callable[[str], None]) -> tuple[Section, dict[str, Section]]:
+    """The top of the file, and the table of each profile. Raises `ValueError` with a message for the user."""
+    _check_keys(document, BuildConfigTable.__struct_fields__, "", warn)
     try:
         table = toml_tables.convert(document, BuildConfigTable)
     except InvalidValueError as error:
         raise ValueError(_message(error)) from None
-    for flag in table.flags:
-        if not _FLAG.fullmatch(flag):
-            raise ValueError(f"[flags] `{flag}` is not the name of a macro.")
-    return table
+    written_profiles = document.get("profiles")
+    for name, keys in written_profiles.items() if isinstance(written_profiles, dict) else ():
+        _check_keys(keys, SectionTable.__struct_fields__, f"profiles.{name}.", warn)
+    return _section(table), {name: _section(profile) for name, profile in table.profiles.items()}
 
 
-def _refuse_near_misses(keys: Iterable[str]) -> None:
-    """Unknown keys may belong to other tools. But a misspelt key of ours would silently build without the macros."""
-    known = BuildConfigTable.__struct_fields__
-    singulars = [name.removesuffix("s") for name in known]
+def _section(table: SectionTable) -> Section:
+    try:
+        return Section(table.defines, cell_options.flags_of(table.flags), table.build_property)
+    except ValueError as error:
+        raise ValueError(f"[flags] {error}") from None
+
+
+def _check_keys(keys: Iterable[str], known: Collection[str], prefix: str, warn: Callable[[str], None]) -> None:
+    """Unknown keys may belong to other tools. But a misspelt key of ours would build without the macros."""
+    near_misses = [*known, *(name.removesuffix("s") for name in known)]
     for key in keys:
-        normalized = key.lower().replace("-", "_")
-        if key not in known and normalized in (*known, *singulars):
-            raise ValueError(f"unknown key `{key}`.{did_you_mean(key.lower(), known)}")
+        if key in known:
+            continue
+        hint = did_you_mean(key.lower(), known)
+        if key.lower().replace("-", "_") in near_misses:
+            raise ValueError(f"unknown key `{prefix}{key}`.{hint}")
+        warn(f"the key `{prefix}{key}` is not known, and has no effect.{hint}")
 
 
 def _message(error: InvalidValueError) -> str:
     """The value is not shown: whoever got a define wrong may have written the secret itself there."""
     match error.keys:
-        case ("defines", variable):
+        case (*_, "defines", variable):
             return f'[defines] `{variable}` {error}, as in {variable} = "MACRO_NAME".'
-        case ("flags", flag):
+        case (*_, "flags", flag):
             return f"[flags] `{flag}` {error}."
         case _:
             return f"`{error.keys[-1]}` {error}."

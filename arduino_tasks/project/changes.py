@@ -16,7 +16,7 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import MAX_CONFIG_BYTES, contains
 from arduino_tasks.log import log
 from arduino_tasks.project import build_config, git, rules, sources
-from arduino_tasks.project.model import Cell
+from arduino_tasks.project.model import Cell, CellOptions, Sketch
 from arduino_tasks.project.reach import Reach, may_read
 from arduino_tasks.project.sketch_yaml import FILE_NAMES
 
@@ -92,7 +92,9 @@ class Changes:
         """The same files as in the cell's key in the cache, but also those that are gone."""
         folder = cell.sketch.folder
         if path.name == ".env":
-            return bool(build_config.read(cell.sketch).defines)
+            return bool(build_config.read(cell.sketch, cell.profile_file).defines(cell))
+        if path.name == build_config.FILE_NAME and path in build_config.candidates(cell.sketch, cell.profile_file):
+            return True
         if path.name in FILE_NAMES:  # Adding or removing a nearer one changes the profile too.
             is_on_the_way = folder.is_relative_to(path.parent) and path.is_relative_to(cell.profile_file.parent)
             if is_on_the_way or path == cell.profile_file:
@@ -165,11 +167,18 @@ class Changes:
 
     def _reaches(self, cell: Cell) -> list[Reach]:
         libraries = cell.profile.library_folders
-        reaches = [self._sketch_reach(cell.sketch.folder, libraries)]
+        reaches = [self._sketch_reach(cell.sketch, cell.profile_file, cell.options, libraries)]
         return reaches + [self._library_reach(library, libraries) for library in libraries]
 
-    def _read_sketch(self, folder: Path, libraries: tuple[Path, ...]) -> Reach:
-        return Reach(sources.sketch_files(folder), [folder, *map(sources.include_folder, libraries)])
+    def _read_sketch(
+        self, sketch: Sketch, profile_file: Path, options: CellOptions, libraries: tuple[Path, ...]
+    ) -> Reach:
+        files = list(sources.sketch_files(sketch.folder))
+        if config_file := build_config.find(sketch, profile_file):
+            files.append((config_file.name, str(config_file)))
+        reach = Reach(files, [sketch.folder, *map(sources.include_folder, libraries)])
+        reach.add_options(options, sketch.folder)
+        return reach
 
     def _read_library(self, folder: Path, libraries: tuple[Path, ...]) -> Reach:
         return Reach(sources.library_files(folder), map(sources.include_folder, libraries))

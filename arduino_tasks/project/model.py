@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from arduino_tasks.log import without_credentials
 
 DEFAULT_PROFILE = "default"
 
@@ -32,6 +34,28 @@ class Library:
 
 
 @dataclass(frozen=True)
+class GitLibrary:
+    url: str
+    rev: str | None = None  # A tag, a branch or a commit. None is the default branch.
+
+    def __str__(self) -> str:
+        url = without_credentials(self.url)
+        return f"{url} ({self.rev})" if self.rev else url
+
+
+@dataclass(frozen=True)
+class ArchiveLibrary:
+    url: str
+    sha256: str | None = None
+
+    def __str__(self) -> str:
+        return without_credentials(self.url)
+
+
+RemoteLibrary = GitLibrary | ArchiveLibrary  # We fetch these ourselves, since a profile cannot name them.
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     fqbn: str
@@ -42,6 +66,7 @@ class Profile:
     port_config: tuple[tuple[str, str], ...] = ()
     programmer: str | None = None
     declared: bool = True  # False for the profile that we make up for a sketch with only `default_fqbn`.
+    remote_libraries: tuple[RemoteLibrary, ...] = ()
 
     @property
     def pinned(self) -> bool:
@@ -67,6 +92,20 @@ class Sketch:
         return self.main_file.parent
 
 
+FlagValue = bool | str  # True defines the macro, False leaves it out, and text is its value as C code.
+
+
+@dataclass(frozen=True)
+class CellOptions:
+    """Compiler flags and build properties, each as a name and a value. Of two with one name, the later counts."""
+
+    flags: tuple[tuple[str, FlagValue], ...] = ()
+    properties: tuple[tuple[str, str], ...] = ()
+
+    def then(self, later: CellOptions) -> CellOptions:
+        return CellOptions(self.flags + later.flags, self.properties + later.properties)
+
+
 @dataclass(frozen=True)
 class Cell:
     """One sketch with one profile."""
@@ -77,7 +116,8 @@ class Cell:
     build_name: str  # The firmware's folder below `<sketch>/build`.
     in_place: bool = True  # False if arduino-cli cannot get this profile from the sketch's own folder.
     excluded: str | None = None  # Why a rule or a marker file leaves this cell out.
-    versions: tuple[str, ...] = ()  # The overrides in effect, each as `name@version`.
+    versions: tuple[str, ...] = ()  # From `--platform` and `--library`, each as `name@version`.
+    options: CellOptions = CellOptions()  # From the setting `overrides` and the command line.
 
     @property
     def id(self) -> str:
@@ -87,6 +127,12 @@ class Cell:
     @property
     def firmware_folder(self) -> Path:
         return self.sketch.folder / "build" / self.build_name
+
+    def with_options(self, options: CellOptions) -> Cell:
+        """The same cell, with these options after its own."""
+        if not options.flags and not options.properties:
+            return self
+        return replace(self, options=self.options.then(options))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,11 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 
 
+def matches_cell(sketch_id: str, profile: str, sketches: Iterable[str], profiles: Iterable[str]) -> bool:
+    """For the settings that choose cells by globs of sketches and of profiles."""
+    return any(fnmatch.fnmatchcase(profile, pattern) for pattern in profiles) and matches_any(sketch_id, sketches)
+
+
 def matches_any(sketch_id: str, patterns: Iterable[str]) -> bool:
     return any(matches(sketch_id, pattern) for pattern in patterns)
 

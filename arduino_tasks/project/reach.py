@@ -10,6 +10,7 @@ from pathlib import Path
 
 from arduino_tasks.project import build_config, c_text, sources
 from arduino_tasks.project.c_text import SourceText
+from arduino_tasks.project.model import CellOptions
 
 # With neither group, a macro gives the name.
 _INCLUDE = re.compile(
@@ -27,7 +28,7 @@ _LARGEST_TEXT = 16 * 1024 * 1024
 class Reach:
     """The files of one folder, and all that they name, directly or through further files."""
 
-    def __init__(self, files: sources.Files, include_path: Iterable[Path]) -> None:
+    def __init__(self, files: Iterable[tuple[str, str]], include_path: Iterable[Path]) -> None:
         self._include_path = list(include_path)
         self._texts: list[SourceText] = []
         self.paths: set[Path] = set()  # With every symlink on the way to them.
@@ -35,17 +36,28 @@ class Reach:
         self.names: set[str] = set()  # What is looked up along the include path, in lower case.
         self.has_computed_name = False  # A macro makes the name of some header.
         self.is_unbounded = False  # It may read any file at all.
+        self._seen: set[str] = set()
         pending = []
         for name, path in files:
             self.paths |= _with_links(Path(path))
             if sources.may_be_included(name) or name.endswith(_OPTION_FILES):
                 pending.append(Path(path))
-        seen = set()
+        self._follow(pending)
+
+    def add_options(self, options: CellOptions, sketch: Path) -> None:
+        """Flags and build properties can name files, as the sketch's `build_opt.h` can."""
+        values = [str(value) for _, value in (*options.flags, *options.properties)]
+        text = re.sub(r"\{(?:build\.source\.path|sketch_path)\}", ".", "\n".join(values))
+        # A recipe of the user's own may run any program.
+        self.is_unbounded |= any(name.endswith(".pattern") for name, _ in options.properties)
+        self._follow(list(self._scan(sketch / "build_opt.h", os.fsencode(text))))
+
+    def _follow(self, pending: list[Path]) -> None:
         while pending:
             file = pending.pop()
             real = os.path.realpath(file)
-            if real not in seen and os.path.isfile(real):
-                seen.add(real)
+            if real not in self._seen and os.path.isfile(real):
+                self._seen.add(real)
                 pending += self._read(file)
 
     @functools.cached_property
@@ -58,13 +70,16 @@ class Reach:
         return frozenset(self.paths).union(*(path.parents for path in self.paths))
 
     def _read(self, file: Path) -> Iterator[Path]:
-        """Note what a file names, and give those that must be read in turn."""
         if file.stat().st_size > _LARGEST_TEXT:
             self.is_unbounded |= sources.is_code(file.name)
             return
         data = file.read_bytes()
         if file.name == "library.properties":  # The rest is prose.
             data = b"\n".join(re.findall(rb"^\s*ldflags\s*=(.*)", data, re.MULTILINE))
+        yield from self._scan(file, data)
+
+    def _scan(self, file: Path, data: bytes) -> Iterator[Path]:
+        """Note what a file names, and give those that must be read in turn."""
         text = SourceText(data)
         self._texts.append(text)
         # The assembler takes any kind of file, by a name that its own macros or a define may put together.

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_config, relative_name, safe_name
-from arduino_tasks.project import build_config, git, rules, settings, sketch_yaml
+from arduino_tasks.project import build_config, git, overrides, rules, settings, sketch_yaml
 from arduino_tasks.project.discovery import find_sketches
-from arduino_tasks.project.model import Cell, Matrix, Problem, Sketch
+from arduino_tasks.project.model import Cell, CellOptions, Matrix, Problem, Sketch
 from arduino_tasks.project.patterns import matches_any
 from arduino_tasks.project.settings import Settings
 
@@ -27,6 +27,7 @@ _PYTEST_SECTIONS = {"tox.ini": "[pytest]", "setup.cfg": "[tool:pytest]"}
 class Project:
     root: Path
     settings: Settings
+    options: CellOptions = field(default_factory=CellOptions)  # For every cell, from this run's command line.
 
     @classmethod
     def load(cls, root: Path) -> Project:
@@ -45,6 +46,9 @@ class Project:
         if not root:
             root = _first(folders, lambda folder: (folder / "noxfile.py").is_file())
         return cls.load(root or top or start)
+
+    def with_options(self, options: CellOptions) -> Project:
+        return replace(self, options=options)
 
     @property
     def test_roots(self) -> list[Path]:
@@ -82,14 +86,17 @@ class Project:
         for sketch in self.sketches():
             try:
                 if path := self.profile_file(sketch, top=self.root):
-                    build_config.read(sketch)  # A mistake in it is a problem of the sketch.
+                    config = build_config.read(sketch, path)  # A mistake in it is a problem of the sketch.
                     file = self.read_profiles(path)
+                    config.warn_of_unknown_profiles(file.profile_names)
                     cells += self.cells(sketch, path, file)
                     problems += (Problem(sketch.id, message, name) for name, message in file.broken)
                 else:
                     boardless.append(sketch)
             except TasksError as error:
                 problems.append(Problem(sketch.id, str(error)))
+        if not problems:  # A sketch with a problem has no cells to match.
+            overrides.warn_of_unused(self.settings.overrides, cells)
         return Matrix(tuple(cells), tuple(problems), tuple(boardless))
 
     def profile_file(self, sketch: Sketch, top: Path | None = None) -> Path | None:
@@ -116,7 +123,9 @@ class Project:
                 build_name += "%"
             taken.add(build_name.casefold())
             excluded = rules.exclusion(sketch.id, profile.name, markers, self.settings.rules)
-            cells.append(Cell(sketch, profile, path, build_name, in_place, excluded))
+            cell = Cell(sketch, profile, path, build_name, in_place, excluded)
+            cell = overrides.applied(cell, self.settings.overrides, self.root)
+            cells.append(cell.with_options(self.options))
         return cells
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
 from collections.abc import Iterable
 
-from arduino_tasks.project.patterns import matches_any
+from arduino_tasks.project.patterns import matches_cell
 from arduino_tasks.project.settings import Rule
 
 MARKER = re.compile(r"\.(.+)\.test\.(?:skip|only)")
@@ -21,7 +20,6 @@ def exclusion(sketch_id: str, profile: str, markers: list[str], rules: Iterable[
     elif only and f".{profile}.test.only" not in only:
         reason = ", ".join(only)
     for rule in rules:
-        matches_profile = any(fnmatch.fnmatchcase(profile, pattern) for pattern in rule.profiles)
-        if matches_profile and matches_any(sketch_id, rule.sketches):
+        if matches_cell(sketch_id, profile, rule.sketches, rule.profiles):
             reason = None if rule.allow else rule.reason
     return reason

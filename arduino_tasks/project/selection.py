@@ -55,11 +55,11 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
             raise TasksError(f"No board is named for {names}. Add a sketch.yaml with a profile, there or above.")
         raise TasksError("--exclude leaves no cell.")
 
-    overrides = versions.parse(selection.platforms, selection.libraries)
-    versions.check_used(overrides, matrix.cells)
+    choices = versions.parse(selection.platforms, selection.libraries)
+    versions.check_used(choices, matrix.cells)
     cells: list[Cell] = []
     for cell in matrix.cells:
-        cells += versions.variants(cell, overrides)
+        cells += versions.variants(cell, choices)
     if selection.changed:
         from arduino_tasks.project.changes import Changes
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from arduino_tasks.files import read_toml
+from arduino_tasks.project.model import CellOptions, Library, RemoteLibrary
 
 WarningLevel = Literal["none", "default", "more", "all"]
 WARNING_LEVELS: tuple[str, ...] = get_args(WarningLevel)
@@ -49,6 +50,16 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Override:
+    """Flags, build properties and further libraries for the cells that match."""
+
+    sketches: tuple[str, ...]
+    profiles: tuple[str, ...]
+    options: CellOptions
+    libraries: tuple[Library | Path | RemoteLibrary, ...]  # A path is relative to the project's root.
+
+
+@dataclass(frozen=True)
 class Budget:
     """Limits on the flash, RAM and warnings of the cells that match."""
 
@@ -75,6 +86,7 @@ class Settings:
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
+    overrides: tuple[Override, ...] = ()
     budgets: tuple[Budget, ...] = ()
     session_prefix: str = ""
     test_root: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from arduino_tasks.errors import TasksError, did_you_mean
-from arduino_tasks.project import toml_tables
+from arduino_tasks.project import overrides_table, toml_tables
 from arduino_tasks.project.settings import (
     KEYS,
     WARNING_LEVELS,
@@ -22,13 +22,11 @@ from arduino_tasks.project.settings import (
     TagRule,
     WarningLevel,
 )
-from arduino_tasks.project.toml_tables import Table
+from arduino_tasks.project.toml_tables import Table, Text, Texts, texts
 
 _SIZE_ADVICE = 'must be a size such as "500 MB" or "5 GB"'
 _AMOUNT_ADVICE = 'must give bytes as a whole number, or a share of the board\'s as in "90%"'
 
-Text = Annotated[str, Meta(description="must be text in quotes")]
-Texts = Annotated[str | list[str], Meta(description="must be text in quotes, or a list of such texts")]
 Seconds = Annotated[float, Meta(gt=0, lt=1e6, description="must be a number of seconds above 0")]
 Size = Annotated[str, Meta(description=_SIZE_ADVICE)]
 BytesOrPercentage = Annotated[int | str, Meta(description=_AMOUNT_ADVICE)]
@@ -76,6 +74,7 @@ def _list_of_tables(name: str) -> Meta:
 
 
 Rules = Annotated[list[RuleTable], _list_of_tables("rules")]
+Overrides = Annotated[list[dict[str, object]], _list_of_tables("overrides")]
 Budgets = Annotated[list[BudgetTable], _list_of_tables("budgets")]
 Resets = Annotated[dict[str, ResetMethod], _table_like('"esp32*" = "rts"')]
 Tag = Annotated[TagTable, Meta(description="gives each tag a table with `default` and `omitted`")]
@@ -86,10 +85,6 @@ Quarantine = Annotated[dict[str, Text], _table_like('test_wifi = "the reason"')]
 MonitorPatterns = Annotated[dict[str, Text], _table_like("volts = 'vcc=(\\S+)'")]
 
 
-def _texts(written: Texts) -> tuple[str, ...]:
-    return (written,) if isinstance(written, str) else tuple(written)
-
-
 def _pattern(text: str) -> re.Pattern[bytes]:
     try:
         return re.compile(text.encode())
@@ -98,7 +93,7 @@ def _pattern(text: str) -> re.Pattern[bytes]:
 
 
 def _patterns(written: Texts) -> tuple[re.Pattern[bytes], ...]:
-    return tuple(_pattern(text) for text in _texts(written))
+    return tuple(_pattern(text) for text in texts(written))
 
 
 def _size(text: str) -> int:
@@ -131,8 +126,8 @@ def _rules(tables: Rules) -> tuple[Rule, ...]:
             raise ValueError("needs either `exclude` or `allow` in each rule")
         rule = Rule(
             allow=table.allow is not None,
-            sketches=_texts(sketches),
-            profiles=_texts(table.profiles),
+            sketches=texts(sketches),
+            profiles=texts(table.profiles),
             reason=table.reason or "a rule in the settings",
         )
         rules.append(rule)
@@ -143,8 +138,8 @@ def _budgets(tables: Budgets) -> tuple[Budget, ...]:
     budgets = []
     for table in tables:
         budget = Budget(
-            sketches=_texts(table.sketches),
-            profiles=_texts(table.profiles),
+            sketches=texts(table.sketches),
+            profiles=texts(table.profiles),
             max_flash=_amount(table.max_flash),
             min_free_ram=_amount(table.min_free_ram),
             max_growth=_amount(table.max_growth),
@@ -170,8 +165,8 @@ def _tags(tables: Tags) -> tuple[tuple[str, TagRule], ...]:
 
 
 def _needs(table: Needs) -> tuple[tuple[str, str, tuple[str, ...]], ...]:
-    by_profile = [("profiles", glob, _texts(tags)) for glob, tags in table.profiles.items()]
-    by_define = [("defines", glob, _texts(tags)) for glob, tags in table.defines.items()]
+    by_profile = [("profiles", glob, texts(tags)) for glob, tags in table.profiles.items()]
+    by_define = [("defines", glob, texts(tags)) for glob, tags in table.defines.items()]
     return (*by_profile, *by_define)
 
 
@@ -182,12 +177,13 @@ def _pairs(convert: Callable[[Any], object]) -> Callable[[dict[str, object]], ob
 
 # For each field of `Settings`: the form in which it is written, and the function that converts that form.
 FORMS: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-    "include": (Texts, _texts),
-    "exclude": (Texts, _texts),
+    "include": (Texts, texts),
+    "exclude": (Texts, texts),
     "rules": (Rules, _rules),
+    "overrides": (Overrides, overrides_table.parse),
     "budgets": (Budgets, _budgets),
     "session-prefix": (Text, str),
-    "test-root": (Texts, _texts),
+    "test-root": (Texts, texts),
     "warnings": (Warnings, str),
     "cache-size": (Size, _size),
     "answer-timeout": (Seconds, functools.partial(Limit, setting="answer-timeout")),
@@ -200,7 +196,7 @@ FORMS: dict[str, tuple[Any, Callable[[Any], Any]]] = {
     "crash-allow": (Texts, _patterns),
     "tags": (Tags, _tags),
     "needs": (Needs, _needs),
-    "runners": (Runners, _pairs(_texts)),
+    "runners": (Runners, _pairs(texts)),
     "quarantine": (Quarantine, _pairs(str)),
     "monitor-patterns": (MonitorPatterns, _pairs(_pattern)),
 }

@@ -31,6 +31,10 @@ class SketchFile:
     default_profile: str | None
     needs_rewriting: bool = False  # arduino-cli would refuse the whole file, or fail to link with it.
 
+    @property
+    def profile_names(self) -> list[str]:
+        return [profile.name for profile in self.profiles] + [name for name, _ in self.broken]
+
 
 def read(path: Path, label: str) -> SketchFile:
     """Read a file. `label` names it in errors, which are raised only if no profile can be used."""

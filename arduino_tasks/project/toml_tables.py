@@ -18,6 +18,13 @@ T = TypeVar("T")
 Keys = tuple[str | int, ...]  # The way from the top of a table to one value. A number is a position in a list.
 
 
+Text = Annotated[str, msgspec.Meta(description="must be text in quotes")]
+Texts = Annotated[str | list[str], msgspec.Meta(description="must be text in quotes, or a list of such texts")]
+FlagsTable = dict[
+    str, Annotated[bool | int | float | str, msgspec.Meta(description="must be true, false, a number or text")]
+]
+
+
 class Table(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
     """The base class of a schema. The field `max_flash` is written `max-flash`."""
 
@@ -35,6 +42,10 @@ def convert(value: object, schema: type[T]) -> T:
         return msgspec.convert(value, schema)
     except msgspec.ValidationError:
         raise _explain(value, schema, (), "must be a table") from None
+
+
+def texts(written: Texts) -> tuple[str, ...]:
+    return (written,) if isinstance(written, str) else tuple(written)
 
 
 def _explain(value: object, schema: Any, keys: Keys, requirement: str) -> InvalidValueError:

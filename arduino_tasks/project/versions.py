@@ -12,54 +12,61 @@ from arduino_tasks.files import safe_name
 from arduino_tasks.project.model import Cell, Library, Platform, Profile
 from arduino_tasks.project.sketch_yaml import VERSION
 
+LATEST = "latest"
+
 
 @dataclass(frozen=True)
-class Override:
+class VersionChoice:
     kind: Literal["platform", "library"]
     name: str
     versions: tuple[str, ...]
 
     @classmethod
-    def parse(cls, kind: Literal["platform", "library"], text: str) -> Override:
+    def parse(cls, kind: Literal["platform", "library"], text: str) -> VersionChoice:
         name, _, listed = text.rpartition("@")
         versions = tuple(dict.fromkeys(version.strip() for version in listed.split(",")))
-        if not name or not all(map(VERSION.fullmatch, versions)):
-            example = "arduino:avr@1.8.6,1.8.7" if kind == "platform" else "Servo@1.2.1,1.2.2"
+        if not name or not all(version == LATEST or VERSION.fullmatch(version) for version in versions):
+            example = "arduino:avr@1.8.6,latest" if kind == "platform" else "Servo@1.2.1,1.2.2"
             raise TasksError(f"--{kind} {text}: write the name and its versions, as in {example}.")
         return cls(kind, name.strip(), versions)
 
+    def __str__(self) -> str:
+        return f"{self.name}@{','.join(self.versions)}"
+
+    def pins_in(self, profile: Profile) -> Sequence[Platform | Library]:
+        return platforms_of(profile) if self.kind == "platform" else profile.index_libraries
+
     def names_in(self, profile: Profile) -> list[str]:
-        pins = platforms_of(profile) if self.kind == "platform" else profile.index_libraries
-        return [pin.name for pin in pins]
+        return [pin.name for pin in self.pins_in(profile)]
 
 
-def parse(platforms: Sequence[str], libraries: Sequence[str]) -> list[Override]:
-    overrides = [Override.parse("platform", text) for text in platforms]
-    overrides += [Override.parse("library", text) for text in libraries]
-    for first, second in itertools.combinations(overrides, 2):
+def parse(platforms: Sequence[str], libraries: Sequence[str]) -> list[VersionChoice]:
+    choices = [VersionChoice.parse("platform", text) for text in platforms]
+    choices += [VersionChoice.parse("library", text) for text in libraries]
+    for first, second in itertools.combinations(choices, 2):
         if first.name == second.name:
             raise TasksError(f"--{first.kind} names {first.name} twice. List its versions with commas instead.")
-    return overrides
+    return choices
 
 
-def check_used(overrides: Sequence[Override], cells: Sequence[Cell]) -> None:
-    for override in overrides:
+def check_used(choices: Sequence[VersionChoice], cells: Sequence[Cell]) -> None:
+    for choice in choices:
         used: set[str] = set()
         for cell in cells:
-            used.update(override.names_in(cell.profile))
-        if override.name not in used:
-            hint = did_you_mean(override.name, used)
-            raise TasksError(f"No selected cell uses the {override.kind} {override.name}.{hint}")
+            used.update(choice.names_in(cell.profile))
+        if choice.name not in used:
+            hint = did_you_mean(choice.name, used)
+            raise TasksError(f"No selected cell uses the {choice.kind} {choice.name}.{hint}")
 
 
-def variants(cell: Cell, overrides: Sequence[Override]) -> Iterator[Cell]:
+def variants(cell: Cell, choices: Sequence[VersionChoice]) -> Iterator[Cell]:
     """The cell once for each combination of the versions that concern it."""
-    relevant = [override for override in overrides if override.name in override.names_in(cell.profile)]
+    relevant = [choice for choice in choices if choice.name in choice.names_in(cell.profile)]
     if not relevant or cell.excluded:
         yield cell
         return
-    for combination in itertools.product(*(override.versions for override in relevant)):
-        chosen = {override.name: version for override, version in zip(relevant, combination, strict=True)}
+    for combination in itertools.product(*(choice.versions for choice in relevant)):
+        chosen = {choice.name: version for choice, version in zip(relevant, combination, strict=True)}
         labels = tuple(f"{name}@{version}" for name, version in chosen.items())
         suffixes = [safe_name(label.replace(":", "-")) for label in labels]
         build_name = "+".join([cell.build_name, *suffixes])

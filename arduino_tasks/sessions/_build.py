@@ -10,6 +10,8 @@ from arduino_tasks.builds import firmware
 from arduino_tasks.builds.builder import Builder
 from arduino_tasks.builds.results import CellResult
 from arduino_tasks.errors import TasksError
+from arduino_tasks.log import without_string_macros
+from arduino_tasks.project.cell_options import without_strings
 from arduino_tasks.project.model import Cell, Matrix
 from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, github, progress, terminal
@@ -118,6 +120,10 @@ def _rebuild_command(call: Invocation, cell: Cell) -> str:
     for version in cell.versions:
         name = version.rpartition("@")[0]
         command += ["--platform" if name in platforms else "--library", version]
+    for define in call.flags.define:
+        command += ["--define", without_strings(define)]
+    for build_property in call.flags.build_property:
+        command += ["--build-property", without_string_macros(build_property)]
     if call.flags.warnings:
         command += ["--warnings", call.flags.warnings]
     return hints.command("build", *command)

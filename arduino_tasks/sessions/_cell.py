@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,4 +46,5 @@ def run(call: Invocation, cell_id: str) -> bool:
     from arduino_tasks.sessions import _build
 
     matrix = _parts(call.project.root)[cell_id]
+    matrix = replace(matrix, cells=tuple(cell.with_options(call.project.options) for cell in matrix.cells))
     return _build.succeeded(matrix, _build.build_and_show(call, matrix))

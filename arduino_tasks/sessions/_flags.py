@@ -61,9 +61,22 @@ def _duration(text: str) -> float:
 
 
 class Flag:
-    def __init__(self, usage: str, sessions: Sequence[str], text: str, *, shared: bool = False, **options: Any) -> None:
-        """`usage` is the name, and the value's if there is one. A `shared` flag is passed on to pytest too."""
+    def __init__(
+        self,
+        usage: str,
+        sessions: Sequence[str],
+        text: str,
+        *,
+        shared: bool = False,
+        yields: bool = False,
+        **options: Any,
+    ) -> None:
+        """`usage` is the name, and the value's if there is one. A `shared` flag is passed on to pytest too.
+
+        One that `yields` is left to a suite that has an option of its name. Every new flag of `hw` must do so.
+        """
         self.shared = shared
+        self.yields = yields
         self.name, _, self.value = usage.partition(" ")
         self.sessions = sessions
         shape = {"metavar": self.value} if self.value else {"action": "store_true"}
@@ -80,13 +93,27 @@ FLAGS = (
     Flag(
         "--platform ID@VERSIONS",
         TAKE_VERSIONS,
-        "Override a platform's version, as in arduino:avr@1.8.6,1.8.7 (repeatable)",
+        "Override a platform's version, as in arduino:avr@1.8.6,latest (repeatable)",
         **_REPEATED,
     ),
     Flag(
         "--library NAME@VERSIONS",
         TAKE_VERSIONS,
-        "Override a library's version, as in Servo@1.2.1,1.2.2 (repeatable)",
+        "Override a library's version, as in Servo@1.2.1,latest (repeatable)",
+        **_REPEATED,
+    ),
+    Flag(
+        "--define NAME[=VALUE]",
+        COMPILE,
+        "Define a macro for every sketch, as -D does (repeatable)",
+        yields=True,
+        **_REPEATED,
+    ),
+    Flag(
+        "--build-property KEY=VALUE",
+        COMPILE,
+        "Set a build property for every sketch, as in arduino-cli (repeatable)",
+        yields=True,
         **_REPEATED,
     ),
     Flag("--json", ("matrix", "boards", "sizes", "pins"), "Print JSON instead of a table"),
@@ -175,9 +202,14 @@ FLAGS = (
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, sessions: Collection[str], **options: Any) -> None:
+    def __init__(self, sessions: Collection[str], declared: Collection[str] = (), **options: Any) -> None:
+        """`declared` has flags that the test suite declares."""
         super().__init__(add_help=False, allow_abbrev=False, **options)
-        self.flags = {flag.name: flag for flag in FLAGS if not set(flag.sessions).isdisjoint(sessions)}
+        self.flags = {}
+        for flag in FLAGS:
+            is_the_suites = flag.yields and flag.name in declared
+            if not is_the_suites and not set(flag.sessions).isdisjoint(sessions):
+                self.flags[flag.name] = flag
         for flag in self.flags.values():
             self.add_argument(flag.name, **flag.options)
         if not set(TAKE_CELLS).isdisjoint(sessions):
@@ -201,6 +233,14 @@ def doubtful_pairs(arguments: Sequence[str], sessions: Collection[str]) -> list[
     return pairs
 
 
+def yielding_flags(arguments: Sequence[str], sessions: Collection[str]) -> set[str]:
+    """Those among the arguments that are ours only if the test suite does not declare them."""
+    if set(RUN_PYTEST).isdisjoint(sessions):
+        return set()
+    given = {argument.partition("=")[0] for argument in arguments}
+    return {flag.name for flag in FLAGS if flag.yields and flag.name in given}
+
+
 def is_likely_switch(flag: str) -> bool:
     return bool(_CERTAIN_SWITCH.fullmatch(flag) or _LIKELY_SWITCH.fullmatch(flag))
 
@@ -210,10 +250,10 @@ def parse(
 ) -> tuple[argparse.Namespace, list[str]]:
     """Split the arguments into our own flags and paths, and the flags for pytest with their values.
 
-    `takes_value` is what pytest said about the doubtful flags.
+    `takes_value` is what pytest said about those of the doubtful and yielding flags that it knows.
     """
     takes_value = takes_value or {}
-    parser = Parser(sessions)
+    parser = Parser(sessions, declared=takes_value)
     runs_pytest = not set(RUN_PYTEST).isdisjoint(sessions)
     own_flags = []
     paths = []

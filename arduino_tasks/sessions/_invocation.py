@@ -12,8 +12,10 @@ import nox
 
 from arduino_tasks import hints
 from arduino_tasks.errors import TasksError
+from arduino_tasks.project import cell_options
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.selection import Selection, select
+from arduino_tasks.project.versions import LATEST
 from arduino_tasks.reports import console
 from arduino_tasks.sessions import _flags
 from arduino_tasks.sessions._catalogue import LOADED_AT, SUMMARIES
@@ -46,18 +48,30 @@ class Invocation:
         """There is no invocation whose outputs are unchecked, so even the report of an error can be written safely."""
         project = Project.load(root)
         takes_value = {}
-        if doubts := _flags.doubtful_pairs(arguments, selected):
+        doubts = _flags.doubtful_pairs(arguments, selected)
+        yielding = _flags.yielding_flags(arguments, selected)
+        if doubts or yielding:
             from arduino_tasks.sessions import _pytest_options
 
-            takes_value = _pytest_options.which_take_values(project, start, arguments, doubts)
+            takes_value = _pytest_options.which_take_values(project, start, arguments, doubts, yielding)
         flags, pytest_flags = _flags.parse(arguments, selected, takes_value)
+        project = project.with_options(cell_options.from_arguments(flags.define, flags.build_property))
         call = cls(project, flags, pytest_flags, start)
         if arguments:  # A bare build need not load the checks.
             from arduino_tasks.sessions import _outputs
 
             _outputs.check_files(flags, selected, start)
+            call._resolve_latest()
             call._check_export()
         return call
+
+    def _resolve_latest(self) -> None:
+        flags = self.flags
+        if any(LATEST in text for text in (*flags.platform, *flags.library)):
+            from arduino_tasks.sessions import _latest
+
+            given = (tuple(flags.platform), tuple(flags.library))
+            flags.platform, flags.library = _latest.resolve(self.project, *given, offline=flags.offline)
 
     def _check_export(self) -> None:
         tree = self.path(self.flags.export)

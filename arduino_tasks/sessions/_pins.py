@@ -32,6 +32,7 @@ def run(call: Invocation) -> bool:
             return True
         matrix = call.project.matrix()
     all_pins = pins.list_pins(matrix.cells, call.catalogue())
+    all_pins += pins.list_remote_pins(matrix.cells, call.cli())
     problems = matrix.messages
     if flags.json:
         print(json.dumps({"schema_version": 1, "pins": list(map(asdict, all_pins)), "problems": problems}, indent=2))

@@ -111,6 +111,8 @@ def _base_request(call: Invocation) -> Request:
     options = call.build_options
     return Request(
         root=str(call.project.root),
+        defines=call.flags.define,
+        build_properties=call.flags.build_property,
         jobs=options.jobs,
         warnings=options.warnings,
         offline=options.offline,

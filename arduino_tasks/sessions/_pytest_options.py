@@ -23,10 +23,12 @@ _USAGE = re.compile(r"^  (-\S+(?: \S+)*)", re.MULTILINE)  # Two spaces, or the l
 
 
 def which_take_values(
-    project: Project, start: Path, arguments: Sequence[str], pairs: Sequence[tuple[str, str]]
+    project: Project, start: Path, arguments: Sequence[str], pairs: Sequence[tuple[str, str]], yielding: set[str]
 ) -> dict[str, bool]:
     """By flag. pytest is not started for a flag that usually has a value, if the word after it selects nothing."""
-    doubtful = {flag for flag, word in pairs if _flags.is_likely_switch(flag) or _places(project, start, word)}
+    doubtful = yielding | {
+        flag for flag, word in pairs if _flags.is_likely_switch(flag) or _places(project, start, word)
+    }
     if not doubtful:
         return {}
     places = []

@@ -28,6 +28,8 @@ class Request:
     needs_file: str | None = None  # Run nothing, and write what each test needs to this file.
     platforms: list[str] = field(default_factory=list)
     libraries: list[str] = field(default_factory=list)
+    defines: list[str] = field(default_factory=list)
+    build_properties: list[str] = field(default_factory=list)
     jobs: int | None = None
     warnings: str | None = None
     offline: bool = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -69,8 +70,10 @@ def newest(versions: Iterable[str]) -> str | None:
 class Catalogue:
     """Looks up platforms and libraries in the indexes, and downloads an index that is missing."""
 
-    def __init__(self, cli: Cli, settings: Settings, report: Callable[[str], None]) -> None:
+    def __init__(self, cli: Cli, settings: Settings, report: Callable[[str], None], max_age: float = math.inf) -> None:
+        """An index that is older than `max_age` seconds is downloaded again."""
         self._cli = cli
+        self._max_age = max_age
         self._limit = settings.install_timeout
         self._report = report
         self._offers = functools.cache(self._read)
@@ -109,7 +112,8 @@ class Catalogue:
         return offers.get(library.name, {}).get(library.version or "", [])
 
     def _read(self, index: Index) -> Offers | None:
-        if index.age is None and not self._cli.offline:
+        age = index.age
+        if (age is None or age > self._max_age) and not self._cli.offline:
             self._fetch(index)
         return _offers_in(index.file) or None
 

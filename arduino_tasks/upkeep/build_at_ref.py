@@ -12,6 +12,7 @@ from arduino_tasks.builds.builder import Builder, BuildOptions, Observer
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.digests import digest_of
 from arduino_tasks.builds.results import CellResult
+from arduino_tasks.errors import TasksError
 from arduino_tasks.files import remove
 from arduino_tasks.project import git
 from arduino_tasks.project.model import Cell, Library
@@ -37,13 +38,22 @@ def build_at_ref(
         try:
             copy_top = folder / top.name
             git.copy_commit(top, commit, copy_top)
-            old_project = Project(copy_top / project.root.relative_to(top), project.settings)
+            old_project = _as_it_was(project, copy_top / project.root.relative_to(top))
             old_cells = _Copy(old_project, copy_top, top).counterparts(cells)
             with showing(len(old_cells)) as observer:
                 results = Builder(old_project, replace(options, dotenv_of=project), observer).build(old_cells)
             yield results
         finally:
             remove(folder)
+
+
+def _as_it_was(project: Project, old_root: Path) -> Project:
+    """Today's settings choose the cells. But the overrides shape the firmware, so they are those of the ref."""
+    try:
+        overrides = Project.load(old_root).settings.overrides
+    except TasksError:
+        overrides = project.settings.overrides
+    return replace(project, root=old_root, settings=replace(project.settings, overrides=overrides))
 
 
 @dataclass(frozen=True)

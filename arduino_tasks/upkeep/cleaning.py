@@ -19,6 +19,7 @@ from arduino_tasks.project.discovery import entries, find_sketches
 from arduino_tasks.project.repository import Project
 from arduino_tasks.state import project_state
 from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.remote import store
 
 _LEDGER = "test-results"
 _IN_USE = "test-results-in-use"
@@ -96,7 +97,7 @@ def downloads(cli: Cli) -> Iterator[Path]:
 
 
 def profile_installs(cli: Cli) -> list[Path]:
-    return _children(cli.data / "internal")
+    return [*_children(cli.data / "internal"), *_children(store.root(cli))]
 
 
 def note_test_result(root: Path, path: Path) -> None:

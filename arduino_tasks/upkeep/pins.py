@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from arduino_tasks.project.model import Cell, Library, Platform
+from arduino_tasks.log import without_credentials
+from arduino_tasks.project.model import Cell, GitLibrary, Library, Platform, RemoteLibrary
 from arduino_tasks.project.versions import platforms_of
 from arduino_tasks.toolchain.catalogue import Catalogue, newest, order
+from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.remote import store
 
 _FAILING = ("unpinned", "inconsistent", "not in the index", "index unavailable")
 
@@ -48,6 +51,33 @@ def list_pins(cells: Iterable[Cell], catalogue: Catalogue) -> list[Pin]:
         )
         pins.append(pin)
     return sorted(pins, key=lambda pin: (pin.kind != "platform", pin.name, order(pin.version or "0")))
+
+
+def list_remote_pins(cells: Iterable[Cell], cli: Cli) -> list[Pin]:
+    """Each library from git or an archive. Its version is the revision, or the archive's digest once that is known."""
+    cell_ids: dict[RemoteLibrary, list[str]] = defaultdict(list)
+    for cell in cells:
+        for library in cell.profile.remote_libraries:
+            cell_ids[library].append(cell.id)
+    pins = []
+    for library, ids in cell_ids.items():
+        fetched = store.find(cli, library)
+        findings = []
+        if isinstance(library, GitLibrary):
+            version = library.rev
+            if not version:
+                findings.append("unpinned")
+            elif fetched and fetched.is_branch:
+                findings.append("follows a branch")
+        else:
+            digest = library.sha256 or (fetched.version if fetched else None)
+            version = digest and digest[:12]
+        if sum(other.url == library.url for other in cell_ids) > 1:
+            findings.append("inconsistent")
+        if not fetched:
+            findings.append("not fetched")
+        pins.append(Pin("library", without_credentials(library.url), version, None, tuple(findings), tuple(ids)))
+    return sorted(pins, key=lambda pin: pin.name)
 
 
 def _findings(version: str | None, pinned: Collection[str], available: Collection[str] | None) -> Iterator[str]:

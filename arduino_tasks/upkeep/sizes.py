@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import operator
 import os
 import re
@@ -17,7 +16,7 @@ from arduino_tasks.builds.results import CellResult, Diagnostic
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_toml, write_output
 from arduino_tasks.project.model import Cell
-from arduino_tasks.project.patterns import matches_any
+from arduino_tasks.project.patterns import matches_cell
 from arduino_tasks.project.settings import Amount, Budget
 
 BASELINE_FILE = "sizes.toml"
@@ -93,8 +92,7 @@ def _warning_key(warning: Diagnostic) -> str:
 
 
 def applies(budget: Budget, cell: Cell) -> bool:
-    profile_matches = any(fnmatch.fnmatchcase(cell.profile.name, pattern) for pattern in budget.profiles)
-    return profile_matches and matches_any(cell.sketch.id, budget.sketches)
+    return matches_cell(cell.sketch.id, cell.profile.name, budget.sketches, budget.profiles)
 
 
 def check_budgets_apply(budgets: Sequence[Budget], cells: Sequence[Cell]) -> None:

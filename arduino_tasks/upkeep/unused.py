@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_config
-from arduino_tasks.project import sketch_yaml
+from arduino_tasks.project import overrides, sketch_yaml
 from arduino_tasks.project.discovery import entries, find_sketches
+from arduino_tasks.project.model import Library, RemoteLibrary
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.project.yaml_tree import YamlError
 from arduino_tasks.toolchain import installs
 from arduino_tasks.toolchain.cli import Cli
+from arduino_tasks.toolchain.remote import store
 
 _PIN_IN_TEXT = re.compile(r"""(?:^|: |- |["'\[,{])\s*([\w.][\w. :-]{0,200}?) \(([^()\s]+)\)""", re.MULTILINE)
 
@@ -24,15 +26,41 @@ def unpinned_installs(cli: Cli, roots: list[Path]) -> list[Path]:
     internal = cli.data / "internal"
     folders = {name: Path(entry) for name, entry in entries(internal).items()}
     pinned_prefixes: set[str] = set()
+    overriding: list[Library | Path | RemoteLibrary] = []
     for root in roots:
+        overriding += _override_libraries(root)
         pinned_prefixes.update(map(installs.folder_prefix, _pins(root)))
+    for library in overriding:
+        if isinstance(library, Library):
+            pinned_prefixes.add(installs.folder_prefix(f"{library.name}@{library.version}"))
     kept_prefixes = set(pinned_prefixes)
     for name, folder in folders.items():
         if name.startswith(tuple(pinned_prefixes)):
             kept_prefixes.update(map(installs.folder_prefix, _dependencies(folder)))
     if internal.is_symlink():
         return []
-    return [folder for name, folder in folders.items() if not name.startswith(tuple(kept_prefixes))]
+    unpinned = [folder for name, folder in folders.items() if not name.startswith(tuple(kept_prefixes))]
+    return unpinned + _unused_remotes(cli, overriding)
+
+
+def _override_libraries(root: Path) -> Iterator[Library | Path | RemoteLibrary]:
+    try:
+        settings = Project.load(root).settings
+    except TasksError as error:
+        raise TasksError(f"{root}: {error} What it pins is unknown, so nothing was removed.") from None
+    for override in settings.overrides:
+        yield from (overrides.located(library, root) for library in override.libraries)
+
+
+def _unused_remotes(cli: Cli, libraries: Iterable[Library | Path | RemoteLibrary]) -> list[Path]:
+    """Among them are the earlier commits of a branch."""
+    kept: set[Path] = set()
+    for library in libraries:
+        if isinstance(library, RemoteLibrary):
+            kept.update(store.paths_of(cli, library))
+    if store.root(cli).is_symlink():
+        return []
+    return [Path(entry) for entry in entries(store.root(cli)).values() if Path(entry) not in kept]
 
 
 def _pins(root: Path) -> Iterator[str]:

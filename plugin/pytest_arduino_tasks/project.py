@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
-from arduino_tasks.project import versions
+from arduino_tasks.project import cell_options, versions
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.state.hw_request import Request
@@ -13,7 +13,8 @@ from arduino_tasks.state.hw_request import Request
 
 def find_project(request: Request, rootdir: Path) -> Project:
     if request.root:
-        return Project.load(Path(request.root))
+        options = cell_options.from_arguments(request.defines, request.build_properties)
+        return Project.load(Path(request.root)).with_options(options)
     return Project.around(rootdir)
 
 
@@ -21,7 +22,7 @@ class LazyProject:
     """Read on first use, so that a mistake in the settings does not stop tests that have no sketch."""
 
     def __init__(self, request: Request, rootdir: Path) -> None:
-        self.overrides = versions.parse(request.platforms, request.libraries)
+        self.version_choices = versions.parse(request.platforms, request.libraries)
         self._request = request
         self._rootdir = rootdir
 

@@ -56,7 +56,7 @@ def test_a_value_appears_in_no_output_report_or_manifest(repo):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('[flags]\nX = "yes"', "must be true or false"),
+        ("[flags]\nX = []", "must be true, false, a number or text"),
         ('[defines]\nX = "not a macro"', "must name a macro"),
         ('[define]\nX = "X"', "Did you mean defines"),
         ("[defines\n", "A/build_config.toml:1: not valid TOML"),

@@ -5,16 +5,18 @@ import pytest
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import build_config
 from arduino_tasks.project.build_config import Macros
-from arduino_tasks.project.model import Sketch
+from arduino_tasks.project.model import Cell, Profile, Sketch
 
 
-def read(folder, text):
-    (folder / "build_config.toml").write_text(text, encoding="utf-8")
-    return build_config.read(Sketch("A", folder / "A.ino"))
+def macros_of_uno(folder, text=None):
+    if text is not None:
+        (folder / "build_config.toml").write_text(text, encoding="utf-8")
+    cell = Cell(Sketch("A", folder / "A.ino"), Profile("uno", "arduino:avr:uno"), folder / "sketch.yaml", "uno")
+    return build_config.read(cell.sketch, cell.profile_file).macros(cell, {"SET": "secret"})
 
 
 def test_a_sketch_needs_no_file(tmp_path):
-    assert not build_config.read(Sketch("A", tmp_path / "A.ino")).macros("uno", {"KEY": "value"})
+    assert not macros_of_uno(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -23,6 +25,11 @@ def test_a_sketch_needs_no_file(tmp_path):
         ("", Macros()),
         ('[defines]\nSET = "ONE"\nUNSET = "_two"', Macros(defines=(("ONE", "secret"), ("_two", "")))),
         ('[flags]\nON = true\nOFF = false\n"SIZE=-1.5" = true', Macros(flags=("ON", "SIZE=-1.5"))),
+        ('[flags]\n"SIZE=2" = true\n"SIZE=1" = false', Macros(flags=("SIZE=2",))),
+        ('[flags]\nA = 0\nB = 1\nC = 0.5\nD = "x + 1"\nE = ""', Macros(flags=("A=0", "B=1", "C=0.5", "D=x + 1", "E="))),
+        ("[flags]\nA = 1\nB = true\n[profiles.uno.flags]\nA = 2\nB = false\nC = true", Macros(flags=("A=2", "C"))),
+        ("[profiles.mega.flags]\nA = true", Macros()),
+        ('[defines]\nUNSET = "KEY"\n[profiles.uno.defines]\nSET = "KEY"', Macros(defines=(("KEY", "secret"),))),
         ('build_property = "a.b"', Macros(build_property="a.b")),
         ('build_property = "a.b"\n[profiles.uno]\nbuild_property = "c-d"', Macros(build_property="c-d")),
         ('build_property = "a.b"\n[profiles.uno]\n[profiles.mega]\nbuild_property = "c"', Macros(build_property="a.b")),
@@ -30,7 +37,7 @@ def test_a_sketch_needs_no_file(tmp_path):
     ],
 )
 def test_the_macros_of_a_profile(tmp_path, text, expected):
-    assert read(tmp_path, text).macros("uno", {"SET": "secret"}) == expected
+    assert macros_of_uno(tmp_path, text) == expected
 
 
 def test_names_are_shown_and_values_are_not():
@@ -50,8 +57,10 @@ BAD_PROPERTY = '`build_property` must name a property, such as "build.extra_flag
         ('[defines]\nKEY = "A\\n"', BAD_DEFINE),
         ('[defines]\nKEY = "Aé"', BAD_DEFINE),
         ("[defines]\nKEY = 1234", BAD_DEFINE),
-        ('[flags]\nON = "yes"', "[flags] `ON` must be true or false."),
-        ("[flags]\nON = 1", "[flags] `ON` must be true or false."),
+        ("[flags]\nON = [1]", "[flags] `ON` must be true, false, a number or text."),
+        ("[profiles.uno.flags]\nON = {}", "[flags] `ON` must be true, false, a number or text."),
+        ('[flags]\nON = "a\\nb"', "[flags] the value of `ON` holds a line break or another control character."),
+        ("[profiles.uno.flag]", "unknown key `profiles.uno.flag`. Did you mean flags?"),
         ('[flags]\n"A B" = false', "[flags] `A B` is not the name of a macro."),
         ('flags = ["ON"]', "`flags` must be a table."),
         ("profiles = 1", "`profiles` must be a table."),
@@ -65,5 +74,5 @@ BAD_PROPERTY = '`build_property` must name a property, such as "build.extra_flag
 )
 def test_a_mistake_is_explained_without_its_value(tmp_path, text, message):
     with pytest.raises(TasksError) as caught:
-        read(tmp_path, text)
+        macros_of_uno(tmp_path, text)
     assert str(caught.value) == f"A/build_config.toml: {message}"

@@ -17,9 +17,8 @@ def of_cell(cell: Cell, settings: Settings) -> set[str]:
     """What the settings derive from the cell's profile and macros."""
     if not settings.needs:
         return set()
-    config = build_config.read(cell.sketch)
-    macros = [*config.defines.values(), *(flag.partition("=")[0] for flag in config.flags)]
-    names = {"profiles": [cell.profile.name], "defines": macros}
+    macros = build_config.read(cell.sketch, cell.profile_file).macros(cell, {})
+    names = {"profiles": [cell.profile.name], "defines": macros.names}
     needed: set[str] = set()
     for kind, pattern, tags in settings.needs:
         if any(fnmatch.fnmatchcase(name, pattern) for name in names[kind]):

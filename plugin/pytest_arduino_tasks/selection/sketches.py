@@ -48,7 +48,7 @@ class Role:
 
     def profile_names(self) -> list[str]:
         _, file = self._file()
-        return [profile.name for profile in file.profiles] + [name for name, _ in file.broken]
+        return file.profile_names
 
     def profiles_by_preference(self) -> list[str]:
         _, file = self._file()
@@ -78,7 +78,7 @@ class Role:
         path, file = self._file()
         for cell in self.project.loaded.cells(self.sketch, path, file):
             if cell.profile.name == profile:
-                return next(versions.variants(cell, self.project.overrides))
+                return next(versions.variants(cell, self.project.version_choices))
         if cause := dict(file.broken).get(profile):
             raise TasksError(cause)
         raise MissingBoard(f"{self}: {self.sketch.id} has no profile `{profile}`.")

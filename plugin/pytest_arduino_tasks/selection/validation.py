@@ -64,14 +64,14 @@ def _check_profile_names(choices: Choices, sketches: Sequence[ProfilesByRole]) -
 
 
 def check_overrides(project: LazyProject, primaries: Sequence[Role]) -> None:
-    if not project.overrides:
+    if not project.version_choices:
         return
     cells: list[Cell] = []
     for primary in primaries:
         for role in (primary, *primary.peers()):
             with contextlib.suppress(TasksError):
                 cells += map(role.cell, role.profile_names())
-    versions.check_used(project.overrides, cells)
+    versions.check_used(project.version_choices, cells)
 
 
 def check_test_names(options: Options, collected: Sequence[pytest.Item]) -> None:

@@ -1,0 +1,92 @@
+"""Gets one revision of a library from git."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from arduino_tasks.errors import TasksError, did_you_mean
+from arduino_tasks.files import remove, safe_name
+from arduino_tasks.log import without_credentials
+from arduino_tasks.processes import ProcessGroup, output_tail
+from arduino_tasks.project.model import GitLibrary
+from arduino_tasks.project.settings import Limit
+from arduino_tasks.toolchain.cli import naming_setting
+
+_COMMIT = re.compile(r"[\da-fA-F]{7,64}")
+# git sets these for a hook. They would turn our commands on the user's own repository.
+_LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_SETTINGS = ("-c", "core.autocrlf=false", "-c", "core.longpaths=true", "-c", "gc.auto=0")
+
+
+class Ref(NamedTuple):
+    name: str  # The full name, such as refs/tags/v1.0.
+    commit: str
+
+    @property
+    def is_branch(self) -> bool:
+        return not self.name.startswith("refs/tags/")
+
+
+class Checkout(NamedTuple):
+    folder: Path
+    commit: str
+    is_branch: bool
+
+
+def look_up(library: GitLibrary, group: ProcessGroup, limit: Limit) -> Ref | None:
+    """The tag or the branch that the library names, as it is now. None if it names a commit."""
+    commits = {}
+    for line in _git(["ls-remote", "--", library.url], None, group, limit).splitlines():
+        commit, _, name = line.partition("\t")
+        commits[name] = commit
+    rev = library.rev or "HEAD"
+    for name in (rev, f"refs/tags/{rev}", f"refs/heads/{rev}"):
+        if name in commits:
+            return Ref(name, commits[name])
+    if _COMMIT.fullmatch(rev):
+        return None
+    known = [name.split("/", 2)[2] for name in commits if name.count("/") > 1 and not name.endswith("^{}")]
+    raise TasksError(f"It has no tag or branch `{rev}`.{did_you_mean(rev, known)}")
+
+
+def check_out(library: GitLibrary, scratch: Path, group: ProcessGroup, limit: Limit) -> Checkout:
+    """Write the files of the revision, with those of its submodules, into a new folder in `scratch`."""
+    name = re.split(r"[/\\:]", library.url.rstrip("/\\").removesuffix(".git").rstrip("/\\"))[-1]
+    folder = scratch / (safe_name(name) or "library")
+    folder.mkdir()
+
+    def git(*arguments: str) -> str:
+        return _git(list(arguments), folder, group, limit)
+
+    ref = look_up(library, group, limit)
+    git("init", "--quiet", "--template=")  # With none of the user's hooks.
+    git("remote", "add", "--", "origin", library.url)
+    if ref:
+        git("fetch", "--quiet", "--depth=1", "--", "origin", ref.name)
+        wanted = "FETCH_HEAD"
+    else:  # Only the whole history can complete a shortened id, and not every server gives out a single commit.
+        git("fetch", "--quiet", "--tags", "--", "origin")
+        wanted = str(library.rev)
+    try:
+        commit = git("rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}").strip()
+    except TasksError:
+        raise TasksError(f"It has no tag, branch or commit `{library.rev}`.") from None
+    git("checkout", "--quiet", "--detach", commit)
+    if (folder / ".gitmodules").exists():
+        git("submodule", "update", "--quiet", "--init", "--recursive")
+    for record in list(folder.rglob(".git")):
+        remove(record)
+    return Checkout(folder, commit, is_branch=bool(ref and ref.is_branch))
+
+
+def _git(arguments: list[str], folder: Path | None, group: ProcessGroup, limit: Limit) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
+    environment["GIT_TERMINAL_PROMPT"] = "0"  # Nobody could answer, since git has no terminal here.
+    with naming_setting(limit):
+        done = group.run(["git", *_SETTINGS, *arguments], timeout=limit.seconds, cwd=folder, env=environment)
+    if done.returncode:
+        raise TasksError(without_credentials(output_tail("", done.stderr)))
+    return done.stdout
