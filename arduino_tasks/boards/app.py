@@ -139,9 +139,8 @@ class App:
         self.is_settled = False
         if result.has_firmware and self._options.trace:
             macros = self.builder.scanner().inputs(self.cell).macros
-            self.trace(
-                "compile", [without_string_macros(defines.masked(word, macros)) for word in self.build_command()]
-            )
+            words = [defines.masked(word, macros) for word in self.build_command()]
+            self.trace("compile", list(map(without_string_macros, words)))
         if check and not result.has_firmware:
             raise BuildError(f"Build failed: {self.cell.id}\n{result.message}")
         return subprocess.CompletedProcess(["arduino-cli", "compile"], int(not result.has_firmware), "", result.message)

@@ -88,7 +88,9 @@ def test_libraries_from_git_and_from_an_archive(repo, own_data, site, tmp_path):
     repo.library("../site/Zipped", Zipped_h="#define ZIPPED 9")
     shutil.make_archive(tmp_path / "site/Zipped", "zip", tmp_path / "site", "Zipped")
     includes = "#include <LabGreeter.h>\n#include <Zipped.h>"
-    repo.sketch("A", says("labGreeting()", "ZIPPED", before=includes), profiles("host", libraries=["LabGreeter (1.1.0)"]))
+    repo.sketch(
+        "A", says("labGreeting()", "ZIPPED", before=includes), profiles("host", libraries=["LabGreeter (1.1.0)"])
+    )
     fork = f'{{ git = "{(tmp_path / "fork").as_uri()}", rev = "main" }}'
     repo.settings(f'{ENTRY}libraries = [{fork}, {{ url = "{site}/Zipped.zip" }}]')
     repo.env["no_proxy"] = "127.0.0.1"

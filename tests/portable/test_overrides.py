@@ -69,12 +69,12 @@ def test_the_nearest_build_config_counts_up_to_the_sketch_yaml(project):
 
 
 def test_what_would_have_no_effect_gets_one_warning(project, warnings):
-    project.write("examples/build_config.toml", "[flgas]\n[profiles.uno]\ncolour = 1\n[profiles.unno.flags]\nA = 1")
+    project.write("examples/build_config.toml", "[flgas]\n[profiles.uno]\nflgs = 1\n[profiles.unno.flags]\nA = 1")
     project.settings(f'{ENTRY}sketches = "exampels/**"')
     cells(project)
     assert warnings == [
         "examples/build_config.toml: the key `flgas` is not known, and has no effect. Did you mean flags?",
-        "examples/build_config.toml: the key `profiles.uno.colour` is not known, and has no effect.",
+        "examples/build_config.toml: the key `profiles.uno.flgs` is not known, and has no effect. Did you mean flags?",
         "examples/build_config.toml: sketch.yaml has no profile `unno`. Did you mean uno?",
         "pyproject.toml: entry 1 of `overrides` matches no cell (sketches exampels/**; profiles *).",
     ]
