@@ -1,4 +1,4 @@
-"""`open_board`: a board for a session of the user's own, with no pytest."""
+"""Takes a board with no pytest: for `open_board`, `upload` and `boards --hold`."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from arduino_tasks.boards import kinds
+from arduino_tasks.boards import kinds, pool
 from arduino_tasks.boards.app import App, AppOptions, keeping, new_work_folder
 from arduino_tasks.boards.board import Board
 from arduino_tasks.boards.connection import Connection
+from arduino_tasks.boards.finding import Target
 from arduino_tasks.boards.holding import LockPolicy, lent_to_user
-from arduino_tasks.boards.location import FixedLocation
+from arduino_tasks.boards.inventory import ListedBoard
+from arduino_tasks.boards.location import FixedLocation, ListedLocation, Location
 from arduino_tasks.boards.matcher import DEFAULT_SECONDS, Matcher
 from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.boards.serial_log import SerialLog
@@ -35,8 +37,7 @@ class OpenBoard:
         """Upload the cell's firmware. What the board sent before can no longer be matched."""
         self._board.device.disconnect()
         self._skip_output()
-        self._board.flasher.upload()
-        self._board.flasher.forget()  # The caller may go on to use an uploader of their own.
+        flash(self._board)
 
     def reset(self) -> None:
         """Restart the board. What it sent before can no longer be matched."""
@@ -73,12 +74,60 @@ def built(cell: Cell, builder: Builder) -> Iterator[App]:
 
 @contextlib.contextmanager
 def opened(port: str, app: App | None, baud: int | None, policy: LockPolicy) -> Iterator[OpenBoard]:
-    kinds.kind_of(port).check(port, policy.folders)
-    location = FixedLocation(port, "open_board")
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(lent_to_user([location], policy))
-        resources = stack.enter_context(contextlib.closing(BoardResources(policy.folders)))
-        log_folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="arduino-tasks-"))
-        serial_log = stack.enter_context(contextlib.closing(SerialLog(Path(log_folder, "board.log"))))
-        board = stack.enter_context(contextlib.closing(Board(location, resources, app)))
+    check(port, policy)
+    with (
+        taken(port, "open_board", policy) as location,
+        scratch_log() as serial_log,
+        reached(location, app, policy) as board,
+    ):
         yield OpenBoard(board, port, board.baud(baud), serial_log)
+
+
+def check(target: Target, policy: LockPolicy) -> None:
+    """Raise if the board is sure to be out of reach. This is quick, so it can come before a build."""
+    port = target.address if isinstance(target, ListedBoard) else target
+    if isinstance(port, str):
+        kinds.kind_of(port).check(port, policy.folders)
+
+
+@contextlib.contextmanager
+def taken(target: Target | None, role: str, policy: LockPolicy) -> Iterator[Location]:
+    """Lock a board, and borrow it if it is in a shared lab. With no target, the uploader is to find it."""
+    if not isinstance(target, ListedBoard):
+        location = FixedLocation(target, role) if target else _NoPort(role)
+        with lent_to_user([location], policy):
+            yield location
+        return
+    listed = ListedLocation(target, role)
+    with lent_to_user([listed], policy), pool.reached([target], policy.timeout, policy.log) as [port]:
+        yield ListedLocation(target, role, if_borrowed=port) if listed.is_borrowed else listed
+
+
+@contextlib.contextmanager
+def reached(location: Location, app: App | None, policy: LockPolicy) -> Iterator[Board]:
+    """The board at a location that has been taken. Whatever it starts ends with the block."""
+    with (
+        contextlib.closing(BoardResources(policy.folders)) as resources,
+        contextlib.closing(Board(location, resources, app)) as board,
+    ):
+        yield board
+
+
+@contextlib.contextmanager
+def scratch_log() -> Iterator[SerialLog]:
+    with (
+        tempfile.TemporaryDirectory(prefix="arduino-tasks-") as folder,
+        contextlib.closing(SerialLog(Path(folder, "board.log"))) as serial_log,
+    ):
+        yield serial_log
+
+
+def flash(board: Board) -> None:
+    board.flasher.upload()
+    board.flasher.forget()  # The user may go on to use an uploader of their own.
+
+
+class _NoPort(Location):
+    @property
+    def port(self) -> None:
+        return None

@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from arduino_tasks import hints
-from arduino_tasks.boards import inventory, lock_files, manual, pool, ports, scan, simulator
-from arduino_tasks.boards.holding import LockPolicy, lent_to_user
+from arduino_tasks.boards import inventory, lock_files, manual, opening, ports, scan, simulator
+from arduino_tasks.boards.board import DEFAULT_BAUD
+from arduino_tasks.boards.holding import LockPolicy
 from arduino_tasks.boards.inventory import BoardRequirement, ListedBoard, Place
-from arduino_tasks.boards.location import ListedLocation
 from arduino_tasks.boards.lock_files import LockFolders
 from arduino_tasks.builds.builder import Builder, BuildOptions
 from arduino_tasks.errors import TasksError
@@ -89,16 +89,16 @@ def _status(board: ListedBoard, lock_folders: LockFolders) -> _BoardStatus:
 
 
 def _hold(call: Invocation, board: ListedBoard, lock_folders: LockFolders) -> None:
-    timeout = call.flags.device_lock_timeout
+    policy = LockPolicy(lock_folders, call.flags.device_lock_timeout, say)
+    baud = call.flags.baud or DEFAULT_BAUD
     with contextlib.ExitStack() as stack:
-        policy = LockPolicy(lock_folders, timeout, say)
-        stack.enter_context(lent_to_user([ListedLocation(board, "manual work")], policy))
-        [port] = stack.enter_context(pool.reached([board], timeout, say))
+        port = stack.enter_context(opening.taken(board, "manual work", policy)).port
+        assert port
         if board.is_simulated:
             port = stack.enter_context(simulator.running(_bootloader(call, board)))
         elif ports.is_path(port):
             ports.wait_for(port, 0)
-        manual.console(ports.locate(port), call.flags.baud, lambda how: say(f"Holding {board.name} at {port}. {how}"))
+        manual.console(ports.locate(port), baud, lambda how: say(f"Holding {board.name} at {port}. {how}"))
 
 
 def _bootloader(call: Invocation, board: ListedBoard) -> Path:

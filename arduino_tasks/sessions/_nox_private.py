@@ -14,3 +14,13 @@ def selected_sessions(session: nox.Session) -> list[str] | None:
         return [selected.name for selected in (*runner.manifest._consumed, *runner.manifest._queue)]
     except AttributeError:
         return None
+
+
+def registered_session(name: str) -> object | None:
+    """The session that has this name so far, or None if there is none or nox cannot tell us."""
+    try:
+        from nox import registry
+
+        return registry.get().get(name)
+    except (ImportError, AttributeError):
+        return None

@@ -6,6 +6,8 @@ import contextlib
 import functools
 import importlib
 import logging
+import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,13 +20,22 @@ from arduino_tasks.project import settings
 from arduino_tasks.sessions import _nox_private
 from arduino_tasks.sessions._catalogue import SUMMARIES
 
-_registered: dict[str, str] = {}  # Each session's name without its prefix, by the name that nox knows.
+# A noxfile with `import *` may have had a session of this name before we did.
+_YIELDING = ("upload",)
+
+_registered: dict[str, tuple[str, object]] = {}  # By the name that nox knows: the name with no prefix, and the session.
 
 
 def register(name: str) -> object:
     """For an import in the user's noxfile."""
     root = Path.cwd()  # nox changes to the noxfile's folder before it loads the file.
-    return _register(name, _prefix(root) + name, root, program=None)
+    full_name = _prefix(root) + name
+    if name in _YIELDING:
+        if users_own := _nox_private.registered_session(full_name):
+            return users_own
+        # If the user's comes later, nox replaces ours with it, and warns.
+        warnings.filterwarnings("ignore", re.escape(f"The session {full_name!r} has already been registered"))
+    return _register(name, full_name, root, program=None)
 
 
 def register_for_command(name: str, root: Path, program: Sequence[str]) -> None:
@@ -47,10 +58,11 @@ def _register(name: str, full_name: str, root: Path, program: Sequence[str] | No
         from arduino_tasks.sessions._cell import parameters
 
         function = nox.parametrize("cell_id", parameters(root))(function)
-    _registered[full_name] = name
     logging.getLogger("nox").addFilter(_is_worth_showing)
     options: dict[str, Any] = {"default": name == "build", "allow_parallel": name == "cell"}
-    return nox.session(name=full_name, python=False, **options)(function)
+    registered = nox.session(name=full_name, python=False, **options)(function)
+    _registered[full_name] = (name, registered)
+    return registered
 
 
 def _run(session: nox.Session, name: str, root: Path, parameters: dict[str, Any]) -> None:
@@ -95,7 +107,7 @@ def _nox_spellings(session: nox.Session, root: Path) -> dict[str, list[str]]:
     program = ["nox"]
     if Path(session.invoked_from).resolve() != root.resolve():
         program += ["-f", str(root / "noxfile.py")]
-    return {name: [*program, "-s", full_name, "--"] for full_name, name in _registered.items()}
+    return {name: [*program, "-s", full_name, "--"] for full_name, name in _ours().items()}
 
 
 def _prefix(root: Path) -> str:
@@ -110,6 +122,16 @@ def _prefix(root: Path) -> str:
 def _selected(session: nox.Session) -> set[str]:
     """Our sessions that this run of nox includes. If nox cannot tell us, the flags of them all are accepted."""
     names = _nox_private.selected_sessions(session)
+    ours = _ours()
     if names is None:
-        return set(_registered.values())
-    return {_registered[name] for name in names if name in _registered}
+        return set(ours.values())
+    return {ours[name] for name in names if name in ours}
+
+
+def _ours() -> dict[str, str]:
+    """Our sessions that the user has not replaced: each name with no prefix, by the name that nox knows."""
+    names = {}
+    for full_name, (name, session) in _registered.items():
+        if _nox_private.registered_session(full_name) in (session, None):
+            names[full_name] = name
+    return names

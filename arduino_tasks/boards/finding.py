@@ -1,0 +1,65 @@
+"""Finds the board that a person means when they upload a sketch. It never chooses between two."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from arduino_tasks.boards import kinds, ports
+from arduino_tasks.boards.inventory import BoardRequirement, Inventory, ListedBoard
+from arduino_tasks.errors import TasksError, abridged
+from arduino_tasks.project.model import Profile
+
+Target = ListedBoard | str  # A board of `boards.toml`, or a port.
+
+
+def named(name: str, inventory: Inventory | None) -> Target:
+    """What the user gave as `--port`."""
+    return inventory.boards.get(name, name) if inventory else name
+
+
+def for_profile(profile: Profile, inventory: Inventory | None, variables: Mapping[str, str]) -> Target | None:
+    """The same order as for tests, and then whatever is plugged in. None if nothing is."""
+    is_host_core = kinds.kind_of(profile.port or "").may_be_host_core
+    if inventory and not is_host_core and (listed := _listed_board(profile, inventory)):
+        return listed
+    specific = f"TEST_SERIAL_PORT_{profile.name.upper().replace('-', '_')}"
+    for name in (specific, "TEST_SERIAL_PORT"):
+        if port := variables.get(name, "").strip():
+            return port
+    return profile.port or _attached_port(profile, inventory)
+
+
+def fits(profile: Profile, board: ListedBoard) -> bool:
+    return BoardRequirement(profile.fqbn).fits(board)
+
+
+def _listed_board(profile: Profile, inventory: Inventory) -> ListedBoard | None:
+    fitting = [board for board in inventory.boards.values() if fits(profile, board)]
+    present = [board for board in fitting if not board.trouble]
+    real = [board for board in present if not board.is_simulated]
+    # A real board that is unplugged is a mistake to report, which an upload to a simulated one would hide.
+    candidates = real or [board for board in fitting if not board.is_simulated] or fitting
+    if len(candidates) > 1:
+        names = abridged((board.name for board in candidates), 8)
+        raise TasksError(
+            f"{inventory.file.name} has several boards for `{profile.name}`: {names}. Name one with --port."
+        )
+    return candidates[0] if candidates else None
+
+
+def _attached_port(profile: Profile, inventory: Inventory | None) -> str | None:
+    """A port that the list gives to another kind of board is passed over."""
+    from serial.tools import list_ports
+
+    listed_keys = set()
+    for board in inventory.boards.values() if inventory else ():
+        listed_keys.update(board.keys)
+    attached = {}
+    for port in sorted(list_ports.comports(), key=lambda port: port.device):
+        is_usb = port.vid is not None  # Computers also have built-in and Bluetooth ports.
+        if is_usb and listed_keys.isdisjoint(ports.identities(port.device)):
+            attached[port.device] = f"{port.device} ({port.description})"
+    if len(attached) > 1:
+        names = abridged(attached.values(), 8)
+        raise TasksError(f"Several boards are plugged in: {names}. Name the one for `{profile.name}` with --port.")
+    return next(iter(attached), None)
