@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     pins: Callable[[nox.Session], None]
     sizes: Callable[[nox.Session], None]
     update_index: Callable[[nox.Session], None]
+    upload: Callable[[nox.Session], None]
 
 __all__ = [
     "boards",
@@ -36,6 +37,7 @@ __all__ = [
     "pins",
     "sizes",
     "update_index",
+    "upload",
 ]
 
 

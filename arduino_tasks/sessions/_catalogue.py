@@ -15,6 +15,7 @@ SUMMARIES = {
     "pins": "List, check or change the versions of platforms and libraries.",
     "sizes": "Show flash, RAM and warnings, compare them with other versions, and check budgets.",
     "update_index": "Refresh arduino-cli's package and library indexes.",
+    "upload": "Build one sketch and upload it to a board, and with --console show its serial output.",
 }
 # `--clean` ignores what was compiled before this time, so that `build` and `hw` in one run compile only once.
 LOADED_AT = time.time()

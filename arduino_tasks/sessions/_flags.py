@@ -15,8 +15,8 @@ from arduino_tasks.project.settings import WARNING_LEVELS
 TAKE_VERSIONS = ("matrix", "build", "hw")
 TAKE_CELLS = (*TAKE_VERSIONS, "sizes", "ci_plan")
 RUN_PYTEST = ("hw", "ci_plan")
-COMPILE = ("build", "cell", "hw", "sizes")
-EVERY_SESSION = (*TAKE_CELLS, "cell", "boards", "pins", "doctor", "init", "clean_caches", "update_index")
+COMPILE = ("build", "cell", "hw", "sizes", "upload")
+EVERY_SESSION = (*TAKE_CELLS, "cell", "boards", "pins", "doctor", "init", "clean_caches", "update_index", "upload")
 SIZE_FORMATS = ("table", "markdown", "json", "sketches-report")
 
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -86,7 +86,7 @@ class Flag:
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
 
 FLAGS = (
-    Flag("--profile NAME", TAKE_CELLS, "Use only this profile of sketch.yaml (repeatable)", **_REPEATED),
+    Flag("--profile NAME", (*TAKE_CELLS, "upload"), "Use only this profile of sketch.yaml (repeatable)", **_REPEATED),
     Flag("--exclude PATH", TAKE_CELLS, "Leave out a folder, a glob or a SKETCH:PROFILE (repeatable)", **_REPEATED),
     Flag("--changed REF", TAKE_CELLS, "Select only what is affected by the changes since this git ref"),
     Flag("--shard I/N", TAKE_VERSIONS, "Split the work into N parts, and do only part I", type=_shard),
@@ -141,26 +141,33 @@ FLAGS = (
     Flag("--shards N", ("ci_plan",), "Number of build jobs (default: up to one per 50 cells)", type=_count),
     Flag("--strict-boards", ("ci_plan",), "Fail if no runner has the boards that a test needs", shared=True),
     Flag("--merge DIR", ("ci_plan",), "Merge the jobs' reports in DIR, and fail if one is missing or has failures"),
-    Flag("--boards FILE", ("boards", "ci_plan", "doctor"), "The list of boards (default: boards.toml)", shared=True),
+    Flag(
+        "--boards FILE",
+        ("boards", "ci_plan", "doctor", "upload"),
+        "The list of boards (default: boards.toml)",
+        shared=True,
+    ),
     Flag("--scan", ("boards",), "Add the boards that are plugged in to the list of boards"),
     Flag("--hold NAME", ("boards",), "Lock this board and open a serial console on it, until you quit"),
     Flag(
         "--baud RATE",
-        ("boards",),
-        "Baud rate of the --hold console (default: 115200)",
+        ("boards", "upload"),
+        "Baud rate of the console (default: 115200, or for upload the profile's)",
         type=_count,
         default=115200,
         shared=True,
     ),
-    Flag("--device-lock-dir DIR", ("boards", "doctor"), "The folder of the boards' lock files", shared=True),
+    Flag("--device-lock-dir DIR", ("boards", "doctor", "upload"), "The folder of the boards' lock files", shared=True),
     Flag(
         "--device-lock-timeout SECONDS",
-        ("boards",),
-        "How long --hold waits for a board that is in use (default: 300)",
+        ("boards", "upload"),
+        "How long to wait for a board that is in use (default: 300)",
         type=_duration,
         default=300,
         shared=True,
     ),
+    Flag("--port PORT", ("upload",), "The board's port, or its name in boards.toml (default: find it)", shared=True),
+    Flag("--console", ("upload",), "After the upload, show what the board sends, and send it what you type"),
     Flag("--against REF", ("sizes",), "Compare with the sizes at this git ref (repeatable)", **_REPEATED),
     Flag("--baseline FILE", ("sizes",), "Compare with the sizes saved in FILE (default: sizes.toml, if it exists)"),
     Flag("--save-baseline", ("sizes",), "Save the current sizes to the --baseline file"),
@@ -215,6 +222,9 @@ class Parser(argparse.ArgumentParser):
         if not set(TAKE_CELLS).isdisjoint(sessions):
             text = "A folder, a glob, a sketch's name, or a cell written SKETCH:PROFILE (default: all)"
             self.add_argument("paths", nargs="*", metavar="PATH", help=text)
+        elif "upload" in sessions:
+            text = "A sketch's folder or name, or SKETCH:PROFILE (default: the sketch in the current folder)"
+            self.add_argument("paths", nargs="*", metavar="SKETCH", help=text)
 
     def error(self, message: str) -> NoReturn:
         raise TasksError(f"{message.removeprefix('argument ')}.")
@@ -275,6 +285,8 @@ def parse(
             raise TasksError(f"Unknown flag {name}.{_hint(name, parser.flags)}")
     # The flags of the other sessions get their defaults, so that shared code can read any flag.
     defaults = Parser(EVERY_SESSION).parse_args([])
+    if "upload" in sessions:
+        defaults.baud = None  # The profile may name one.
     return parser.parse_args([*own_flags, *paths], defaults), pytest_flags
 
 
