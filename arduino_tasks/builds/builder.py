@@ -196,8 +196,8 @@ class Builder:
         for cell in cells:
             try:
                 self._check_library_folders(cell)
-                # Another run may have fetched a remote library since the scanner looked for it.
-                if self._installer.install(cell.profile, run.group) or not run.scanner.has_remotes_of(cell):
+                # Another run may have installed something since the scanner looked for it.
+                if self._installer.install(cell.profile, run.group) or run.scanner.missed_an_install(cell):
                     run.scanner = self.scanner()
                 yield functools.partial(self._build_cell, cell, run)
             except (TasksError, OSError) as error:

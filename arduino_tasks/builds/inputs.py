@@ -98,6 +98,7 @@ class InputScanner:
         self._platforms = functools.cache(self._read_platforms)
         self._libraries = functools.cache(self._read_libraries)
         self._fetched = functools.cache(functools.partial(store.find, cli))
+        self._incomplete: set[Platform | Library] = set()
         self._name = functools.cache(relative_name)
         self._path_map = functools.lru_cache(maxsize=16)(self._make_path_map)
 
@@ -105,10 +106,12 @@ class InputScanner:
         config = self._config(cell.sketch, cell.profile_file)
         return config.macros(cell, self._variables(cell.sketch) if config.defines(cell) else {})
 
-    def has_remotes_of(self, cell: Cell) -> bool:
-        """Whether we know the cell's remote libraries as they are now."""
-        remotes = cell.profile.remote_libraries
-        return all(self._fetched(library) == store.find(self._cli, library) for library in remotes)
+    def missed_an_install(self, cell: Cell) -> bool:
+        """Whether we looked at one of the cell's installs before it was there. Ask once they all are."""
+        profile = cell.profile
+        if not self._incomplete.isdisjoint([*profile.platforms, *profile.index_libraries]):
+            return True
+        return any(self._fetched(library) != store.find(self._cli, library) for library in profile.remote_libraries)
 
     def inputs(self, cell: Cell) -> Inputs:
         profile = cell.profile
@@ -146,8 +149,12 @@ class InputScanner:
         folders = {f"library{number}": library for number, library in enumerate(libraries)}
         return PathMap(folders | {"data": self._cli.data, "sketchbook": self._cli.sketchbook, "sketch": sketch})
 
+    def _note_incomplete(self, pins: Iterable[Platform | Library]) -> None:
+        self._incomplete.update(pin for pin in pins if not installs.has(self._cli, pin))
+
     def _read_platforms(self, pins: tuple[Platform, ...], architecture: str) -> Installed:
         if pins:
+            self._note_incomplete(pins)
             return self._installed_platforms({pin.name: installs.platform_folder(self._cli, pin) for pin in pins})
         # A board may borrow its core from another vendor's platform of its architecture, and any installed tool.
         packages = self._cli.data / "packages"
@@ -176,6 +183,7 @@ class InputScanner:
 
     def _read_libraries(self, pins: tuple[Library, ...] | None, remotes: tuple[RemoteLibrary, ...]) -> Installed:
         """Those that a profile pins or, with no profile, all that arduino-cli may choose from."""
+        self._note_incomplete(pins or ())
         folders = {pin.name: installs.library_folder(self._cli, pin) for pin in pins or ()}
         for library in remotes:
             fetched = self._fetched(library) or store.Fetched("absent", "absent")

@@ -134,6 +134,13 @@ def missing(cli: Cli, profile: Profile) -> dict[Path, str]:
     return {folder: name for folder, name in folders(cli, profile).items() if not _is_complete(folder, name)}
 
 
+def has(cli: Cli, pin: Platform | Library) -> bool:
+    """Whether its own folder is complete."""
+    if isinstance(pin, Platform):
+        return _is_complete(platform_folder(cli, pin), "platform")
+    return _is_complete(library_folder(cli, pin), "library")
+
+
 def _is_complete(folder: Path, name: str) -> bool:
     if name.startswith("platform"):
         return bool(release(folder)) and (folder / "boards.txt").is_file()

@@ -121,3 +121,23 @@ def test_offline_asks_the_network_nothing_and_says_what_is_missing(repo, tmp_pat
     assert cells["A:host"]["status"] == "built"
     assert cells["B:esp"]["message"].endswith("platform lab:soc (1.0.0), library LabGreeter (1.0.0).")
     assert not requests.exists()
+
+
+@pytest.mark.parametrize("folder", ["lab_host*", "LabGreeter*"])
+def test_an_install_that_another_run_finishes_costs_no_compile(repo, own_data, folder):
+    """It appears after this run has read its inputs, and before it would install anything."""
+    repo.sketch("A", yaml=profiles("host", libraries=["LabGreeter (1.0.0)"]))
+    repo.build()
+    [install] = repo.data.glob(f"internal/{folder}")
+    aside = install.rename(repo.scratch / "aside")
+    repo.write(
+        "noxfile.py",
+        f"""
+        import os
+        from arduino_tasks.builds.builder import Builder
+        from arduino_tasks.sessions import build
+
+        Builder._collect_macro_names = lambda *_: os.rename({str(aside)!r}, {str(install)!r})
+        """,
+    )
+    assert repo.statuses() == {"A:host": "fresh"}
