@@ -24,8 +24,10 @@ jobs:
           - {python: "3.11", sessions: lowest}
           - {python: "3.15", sessions: newest}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: git config --global --add safe.directory "$PWD"
+      - uses: mamba-org/setup-micromamba@v3  # Some of the tests' programs come from conda-forge.
+        with: {init-shell: none, generate-run-shell: false}
       - run: ci/nox -s ${{ matrix.sessions }}
 
   # The offline toolchain needs Debian, so elsewhere the tests that need no arduino-cli run.
@@ -37,7 +39,7 @@ jobs:
         system: [macos-latest, windows-latest]
         python: ["3.11", "3.15"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with: {python-version: "${{ matrix.python }}"}
       - run: python ci/nox -s portable

@@ -56,6 +56,12 @@ def annotate(report: BuildReport, root: Path) -> None:
         say(command)
 
 
+def warn(message: str) -> None:
+    """Show a message on the run's page, where a green run's log would not be read."""
+    if is_running():
+        say(f"::warning::{_escaped(message)}")
+
+
 def pull_request_head() -> str | None:
     """The last commit of the pull request. HEAD is not it, since GitHub checks out a merge commit."""
     event = read_record(os.environ.get("GITHUB_EVENT_PATH", ""))

@@ -8,10 +8,12 @@ from collections.abc import Collection, Sequence
 
 from arduino_tasks.builds.results import cause_of
 from arduino_tasks.reports.documents import BuildReport
+from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.text import printable, used
 
 MAX_ROWS = 2000  # GitHub drops a summary of more than 1 MiB.
 MAX_FAILURES = 50
+NO_TEST_RAN = "No test could run here, so the result rests on the build alone."
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$@#!\n]|(?<=:)/|(?<=www)\.")
 
@@ -59,4 +61,24 @@ def build(report: BuildReport) -> str:
     blocks = [f"### Build: {tally or 'no cell'}"]
     blocks += map(code, distinct_failures[:MAX_FAILURES])
     blocks.append(table(rows, right=(2, 3)))
+    return "\n\n".join(blocks) + "\n"
+
+
+def tests(ledger: Ledger) -> str:
+    """The tally, what has failed, and every test that was not run."""
+    entries = [entry for entry in ledger.entries if entry.kind != "cell"]
+    failed = [entry for entry in entries if not entry.is_good]
+    not_run = [entry for entry in entries if entry.status == "skipped"]
+
+    blocks = [f"### {ledger.describe('test')}"]
+    if ledger.counts("case"):
+        blocks[0] += f" with {ledger.describe('case')}"
+    if ledger.is_green and ledger.counts("test").keys() <= {"skipped"}:
+        blocks.append(NO_TEST_RAN)
+    blocks += map(code, ledger.problems[:MAX_FAILURES])
+    if failed:
+        blocks.append(table([("Test or case", "Result"), *((entry.id, entry.status) for entry in failed)]))
+    if not_run:
+        rows = [(entry.id, entry.skip_reason or "This case was skipped.") for entry in not_run]
+        blocks.append(table([("Not run", "Why"), *rows]))
     return "\n\n".join(blocks) + "\n"

@@ -5,19 +5,25 @@ from __future__ import annotations
 import shlex
 
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
+from arduino_tasks.upkeep import workflows
 
 HOSTED_RUNNER = "ubuntu-latest"
+
+_GITLAB_BASE = "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
+_GITLAB_SIMULATOR = (
+    f"pkg-config --exists simavr || (apt-get update && apt-get install --yes {workflows.SIMULATOR_PACKAGES})"
+)
 
 
 def github(plan: CiPlan) -> dict[str, object]:
     """The planning step's outputs. GitHub refuses an empty matrix, so jobs must check `has_build` or `has_hw`."""
     builds = []
     for number, job in enumerate(plan.build, 1):
-        builds.append({"job": job.name, "shard": f"{number}/{len(plan.build)}"})
+        builds.append({"job": job.name, "shard": f"{number}/{len(plan.build)}", "cache_key": job.cache_key})
     tests = []
     for job in plan.hw:
-        runner = ["self-hosted", *job.tags] if job.tags else [HOSTED_RUNNER]
-        tests.append({"job": job.name, "runner": runner})
+        runner = ["self-hosted", *job.tags] if job.needs_own_runner else [HOSTED_RUNNER]
+        tests.append({"job": job.name, "runner": runner, "simulated": job.simulated, "cache_key": job.cache_key})
     return {
         "build": {"include": builds},
         "hw": {"include": tests},
@@ -28,36 +34,43 @@ def github(plan: CiPlan) -> dict[str, object]:
     }
 
 
-def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, object]:
+def gitlab(plan: CiPlan, plan_file: str) -> dict[str, object]:
     """A child pipeline. Artifacts pass from stage to stage, since `needs` may name only 50 jobs."""
     if not plan.build and not plan.hw:  # GitLab refuses a pipeline with no job.
         return {"nothing-to-do": {"script": ["echo No cell or test is selected."]}}
 
-    def nox(session: str, *arguments: str) -> str:
-        return shlex.join(["nox", "-s", session_prefix + session, "--", f"--plan={plan_file}", *arguments])
+    def command(session: str, *arguments: str) -> str:
+        return shlex.join(["arduino-tasks", session, f"--plan={plan_file}", *arguments])
 
     def build_job(job: CiJob) -> dict[str, object]:
+        compiled = {"key": f"{job.cache_key}-{job.name}", "paths": [f".cache/arduino-tasks/{workflows.COMPILED}"]}
+        fetch_base = f'git fetch --depth=1 --force origin "{_GITLAB_BASE}:base"'
+        sizes = command("sizes", f"--job={job.name}", "--against=base")
         return {
             "stage": "build",
-            "cache": {"key": f"{plan.cache_key}-{job.name}", "paths": [".cache"]},
+            "cache": [_gitlab_installs(job), compiled],
             "script": [
-                nox("build", f"--job={job.name}", f"--report=results/{job.name}.json", "--export=.export"),
+                command("build", f"--job={job.name}", f"--report=results/{job.name}.json", "--export=.export"),
                 f"mkdir -p firmware && tar -cf firmware/{job.name}.tar -C .export .",
+                f'if [ -n "{_GITLAB_BASE}" ]; then {fetch_base}; {sizes}; fi',
             ],
             "artifacts": {"when": "always", "paths": ["results", "firmware"]},
         }
 
     def hw_job(job: CiJob) -> dict[str, object]:
         script = []
+        if job.simulated:
+            script.append(_GITLAB_SIMULATOR)
         if plan.build:
-            script.append('for archive in firmware/*.tar; do tar -xf "$archive"; done')
-        script.append(nox("hw", f"--job={job.name}", f"--junitxml=results/{job.name}.xml"))
+            script.append(workflows.UNPACK_FIRMWARE)
+        script.append(command("hw", f"--job={job.name}", f"--junitxml=results/{job.name}.xml"))
         definition: dict[str, object] = {
             "stage": "hw",
+            "cache": _gitlab_installs(job),
             "script": script,
             "artifacts": {"when": "always", "paths": ["results"]},
         }
-        if job.tags:
+        if job.needs_own_runner:
             definition["tags"] = job.tags
         return definition
 
@@ -76,7 +89,12 @@ def gitlab(plan: CiPlan, plan_file: str, session_prefix: str) -> dict[str, objec
     pipeline["merge"] = {
         "stage": "merge",
         "when": "always",
-        "script": [nox("ci_plan", "--merge=results", "--report=report.json", "--junit=junit.xml")],
+        "script": [command("ci_plan", "--merge=results", "--report=report.json", "--junit=junit.xml")],
         "artifacts": {"when": "always", "paths": ["report.json"], "reports": {"junit": "junit.xml"}},
     }
     return pipeline
+
+
+def _gitlab_installs(job: CiJob) -> dict[str, object]:
+    paths = [f".cache/arduino15/{path}" for path in workflows.INSTALLED]
+    return {"key": f"{job.cache_key}-installs", "paths": paths}

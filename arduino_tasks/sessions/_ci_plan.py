@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import yaml
@@ -14,12 +14,13 @@ from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.files import relative_name
 from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.selection import select
-from arduino_tasks.reports import console, github, merging, pipelines
+from arduino_tasks.reports import console, github, markdown, merging, pipelines
 from arduino_tasks.reports.console import say
+from arduino_tasks.reports.ledger import Entry, Ledger
 from arduino_tasks.sessions import _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.state import ci_plan, content
-from arduino_tasks.state.ci_plan import CiPlan, PlannedTest
+from arduino_tasks.state.ci_plan import CiJob, CiPlan, PlannedTest
 from arduino_tasks.text import counted
 
 _COLLECT_SECONDS = 1800.0
@@ -36,7 +37,8 @@ def run(call: Invocation) -> bool:
     selected = [cell.id for cell in matrix.wanted]
     checkout = content.of(project)  # Before collection, since a conftest may write sources.
     tests = [] if matrix.problems else list(_collect_tests(call))
-    plan = ci_plan.make(project.matrix().wanted, selected, tests, _runners(call), flags.shards)
+    simulate = flags.simulate or flags.no_hardware
+    plan = ci_plan.make(project.matrix().wanted, selected, tests, _runners(call), flags.shards, simulate=simulate)
     plan = plan.for_content(checkout)
     if flags.plan:
         plan.write(call.start / flags.plan)
@@ -56,16 +58,20 @@ def _print_jobs(call: Invocation, plan: CiPlan) -> None:
         github.set_outputs(outputs)
     else:
         plan_file = relative_name(call.start / call.flags.plan, call.project.root)
-        pipeline = pipelines.gitlab(plan, plan_file, call.project.settings.session_prefix)
+        pipeline = pipelines.gitlab(plan, plan_file)
         print(yaml.safe_dump(pipeline, sort_keys=False))
 
 
 def _runners(call: Invocation) -> list[Collection[str]]:
-    """The tags of each kind of runner. Without the `runners` setting there is one, with all of boards.toml."""
+    """The tags of each kind of runner. Without the `runners` setting there is one, with the real boards listed."""
+    if call.flags.no_hardware:
+        return []
     if call.project.settings.runners:
         return [tags for _, tags in call.project.settings.runners]
     listed = inventory.find(call.project.root, call.path(call.flags.boards))
-    return [inventory.runner_tags(listed.boards.values())] if listed else []
+    if not listed:
+        return []
+    return [inventory.runner_tags([board for board in listed.boards.values() if not board.is_simulated])]
 
 
 def _collect_tests(call: Invocation) -> Iterator[PlannedTest]:
@@ -99,6 +105,16 @@ def _merge(call: Invocation) -> bool:
     without_runner = plan.missing if plan else []
     for job in without_runner:
         say(f"No runner had the tags {', '.join(job.tags)}. Not run: {abridged(job.test_ids)}", style=console.YELLOW)
+    all_tests = Ledger([*merged.ledger.entries, *_not_run(without_runner)])
+    github.add_to_summary(markdown.tests(all_tests))
     tests = counted(len(list(merged.suites.iter("testcase"))), "test result")
     say(*failures, f"Merged {merged.ledger.describe('cell')} and {tests}")
     return merged.is_green and not (without_runner and call.flags.strict_boards)
+
+
+def _not_run(jobs: Iterable[CiJob]) -> list[Entry]:
+    entries = []
+    for job in jobs:
+        reason = f"No runner has the tags {', '.join(job.tags)}."
+        entries += [Entry("test", test, "skipped", needs_board=True, skip_reason=reason) for test in job.test_ids]
+    return entries

@@ -14,12 +14,11 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_output
 from arduino_tasks.outputs import is_stream
 from arduino_tasks.project import git
-from arduino_tasks.project.selection import select
 from arduino_tasks.reports import console, documents, github, progress, sketches_report
 from arduino_tasks.reports import sizes as size_reports
 from arduino_tasks.reports.console import say
 from arduino_tasks.reports.documents import SizeReport
-from arduino_tasks.sessions import _reports
+from arduino_tasks.sessions import _build, _reports
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.upkeep import sizes, symbols
 from arduino_tasks.upkeep.build_at_ref import build_at_ref
@@ -31,7 +30,7 @@ def run(call: Invocation) -> bool:
     project = call.project
     budgets = project.settings.budgets
     _reports.discard_old(call, flags.output)
-    matrix = select(project, call.selection, call.start)
+    matrix = _build.selected(call)
     if not (matrix.wanted or matrix.problems or call.empty_selection_reason):
         raise TasksError("Nothing was built: every selected cell is excluded.")
     sizes.check_budgets_apply(budgets, project.matrix().cells)

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -23,6 +24,9 @@ MAX_JOBS = 256  # GitHub's limit for a matrix.
 CELLS_PER_JOB = 50
 
 Tags = tuple[str, ...]
+# Whether a test can run on the simulator, whether the project has also given it a simulated board, and whether it can
+# run nowhere else.
+Simulation = Literal["impossible", "possible", "chosen", "required"]
 
 
 class PlannedTest(Struct, frozen=True):
@@ -30,6 +34,7 @@ class PlannedTest(Struct, frozen=True):
     cells: Sequence[str]  # The cells that it flashes.
     tags: Sequence[str]  # What its runner must have.
     root: str = "."  # Its test root, relative to the project's root.
+    simulation: Simulation = "impossible"
 
 
 class CiJob(Struct, frozen=True):
@@ -37,6 +42,12 @@ class CiJob(Struct, frozen=True):
     cells: list[str] = []  # The cells to build.
     tests: dict[str, list[str]] = {}  # The node ids to run, by test root.
     tags: list[str] = []  # What its runner must have. A job with no tags needs no board.
+    simulated: bool = False  # Whether the simulator stands in for those boards, so that any runner will do.
+    cache_key: str = ""  # Of the installs that it needs. Release 0.1.0 wrote neither of these two.
+
+    @property
+    def needs_own_runner(self) -> bool:
+        return bool(self.tags) and not self.simulated
 
     @property
     def test_ids(self) -> list[str]:
@@ -94,42 +105,50 @@ def make(
     tests: Iterable[PlannedTest],
     runners: Sequence[Collection[str]],
     shard_count: int | None,
+    *,
+    simulate: bool = False,
 ) -> CiPlan:
     """Plan to build the selected cells, and every cell that is flashed by a test that has a runner.
 
-    `runners` has the tags of each kind of runner.
+    `runners` has the tags of each kind of runner. With `simulate`, the simulator takes all that it can of the rest.
     """
     runnable: dict[Tags, list[PlannedTest]] = {}
+    simulated: dict[Tags, list[PlannedTest]] = {}
     unrunnable: dict[Tags, list[PlannedTest]] = {}
     for tags, group in _group_by_tags(tests).items():
-        if _runner_for(tags, runners) is None:
-            unrunnable[tags] = group
-        else:
-            runnable[tags] = group
+        has_runner = _runner_for(tags, runners) is not None
+        for test in group:
+            if _is_for_simulator(test, has_runner=has_runner, simulate=simulate):
+                simulated.setdefault(tags, []).append(test)
+            elif has_runner:
+                runnable.setdefault(tags, []).append(test)
+            else:
+                unrunnable.setdefault(tags, []).append(test)
     if len(runnable) > MAX_JOBS // 2:
         runnable = _group_by_runner(runnable, runners)
-    if len(runnable) >= MAX_JOBS:
-        raise TasksError(f"The tests need {len(runnable)} kinds of runner, and a plan holds at most {MAX_JOBS} jobs.")
+    test_job_count = len(runnable) + len(simulated)
+    if test_job_count >= MAX_JOBS:
+        raise TasksError(f"The tests need {test_job_count} kinds of runner, and a plan holds at most {MAX_JOBS} jobs.")
 
     needed = set(selected)
-    for group in runnable.values():
-        for test in group:
-            needed.update(test.cells)
+    for group in (*runnable.values(), *simulated.values()):
+        needed |= _flashed_by(group)
     cells = [cell for cell in all_cells if cell.id in needed]
     return CiPlan(
         cache_key=cache_key(all_cells),
-        build=_build_jobs(cells, shard_count, max_jobs=MAX_JOBS - len(runnable)),
-        hw=_test_jobs("hw", runnable),
-        missing=_test_jobs("missing", unrunnable),
+        build=_build_jobs(cells, shard_count, max_jobs=MAX_JOBS - test_job_count),
+        hw=_numbered("hw", [*_test_jobs(runnable, cells), *_test_jobs(simulated, cells, simulated=True)]),
+        missing=_numbered("missing", _test_jobs(unrunnable, cells)),
     )
 
 
 def cache_key(cells: Iterable[Cell]) -> str:
-    """A key that changes when, and only when, arduino-cli would install something else."""
+    """A key that changes when, and only when, something else would be installed."""
     pins: set[str] = set()
     for cell in cells:
         pins.update(map(repr, cell.profile.platforms))
         pins.update(map(repr, cell.profile.index_libraries))
+        pins.update(map(str, cell.profile.remote_libraries))
     digest = hashlib.sha256("\n".join(sorted(pins)).encode()).hexdigest()
     return f"arduino-{digest[:16]}"
 
@@ -142,6 +161,17 @@ def _group_by_tags(tests: Iterable[PlannedTest]) -> dict[Tags, list[PlannedTest]
                 raise TasksError(f"`{tag}` cannot be a runner's tag. Use letters, digits, dots and hyphens.")
         groups[tuple(test.tags)].append(test)
     return groups
+
+
+def _is_for_simulator(test: PlannedTest, *, has_runner: bool, simulate: bool) -> bool:
+    """A real board is preferred, where there is one."""
+    if test.simulation == "required":
+        return True
+    return not has_runner and (test.simulation == "chosen" or (test.simulation == "possible" and simulate))
+
+
+def _flashed_by(tests: Iterable[PlannedTest]) -> set[str]:
+    return set().union(*(test.cells for test in tests))
 
 
 def _runner_for(tags: Tags, runners: Sequence[Collection[str]]) -> Tags | None:
@@ -169,17 +199,21 @@ def _build_jobs(cells: Sequence[Cell], shard_count: int | None, max_jobs: int) -
         return []
     wanted = shard_count or math.ceil(len(cells) / CELLS_PER_JOB)
     parts = shards.plan(cells, min(wanted, len(cells), max_jobs), exactly=bool(shard_count))
-    jobs = []
-    for number, part in enumerate(parts, 1):
-        jobs.append(CiJob(f"build-{number}", cells=[cell.id for cell in part]))
-    return jobs
+    jobs = [CiJob("", cells=[cell.id for cell in part], cache_key=cache_key(part)) for part in parts]
+    return _numbered("build", jobs)
 
 
-def _test_jobs(prefix: str, groups: dict[Tags, list[PlannedTest]]) -> list[CiJob]:
+def _test_jobs(groups: dict[Tags, list[PlannedTest]], cells: Sequence[Cell], *, simulated: bool = False) -> list[CiJob]:
     jobs = []
-    for number, tags in enumerate(sorted(groups), 1):
+    for tags in sorted(groups):
         by_root: dict[str, list[str]] = {}
         for test in groups[tags]:
             by_root.setdefault(test.root, []).append(test.id)
-        jobs.append(CiJob(f"{prefix}-{number}", tests=by_root, tags=list(tags)))
+        flashed = _flashed_by(groups[tags])
+        key = cache_key(cell for cell in cells if cell.id in flashed)
+        jobs.append(CiJob("", tests=by_root, tags=list(tags), simulated=simulated, cache_key=key))
     return jobs
+
+
+def _numbered(prefix: str, jobs: Iterable[CiJob]) -> list[CiJob]:
+    return [msgspec.structs.replace(job, name=f"{prefix}-{number}") for number, job in enumerate(jobs, 1)]

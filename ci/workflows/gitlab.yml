@@ -1,1 +1,29 @@
-../../arduino_tasks/templates/workflows/gitlab.yml
+# Plans the work, builds in shards, tests on the simulator and on your runners' boards, and merges the reports.
+include:
+  - local: .gitlab-setup.yml
+
+plan:
+  stage: build
+  variables:
+    GIT_DEPTH: "0"
+  script:
+    # A merge request from a fork gets none of your own runners.
+    - >-
+      if [ "$CI_MERGE_REQUEST_SOURCE_PROJECT_ID" = "$CI_MERGE_REQUEST_PROJECT_ID" ];
+      then boards=--simulate; else boards=--no-hardware; fi
+    - >-
+      arduino-tasks ci_plan --service=gitlab --plan=plan.json $boards
+      ${CI_MERGE_REQUEST_DIFF_BASE_SHA:+--changed=$CI_MERGE_REQUEST_DIFF_BASE_SHA} > jobs.yml
+  artifacts:
+    paths: [plan.json, jobs.yml]
+
+arduino:
+  stage: test
+  variables:
+    PARENT_PIPELINE_ID: $CI_PIPELINE_ID
+  trigger:
+    include:
+      - local: .gitlab-setup.yml
+      - artifact: jobs.yml
+        job: plan
+    strategy: depend

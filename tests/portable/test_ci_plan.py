@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -17,10 +18,10 @@ def cell(name, version="1.8.7"):
     return Cell(Sketch(name, Path(name, f"{name}.ino")), profile, Path("sketch.yaml"), "uno")
 
 
-def make(cells, selected=None, tests=(), runners=(), shards=None):
+def make(cells, selected=None, tests=(), runners=(), shards=None, simulate=False):
     if selected is None:
         selected = [cell.id for cell in cells]
-    return ci_plan.make(cells, selected, tests, runners, shards)
+    return ci_plan.make(cells, selected, tests, runners, shards, simulate=simulate)
 
 
 @pytest.mark.parametrize(
@@ -45,15 +46,47 @@ def test_tests_are_grouped_by_tags_and_only_those_with_a_runner_get_firmware():
         PlannedTest("test_plain", [], []),
     ]
     plan = make([cell("A"), cell("B"), cell("C")], selected=[], tests=tests, runners=[["uno", "led"], ["gps"]])
-    assert plan.build == [CiJob("build-1", cells=["A:uno"])]
+    assert plan.build == [CiJob("build-1", cells=["A:uno"], cache_key=plan.cache_key)]
     assert plan.hw == [
-        CiJob("hw-1", tests={".": ["test_plain"]}),
-        CiJob("hw-2", tests={".": ["test_a"], "more": ["test_other_root"]}, tags=["uno"]),
+        CiJob("hw-1", tests={".": ["test_plain"]}, cache_key=ANY),
+        CiJob("hw-2", tests={".": ["test_a"], "more": ["test_other_root"]}, tags=["uno"], cache_key=plan.cache_key),
     ]
-    assert plan.missing == [CiJob("missing-1", tests={".": ["test_gps"]}, tags=["gps", "uno"])]
+    assert plan.missing == [CiJob("missing-1", tests={".": ["test_gps"]}, tags=["gps", "uno"], cache_key=ANY)]
     outputs = pipelines.github(plan)
     assert [job["runner"] for job in outputs["hw"]["include"]] == [["ubuntu-latest"], ["self-hosted", "uno"]]
     assert outputs["missing_runners"] == [["gps", "uno"]]
+
+
+@pytest.mark.parametrize(
+    ("simulation", "runners", "simulate", "place"),
+    [
+        ("impossible", [], True, None),
+        ("possible", [], False, None),
+        ("possible", [], True, "hosted"),
+        ("possible", [["uno"]], True, "own"),
+        ("chosen", [], False, "hosted"),
+        ("chosen", [["uno"]], False, "own"),
+        ("required", [["uno"]], False, "hosted"),
+    ],
+)
+def test_the_simulator_runs_on_a_hosted_runner_and_gives_way_to_a_real_board(simulation, runners, simulate, place):
+    tests = [PlannedTest("test_a", ["A:uno"], ["uno"], simulation=simulation)]
+    plan = make([cell("A")], selected=[], tests=tests, runners=runners, simulate=simulate)
+    assert (len(plan.build), len(plan.missing)) == ((1, 0) if place else (0, 1))
+    on_github = [(job["runner"], job["simulated"]) for job in pipelines.github(plan)["hw"]["include"]]
+    assert (
+        on_github == {None: [], "hosted": [(["ubuntu-latest"], True)], "own": [(["self-hosted", "uno"], False)]}[place]
+    )
+    on_gitlab = pipelines.gitlab(plan, "plan.json").get("hw-1", {})
+    assert ("tags" in on_gitlab) == (place == "own")
+    assert ("libsimavr-dev" in str(on_gitlab)) == (place == "hosted")
+
+
+def test_a_job_shares_its_installs_with_those_that_have_the_same_pins():
+    tests = [PlannedTest("test_b", ["B:uno"], [])]
+    plan = make([cell("A"), cell("B", "1.8.6")], tests=tests, shards=2)
+    keys = {job.cells[0]: job.cache_key for job in plan.build}
+    assert keys["A:uno"] != keys["B:uno"] == plan.hw[0].cache_key
 
 
 def one_test_for_each(tags):
@@ -91,7 +124,7 @@ def test_a_plan_is_read_back_even_with_keys_of_a_later_release(tmp_path):
     plan.write(file)
     stored = json.loads(file.read_text())
     assert list(stored) == ["schema_version", "cache_key", "build", "hw", "missing", "content", "id"]
-    assert stored["build"] == [{"name": "build-1", "cells": ["A:uno"], "tests": {}, "tags": []}]
+    assert list(stored["build"][0]) == ["name", "cells", "tests", "tags", "simulated", "cache_key"]
     stored["commit"] = "abc"
     stored["hw"][0]["minutes"] = 3
     file.write_text(json.dumps(stored))

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,6 +7,9 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from arduino_tasks.upkeep import workflows
+from ci.lab.extras import CONDA
+from tests.actions import Workflow, with_our_command
 from tests.harness import profiles, says
 
 WORKFLOWS = Path(__file__).parents[2] / "ci/workflows"
@@ -35,73 +37,132 @@ def check_schema(repo, name, *files):
     repo.run(sys.executable, "-m", "check_jsonschema", f"--builtin-schema=vendor.{name}", *files)
 
 
-def test_the_workflows_fit_the_services_schemas(project):
-    check_schema(
-        project, "github-workflows", WORKFLOWS / "github.yml", *(WORKFLOWS.parents[1] / ".github").rglob("*.yml")
-    )
+def test_the_workflows_fit_the_services_schemas_and_pass_actionlint(project):
+    project.write(".gitmodules", "")
+    project.write("tests/requirements.txt", "")
+    on_github = [*WORKFLOWS.glob("github*.yml"), *(WORKFLOWS.parents[1] / ".github").rglob("*.yml")]
+    for kind in ("github", "github-sharded"):
+        [text] = workflows.files(project.root, kind).values()
+        on_github.append(project.write(f"../{kind}.yml", text))
+    check_schema(project, "github-workflows", *on_github)
+    project.run(CONDA / "actionlint", f"-shellcheck={CONDA / 'shellcheck'}", *on_github)
+
+    on_gitlab = [project.write(path, text) for path, text in workflows.files(project.root, "gitlab").items()]
+    project.commit()
     for name, flags in (("jobs.yml", ()), ("empty.yml", ("--changed=HEAD",))):
-        project.write(f"../{name}", project.nox("ci_plan", "--service=gitlab", "--plan=../plan.json", *flags).stdout)
-    check_schema(project, "gitlab-ci", *WORKFLOWS.glob("gitlab*.yml"), "../jobs.yml", "../empty.yml")
+        pipeline = project.nox("ci_plan", "--service=gitlab", "--plan=../plan.json", *flags).stdout
+        on_gitlab.append(project.write(f"../{name}", pipeline))
+    check_schema(project, "gitlab-ci", *WORKFLOWS.glob("gitlab*.yml"), *on_gitlab)
     assert list(yaml.safe_load((project / "../empty.yml").read_text())) == ["nothing-to-do"]
 
 
-def clone(repo, name):
-    """Another machine: another path, and a cache of its own."""
-    folder = repo.root.parent / "runners" / name
-    repo.git("clone", "-q", ".", folder)
-    shutil.copy(repo / "plan.json", folder)
-    return {"cwd": folder, "XDG_CACHE_HOME": str(folder / ".cache")}
+def add_workflow(repo, kind):
+    for path, text in workflows.files(repo.root, kind).items():
+        repo.write(path, text)
+    repo.commit()
 
 
-def run_steps(repo, job, machine, **variables):
-    """The commands of one of the shipped workflow's jobs."""
-    for step in yaml.safe_load((WORKFLOWS / "github.yml").read_text())["jobs"][job]["steps"]:
-        if "run" in step and not step["run"].startswith("pip"):
-            done = repo.run(
-                "bash", "-ec", step["run"].replace("nox ", f"{repo.python} -m nox "), **machine, **variables
-            )
-    return done
+def aunit_suite(verdict):
+    """A sketch that prints what AUnit does."""
+    counts = "1 passed, 0 failed" if verdict == "passed" else "0 passed, 1 failed"
+    summary = f"TestRunner summary: {counts}, 0 skipped, 0 timed out, out of 1 test(s)."
+    lines = (f'"{line}"' for line in ("TestRunner started on 1 test(s).", f"Test sum {verdict}.", summary))
+    return says(*lines, before="struct TestRunner { static void run(); };\nvoid TestRunner::run() {}")
 
 
 @pytest.mark.slow
-def test_the_whole_chain_in_separate_clones(project, tmp_path):
-    output = tmp_path / "output"
-    done = project.nox("ci_plan", "--plan=plan.json", "--shards=2", GITHUB_ACTIONS="true", GITHUB_OUTPUT=str(output))
-    plan = json.loads(done.stdout)
-    assert [job["runner"] for job in plan["hw"]["include"]] == [
-        ["ubuntu-latest"],
-        ["self-hosted", "lab-host-monitored"],
-    ]
-    assert "No runner has the tags gps, lab-host-monitored. Not run: Board/test_board.py::test_gps" in done.stderr
-    assert "has_hw=true" in output.read_text().splitlines()
-    results, firmware = tmp_path / "results", tmp_path / "firmware"
-    firmware.mkdir()
-    for job in (entry["job"] for entry in plan["build"]["include"]):
-        run_steps(project, "build", machine := clone(project, job), JOB=job)
-        shutil.copy(machine["cwd"] / f"{job}.tar", firmware)
-        shutil.copytree(machine["cwd"] / "results", results, dirs_exist_ok=True)
-    assert project.compiled_sources()
-    for job in (entry["job"] for entry in plan["hw"]["include"]):
-        machine = clone(project, job)
-        shutil.copytree(firmware, machine["cwd"] / "firmware")
-        assert run_steps(project, "hw", machine, JOB=job).counts["passed"] == 1
-        shutil.copytree(machine["cwd"] / "results", results, dirs_exist_ok=True)
-    assert project.compiled_sources() == []
-    machine = clone(project, "merge")
-    results = results.rename(machine["cwd"] / "results")
-    assert "Merged 4 cells (4 built) and 2 test results" in run_steps(project, "merge", machine)
-    assert len(ElementTree.parse(machine["cwd"] / "junit.xml").findall(".//testcase")) == 6
-    for name in ("build-2.json", "hw-1.xml"):
-        (results / name).unlink()
-        assert f"MISSING: {Path(name).stem} has not reported" in run_steps(project, "merge", machine, code=1)
+def test_the_short_workflow_is_red_with_one_failing_test(repo):
+    repo.sketch("Sum", aunit_suite("passed"), profiles("uno", "esp"))
+    add_workflow(repo, "github")
+    run = Workflow(repo)
+    assert run.is_green
+    summary = run.jobs["arduino"].summary
+    assert re.search(r"### 2 tests \(.*1 passed.*\) with 1 case \(1 passed\)", summary)
+    assert "primary=esp&#93; | There is no simulator for lab:soc:esp. |" in summary
+    assert "### Sizes" not in summary
+
+    repo.sketch("Sum", aunit_suite("failed"), False)
+    repo.commit()
+    run = Workflow(repo, pull_request_from="someone/fork")
+    assert not run.is_green
+    summary = run.jobs["arduino"].summary
+    assert "::sum | failed |" in summary
+    assert "| flash since base | RAM since base |" in summary
 
 
-def test_gitlabs_jobs_run_as_written(project):
-    pipeline = yaml.safe_load(project.nox("ci_plan", "Host", "--service=gitlab", "--plan=plan.json").stdout)
+def test_the_short_workflow_passes_on_the_build_alone_and_says_so(repo):
+    repo.sketch("Radio", yaml=profiles("esp"), tests="def test_a(dut): pass")
+    add_workflow(repo, "github")
+    run = Workflow(repo)
+    assert run.is_green
+    assert "\n::warning::No test could run here" in run.jobs["arduino"].log
+    assert "No test could run here, so the result rests on the build alone." in run.jobs["arduino"].summary
+
+
+@pytest.mark.slow
+def test_the_sharded_workflow_in_separate_clones(project):
+    project.sketch("Sum", aunit_suite("passed"), profiles("uno"))
+    add_workflow(project, "github-sharded")
+    run = Workflow(project)
+    assert run.is_green
+    runners = [run.jobs[f"hw-{number}"].runner for number in (1, 2, 3)]
+    assert runners == [["ubuntu-latest"], ["self-hosted", "lab-host-monitored"], ["ubuntu-latest"]]
+    merge = run.jobs["merge"]
+    assert "Merged 5 cells (5 built) and 3 test results" in merge.log
+    assert "test&#95;gps&#91;primary=monitored&#93; | No runner has the tags gps, lab-host-monitored." in merge.summary
+    assert len(ElementTree.parse(merge.folder / "junit.xml").findall(".//testcase")) == 8
+    for name in ("build-1.json", "hw-1.xml"):
+        (merge.folder / "results" / name).unlink()
+        done = project.nox("ci_plan", "--plan=plan.json", "--merge=results", cwd=merge.folder, code=1)
+        assert f"MISSING: {Path(name).stem} has not reported" in done
+
+
+@pytest.mark.slow
+def test_a_fork_passes_the_sharded_workflow_without_our_runners(project):
+    add_workflow(project, "github-sharded")
+    project.sketch("Board", says('"hi"', '"more"'), False)
+    project.commit()
+    run = Workflow(project, pull_request_from="someone/fork")
+    assert run.is_green
+    assert list(run.jobs) == ["plan", "build-1", "merge"]
+    assert "| flash since base |" in run.jobs["build-1"].summary
+    assert "test&#95;a&#91;primary=monitored&#93; | No runner has the tags" in run.jobs["merge"].summary
+
+
+def test_gitlabs_jobs_run_as_written_for_a_merge_request_from_a_fork(project):
+    add_workflow(project, "gitlab")
+    variables = {
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": project.git("rev-parse", "HEAD").stdout.strip(),
+        "CI_MERGE_REQUEST_PROJECT_ID": "1",
+        "CI_MERGE_REQUEST_SOURCE_PROJECT_ID": "2",
+        "PATH": with_our_command(project),
+    }
+    for sketch in ("Board", "Host"):
+        project.sketch(sketch, says('"hi"', '"more"'), False)
+    project.commit()
+    project.git("remote", "add", "origin", project.root)
+
+    def run(job):
+        return project.run("bash", "-ec", "\n".join(job["script"]), **variables)
+
+    run(yaml.safe_load((project / ".gitlab-ci.yml").read_text())["plan"])
+    pipeline = yaml.safe_load((project / "jobs.yml").read_text())
     assert list(pipeline) == ["stages", "fetch-plan", "build-1", "hw-1", "merge"]
-    for job in list(pipeline.values())[1:]:
-        done = project.run("bash", "-ec", "\n".join(job["script"]).replace("nox ", f"{project.python} -m nox "))
-    assert "Merged 2 cells (2 built) and 1 test result" in done
+    assert "flash since base" in run(pipeline["build-1"])
+    project.compiled_sources()
+    run(pipeline["hw-1"])
+    assert project.compiled_sources() == []
+    assert "Merged 3 cells (3 built) and 1 test result" in run(pipeline["merge"])
+
+
+def test_a_simulated_board_of_the_list_or_of_a_profile_goes_to_a_hosted_runner(repo):
+    repo.write("noxfile.py", NOXFILE)
+    repo.write("boards.toml", '[boards.a]\nfqbn = "arduino:avr:uno"\nport = "sim://uno"\ntags = ["led"]')
+    repo.sketch("Listed", yaml=profiles("uno", "nano"), tests="@pytest.mark.needs('led')\ndef test_a(dut): pass")
+    repo.sketch("Own", yaml=profiles("nano", port="sim://uno"), tests="def test_a(dut): pass")
+    plan = json.loads(repo.nox("ci_plan").stdout)
+    assert [(job["runner"], job["simulated"]) for job in plan["hw"]["include"]] == [(["ubuntu-latest"], True)] * 2
+    assert plan["missing_runners"] == [["arduino-avr-nano", "led"]]
 
 
 def test_a_changed_test_gets_its_firmware_built_and_no_change_is_an_empty_plan(project):

@@ -12,13 +12,15 @@ from arduino_tasks.boards.inventory import runner_tags
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import write_json
 from arduino_tasks.project import sources
+from arduino_tasks.state.ci_plan import Simulation
 from pytest_arduino_tasks.faults import MissingBoard
 from pytest_arduino_tasks.options import Options
+from pytest_arduino_tasks.pool.no_hardware import Simulators
 from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.protocols.menu_listing import split_needs
 from pytest_arduino_tasks.selection import needs
 from pytest_arduino_tasks.selection.candidates import Search
-from pytest_arduino_tasks.selection.combinations import COMBINATION, profile_in, roles_in
+from pytest_arduino_tasks.selection.combinations import COMBINATION, ArduinoCombination, profile_in, roles_in
 from pytest_arduino_tasks.selection.items import uses_menu
 from pytest_arduino_tasks.selection.sketches import Role
 
@@ -29,12 +31,14 @@ class _TestNeeds(TypedDict):
     id: str
     cells: list[str]
     tags: list[str]
+    simulation: Simulation
 
 
 class CiNeeds:
     def __init__(self, options: Options, project: LazyProject) -> None:
         self._options = options
         self._project = project
+        self._simulators = Simulators(options, project)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         described = []
@@ -50,7 +54,7 @@ class CiNeeds:
         """None if the project excludes one of its cells."""
         combination = test.stash.get(COMBINATION, None)
         if not combination:
-            return {"id": test.nodeid, "cells": [], "tags": []}
+            return {"id": test.nodeid, "cells": [], "tags": [], "simulation": "impossible"}
         primary = Role(self._project, test.path.parent)
         cells = [role.cell(profile_in(combination, role)) for role in roles_in(combination, primary)]
         if any(cell.excluded for cell in cells):
@@ -60,7 +64,15 @@ class CiNeeds:
             needed |= _needs_of_cases(primary.folder)
         search = Search(primary, frozenset(needed), self._options.peer_ports)
         tags = runner_tags(search.requirements(combination).values())
-        return {"id": test.nodeid, "cells": [cell.id for cell in cells], "tags": sorted(tags)}
+        simulation = self._simulation(test, combination) if tags else "impossible"
+        return {"id": test.nodeid, "cells": [cell.id for cell in cells], "tags": sorted(tags), "simulation": simulation}
+
+    def _simulation(self, test: pytest.Item, combination: ArduinoCombination) -> Simulation:
+        if self._simulators.obstacle(test):
+            return "impossible"
+        if "sim" in getattr(test, "fixturenames", ()):  # A real board would skip it.
+            return "required"
+        return "chosen" if self._simulators.are_chosen_for(test, combination) else "possible"
 
 
 def _needs_of_cases(folder: Path) -> set[str]:

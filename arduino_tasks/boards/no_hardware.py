@@ -1,0 +1,61 @@
+"""The boards of a run that has no real ones. This goes by the FQBN, since a CI plan is made with nothing installed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from arduino_tasks import system
+from arduino_tasks.boards.inventory import FILE_NAME, BoardRequirement, Inventory, ListedBoard, without_options
+
+# The boards that are simulated without being listed, with the options that leave their chip as it is.
+_SIMULATED = {
+    "arduino:avr:uno": ("",),
+    "arduino:avr:nano": ("", "cpu=atmega328"),
+}
+_PORT = "sim://uno"
+
+
+def listed_simulators(listed: Inventory | None, root: Path) -> Inventory:
+    """The project's list of boards, less the real ones."""
+    if not listed:
+        return Inventory(root / FILE_NAME, {})
+    boards = {name: board for name, board in listed.boards.items() if board.is_simulated}
+    wired = tuple(tuple(name for name in group if name in boards) for group in listed.wired)
+    return Inventory(listed.file, boards, wired)
+
+
+def with_default_simulators(simulators: Inventory) -> Inventory:
+    """Add each kind of board that the list lacks, once for each core."""
+    boards = dict(simulators.boards)
+    listed_kinds = {without_options(board.fqbn) for board in boards.values()}
+    for fqbn in _SIMULATED:
+        for number in range(system.usable_cores() if fqbn not in listed_kinds else 0):
+            name = f"simulated-{fqbn.rpartition(':')[2]}-{number + 1}"
+            boards.setdefault(name, ListedBoard(name, fqbn, _PORT, simulators.file))
+    return Inventory(simulators.file, boards, simulators.wired)
+
+
+def obstacle(requirements: Sequence[BoardRequirement], simulators: Inventory) -> str | None:
+    """Why a test that needs these boards cannot run on simulated ones, if it cannot."""
+    if not requirements:
+        return None
+    if not all(map(_has_usual_chip, requirements)):
+        return f"There is no simulator for {' and '.join(wanted.fqbn for wanted in requirements)}."
+    if simulators.sets_for(requirements):
+        return None
+    first, *others = requirements
+    if others:
+        return f"It needs {len(requirements)} boards that are connected."
+    if first.tags:
+        return f"It needs a board with {', '.join(sorted(first.tags))}."
+    if without_options(first.fqbn) not in _SIMULATED:
+        return f"There is no simulator for {without_options(first.fqbn)}."
+    return None
+
+
+def _has_usual_chip(requirement: BoardRequirement) -> bool:
+    """Of other boards we cannot tell. One that the user has listed as simulated is taken at their word."""
+    board = without_options(requirement.fqbn)
+    options = requirement.fqbn.removeprefix(board).removeprefix(":")
+    return board not in _SIMULATED or options in _SIMULATED[board]
