@@ -97,6 +97,14 @@ def _tracked_names(top: Path, index_stamps: tuple[int, ...]) -> Callable[[str], 
     return lambda name: os.fsencode(name) + b"\0" in index
 
 
+def answer(folder: Path, *arguments: str) -> str:
+    """What git prints. It is empty if git fails or is missing."""
+    try:
+        return _git(folder, *arguments).strip()
+    except TasksError:
+        return ""
+
+
 def top_level(folder: Path) -> Path:
     return Path(_git(folder, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
 

@@ -33,6 +33,10 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     needs_board: bool = False
     skip_reason: str | None = None  # For a test that gave no verdict on its board.
 
+    @property
+    def is_good(self) -> bool:
+        return self.status in _GOOD
+
 
 class Ledger:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
@@ -64,7 +68,7 @@ class Ledger:
 
     @property
     def is_green(self) -> bool:
-        return not self.problems and all(entry.status in _GOOD for entry in self.entries)
+        return not self.problems and all(entry.is_good for entry in self.entries)
 
     def incomplete(self, kind: Kind) -> list[str]:
         return [entry.id for entry in self.entries if entry.kind == kind and entry.status == INCOMPLETE]

@@ -23,7 +23,7 @@ from arduino_tasks.sessions._invocation import Invocation
 def run(call: Invocation) -> bool:
     flags = call.flags
     _reports.discard_old(call, flags.report, flags.junit)
-    matrix = _selected(call)
+    matrix = selected(call)
     origin = _origin(call) if flags.report else {}  # Before the build, since a platform's hook may write sources.
     if matrix.wanted or matrix.problems:
         results = build_and_show(call, matrix)
@@ -43,7 +43,7 @@ def run(call: Invocation) -> bool:
     return succeeded(matrix, results)
 
 
-def _selected(call: Invocation) -> Matrix:
+def selected(call: Invocation) -> Matrix:
     job = call.job
     if not job:
         return select(call.project, call.selection, call.start)

@@ -18,6 +18,7 @@ RUN_PYTEST = ("hw", "ci_plan")
 COMPILE = ("build", "cell", "hw", "sizes", "upload")
 EVERY_SESSION = (*TAKE_CELLS, "cell", "boards", "pins", "doctor", "init", "clean_caches", "update_index", "upload")
 SIZE_FORMATS = ("table", "markdown", "json", "sketches-report")
+WORKFLOWS = ("github", "github-sharded", "gitlab")
 
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -129,8 +130,8 @@ FLAGS = (
     Flag("--report FILE", ("build", "ci_plan"), "Write the build results as JSON"),
     Flag("--junit FILE", ("build", "ci_plan"), "Write the results as JUnit XML"),
     Flag("--export DIR", ("build",), "Copy the firmware to DIR/<sketch>/build/<profile>"),
-    Flag("--plan FILE", ("build", "hw", "ci_plan"), "The CI plan, which ci_plan writes and its jobs read"),
-    Flag("--job NAME", ("build", "hw"), "Run this job of the --plan, such as build-1 or hw-1"),
+    Flag("--plan FILE", ("build", "hw", "sizes", "ci_plan"), "The CI plan, which ci_plan writes and its jobs read"),
+    Flag("--job NAME", ("build", "hw", "sizes"), "Run this job of the --plan, such as build-1 or hw-1"),
     Flag(
         "--service NAME",
         ("ci_plan",),
@@ -138,6 +139,8 @@ FLAGS = (
         choices=("github", "gitlab"),
         default="github",
     ),
+    Flag("--no-hardware", RUN_PYTEST, "Test on simulators and host cores alone, and list the tests that need a board"),
+    Flag("--simulate", ("ci_plan",), "Give the simulator the tests that no runner can take, where it fits them"),
     Flag("--shards N", ("ci_plan",), "Number of build jobs (default: up to one per 50 cells)", type=_count),
     Flag("--strict-boards", ("ci_plan",), "Fail if no runner has the boards that a test needs", shared=True),
     Flag("--merge DIR", ("ci_plan",), "Merge the jobs' reports in DIR, and fail if one is missing or has failures"),
@@ -184,7 +187,7 @@ FLAGS = (
     Flag("--upgrade", ("pins",), "Raise every pinned version to the newest in the indexes"),
     Flag("--board FQBN", ("init",), "Create a profile for this board (repeatable; default: uno)", **_REPEATED),
     Flag("--index-url URL", ("init",), "The Boards Manager URL of a --board's platform (repeatable)", **_REPEATED),
-    Flag("--workflow NAME", ("init",), "Also create the CI files for github or gitlab", choices=("github", "gitlab")),
+    Flag("--workflow NAME", ("init",), f"Also create the CI files: {', '.join(WORKFLOWS)}", choices=WORKFLOWS),
     Flag("--results", ("clean_caches",), "Also remove this project's test logs, saved state and artifacts"),
     Flag("--cache", ("clean_caches",), "Also remove the compile caches of all projects, and arduino-cli's"),
     Flag("--downloads", ("clean_caches",), "Also remove the archives that arduino-cli downloaded"),

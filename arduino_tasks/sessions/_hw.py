@@ -9,7 +9,7 @@ from arduino_tasks.processes import run_in_foreground
 from arduino_tasks.reports import console, github, hw_results
 from arduino_tasks.reports.hw_results import HwResults
 from arduino_tasks.reports.ledger import Ledger
-from arduino_tasks.sessions import _pytest, _reports
+from arduino_tasks.sessions import _no_hardware, _pytest, _reports
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED, PytestRun
 from arduino_tasks.state import content
@@ -23,6 +23,8 @@ def run(call: Invocation) -> bool:
     if job and not runs:
         console.say(f"The job {job.name} runs no test.")
         return True
+    if call.flags.no_hardware or (job and job.simulated):
+        runs = [run.with_request(no_hardware=True, every_profile=True) for run in runs]
 
     ledger = Ledger()
     found_tests = False
@@ -34,6 +36,8 @@ def run(call: Invocation) -> bool:
         _account_for(call, status, results, ledger)
         if call.flags.fail_fast and not ledger.is_green:
             break
+    if call.flags.no_hardware and not builds_only and (found_tests or not _no_hardware.names_tests(call)):
+        return _no_hardware.conclude(ledger)
     if not found_tests:
         return _may_test_nothing(call, runs[0])
     if ledger.is_green and not builds_only and (problem := ledger.why_no_board_test_ran()):
@@ -81,8 +85,10 @@ def _pytest_flags(call: Invocation) -> list[str]:
         flags.append("--exitfirst")
     if call.flags.clean:
         flags.append("--arduino-clean")
-    if call.flags.job:  # Another job has built the firmware, and this runner was chosen for its boards.
-        flags += ["--arduino-run-mode=test", "--arduino-strict-boards"]
+    if job := call.job:  # Another job has built the firmware.
+        flags.append("--arduino-run-mode=test")
+        if not job.simulated:  # This runner was chosen for its boards.
+            flags.append("--arduino-strict-boards")
     return flags
 
 

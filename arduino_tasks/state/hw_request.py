@@ -19,6 +19,7 @@ class Request:
     deselected_cells: list[str] = field(default_factory=list)
     plain_tests: bool = True  # Whether tests with no sketch run.
     every_profile: bool = False  # Run each test with all its profiles, as a CI plan does.
+    no_hardware: bool = False  # Use simulators and host cores alone, and skip the tests that need more.
     within: list[str] = field(default_factory=list)  # The paths to collect, if pytest could not be given them.
     node_ids: list[str] | None = None  # Those of one job of a CI plan.
     job: str | None = None  # That job's name, its plan's id and the content of this checkout, for the JUnit file.

@@ -25,6 +25,7 @@ from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.pool.board_list import open_pool
 from pytest_arduino_tasks.pool.ci_needs import CiNeeds
 from pytest_arduino_tasks.pool.dispatch import Dispatch
+from pytest_arduino_tasks.pool.no_hardware import NoHardware
 from pytest_arduino_tasks.private import of_xdist
 from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.providers.duts import Duts
@@ -94,6 +95,8 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     }
     if pool:
         plugins["dispatch"] = Dispatch(Path(shared.scratch), pool.health, console)
+    if options.request.no_hardware:
+        plugins["no-hardware"] = NoHardware(options, project, skipping)
     if options.request.needs_file:
         plugins["ci-needs"] = CiNeeds(options, project)
     if options.flags.listings:

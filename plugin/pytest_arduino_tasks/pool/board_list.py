@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from arduino_tasks.boards import inventory
+from arduino_tasks import system
+from arduino_tasks.boards import inventory, no_hardware
 from arduino_tasks.boards.holding import LockPolicy
 from arduino_tasks.boards.inventory import Inventory
 from arduino_tasks.boards.pool import Health, Pool
@@ -17,6 +18,7 @@ from arduino_tasks.project.repository import Project
 from pytest_arduino_tasks.detection import is_file_above
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.pool import durations
+from pytest_arduino_tasks.pool.no_hardware import listed_simulators
 from pytest_arduino_tasks.shared_state import SharedState
 
 
@@ -24,9 +26,13 @@ def find_inventory(options: Options) -> Inventory | None:
     if options.other.port or options.other.flash_port:
         if options.boards_file:
             raise TasksError("--boards cannot be combined with --port or --flash-port.")
+        if options.request.no_hardware:
+            raise TasksError("--no-hardware chooses the ports, so it cannot be combined with --port or --flash-port.")
         return None
     if not options.runs_tests or options.request.needs_file:
         return None
+    if options.request.no_hardware:
+        return no_hardware.with_default_simulators(listed_simulators(options))
     if options.boards_file or options.request.root:
         return inventory.find(Path(options.request.root or options.rootdir), options.boards_file)
     if is_file_above(options.rootdir, inventory.FILE_NAME) and any(find_sketches(options.rootdir)):
@@ -55,4 +61,5 @@ def workers_for(options: Options) -> int | None:
     if not listed:
         return None
     usable = [board for board in listed.boards.values() if not board.trouble]
-    return len(usable) if len(usable) > 1 else None
+    count = system.usable_cores() if options.request.no_hardware else len(usable)
+    return count if count > 1 else None

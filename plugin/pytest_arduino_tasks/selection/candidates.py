@@ -28,13 +28,16 @@ class Search:
     primary: Role
     test_needs: frozenset[str]
     peers_with_ports: Collection[str]
+    keeps_simulated: bool = False  # Whether a profile with a simulated port needs no listed board.
 
     def requirements(self, combination: ArduinoCombination) -> dict[str, BoardRequirement]:
         """By role. A host core needs no board, and neither does a peer whose port was named."""
         found = {}
         for role in roles_in(combination, self.primary):
             cell = role.cell(profile_in(combination, role))
-            if kinds.kind_of(cell.profile.port or "").may_be_host_core or role.peer in self.peers_with_ports:
+            kind = kinds.kind_of(cell.profile.port or "")
+            has_own_board = kind.may_be_host_core or (kind.is_simulated and self.keeps_simulated)
+            if has_own_board or role.peer in self.peers_with_ports:
                 continue
             tags = needs.of_cell(cell, role.project.settings)
             if not role.peer:

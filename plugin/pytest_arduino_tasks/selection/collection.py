@@ -82,11 +82,11 @@ class Collection:
 
     def _make_assignments(self, folder: Path, with_peers: bool, test_needs: frozenset[str]) -> list[Assignment]:
         primary = Role(self._project, folder)
+        search = candidates.Search(primary, test_needs, self._options.peer_ports, self._options.request.no_hardware)
         assignments = []
         try:
             for assignment in self._choices.assignments(primary, with_peers=with_peers):
                 if self._pool and not assignment.skip:
-                    search = candidates.Search(primary, test_needs, self._options.peer_ports)
                     unchosen = list(filter(self._choices.is_unchosen, assignment.combination.peers))
                     assignments.append(search.with_candidates(assignment, self._pool.inventory, unchosen))
                 else:
