@@ -61,6 +61,8 @@ def build(report: BuildReport) -> str:
     blocks = [f"### Build: {tally or 'no cell'}"]
     blocks += map(code, distinct_failures[:MAX_FAILURES])
     blocks.append(table(rows, right=(2, 3)))
+    if report.no_board:
+        blocks.append(table([("Not built or tested, for the lack of a sketch.yaml",), *zip(report.no_board)]))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -77,8 +79,9 @@ def tests(ledger: Ledger) -> str:
         blocks.append(NO_TEST_RAN)
     blocks += map(code, ledger.problems[:MAX_FAILURES])
     if failed:
-        blocks.append(table([("Test or case", "Result"), *((entry.id, entry.status) for entry in failed)]))
+        rows = [(entry.id, entry.message or entry.status) for entry in failed]
+        blocks.append(table([("Failed", "Why"), *rows]))
     if not_run:
-        rows = [(entry.id, entry.skip_reason or "This case was skipped.") for entry in not_run]
+        rows = [(entry.id, entry.skip_reason or entry.message or entry.status) for entry in not_run]
         blocks.append(table([("Not run", "Why"), *rows]))
     return "\n\n".join(blocks) + "\n"

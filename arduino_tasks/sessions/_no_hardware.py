@@ -23,9 +23,9 @@ def conclude(ledger: Ledger) -> bool:
     for test in tests:
         if test.status == "skipped":
             skipped[test.skip_reason].append(test.id)
-    with github.commands_ignored():
-        for reason, names in skipped.items():
-            console.say(f"Not run: {abridged(names)}. {reason}", style=console.YELLOW)
+    for reason, names in skipped.items():
+        with github.commands_ignored():
+            console.say(f"Not run: {abridged(names, 1)}. {reason}", style=console.YELLOW)
     if ledger.is_green and all(test.status == "skipped" for test in tests):
         console.say(markdown.NO_TEST_RAN, style=console.YELLOW)
         github.warn(markdown.NO_TEST_RAN)

@@ -66,8 +66,9 @@ def aunit_suite(verdict):
     """A sketch that prints what AUnit does."""
     counts = "1 passed, 0 failed" if verdict == "passed" else "0 passed, 1 failed"
     summary = f"TestRunner summary: {counts}, 0 skipped, 0 timed out, out of 1 test(s)."
-    lines = (f'"{line}"' for line in ("TestRunner started on 1 test(s).", f"Test sum {verdict}.", summary))
-    return says(*lines, before="struct TestRunner { static void run(); };\nvoid TestRunner::run() {}")
+    assertion = ["Sum.ino:3: Assertion failed: (1) == (2)."] if verdict == "failed" else []
+    lines = ["TestRunner started on 1 test(s).", *assertion, f"Test sum {verdict}.", summary]
+    return says(*map(json.dumps, lines), before="struct TestRunner { static void run(); };\nvoid TestRunner::run() {}")
 
 
 @pytest.mark.slow
@@ -86,17 +87,19 @@ def test_the_short_workflow_is_red_with_one_failing_test(repo):
     run = Workflow(repo, pull_request_from="someone/fork")
     assert not run.is_green
     summary = run.jobs["arduino"].summary
-    assert "::sum | failed |" in summary
+    assert "::sum | Assertion failed: (1) == (2). |" in summary
     assert "| flash since base | RAM since base |" in summary
 
 
 def test_the_short_workflow_passes_on_the_build_alone_and_says_so(repo):
     repo.sketch("Radio", yaml=profiles("esp"), tests="def test_a(dut): pass")
+    repo.sketch("Forgotten", aunit_suite("failed"), False)
     add_workflow(repo, "github")
     run = Workflow(repo)
     assert run.is_green
     assert "\n::warning::No test could run here" in run.jobs["arduino"].log
     assert "No test could run here, so the result rests on the build alone." in run.jobs["arduino"].summary
+    assert "lack of a sketch.yaml |\n| --- |\n| Forgotten |" in run.jobs["arduino"].summary
 
 
 @pytest.mark.slow
