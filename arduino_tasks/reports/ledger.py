@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from arduino_tasks.errors import abridged
-from arduino_tasks.text import counted
+from arduino_tasks.text import counted, printable
 
 if TYPE_CHECKING:
     from arduino_tasks.reports.documents import BuildReport
@@ -23,6 +23,7 @@ Kind = Literal["cell", "test", "case"]
 
 INCOMPLETE = "incomplete"
 _GOOD = frozenset({"built", "fresh", "passed", "xpassed", "xfailed", "skipped"})
+_MOST_MESSAGE = 200
 _CASE_STATUSES = {"PASS": "passed", "FAIL": "failed", "IGNORE": "skipped"}
 
 
@@ -32,10 +33,15 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     status: str
     needs_board: bool = False
     skip_reason: str | None = None  # For a test that gave no verdict on its board.
+    message: str | None = None  # The start of what a test or a case said as it failed or was skipped.
 
     @property
     def is_good(self) -> bool:
         return self.status in _GOOD
+
+
+def _start(message: str | None) -> str | None:
+    return printable(message).partition("\n")[0][:_MOST_MESSAGE] if message else None
 
 
 class Ledger:
@@ -55,9 +61,11 @@ class Ledger:
     def add_tests(self, tests: Iterable[HwResult]) -> None:
         for test in tests:
             reason = None if test.ran else (test.message or test.status).removeprefix("Skipped: ")
-            self.entries.append(Entry("test", test.nodeid, test.status.lower(), test.needs_board, reason))
+            status = test.status.lower()
+            self.entries.append(Entry("test", test.nodeid, status, test.needs_board, reason, _start(test.message)))
             for case in test.cases:
-                self.entries.append(Entry("case", f"{test.nodeid}::{case.name}", _CASE_STATUSES[case.result]))
+                status = _CASE_STATUSES[case.result]
+                self.entries.append(Entry("case", f"{test.nodeid}::{case.name}", status, message=_start(case.message)))
 
     def expect(self, kind: Kind, planned: Iterable[str]) -> list[str]:
         """Enter as incomplete, and return, each of these ids that has no entry."""
