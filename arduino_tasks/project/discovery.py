@@ -4,12 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 MAIN_SUFFIXES = (".ino", ".pde")
 
 _GENERATED_NAMES = frozenset({"build", "node_modules", "__pycache__"})
 _GENERATED_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "build.options.json"})
+
+
+@dataclass(frozen=True)
+class NearSketch:
+    """A folder that arduino-cli refuses as a sketch, because none of its .ino files is named after it."""
+
+    folder: Path
+    files: tuple[str, ...]
+
+    @property
+    def advice(self) -> str:
+        name = self.folder.resolve().name
+        likely_main = [file for file in self.files if Path(file).stem.casefold() == name.casefold()] or self.files
+        if len(likely_main) == 1:
+            return f"Rename {likely_main[0]} to {name}.ino, or give the folder the name of that file."
+        return f"One of its {len(self.files)} sketch files must be called {name}.ino."
 
 
 def main_file_name(folder_name: str, names: Collection[str]) -> str | None:
@@ -38,6 +55,26 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
 
 def find_sketches(root: Path, ignored: Collection[Path] = ()) -> Iterator[Path]:
     """The main file of each sketch. One that several paths lead to is found once, by its real path if possible."""
+    return (found for found in scan(root, ignored) if isinstance(found, Path))
+
+
+def scan(root: Path, ignored: Collection[Path] = ()) -> Iterator[Path | NearSketch]:
+    """The main file of each sketch, and each folder that is nearly a sketch."""
+    sketch_folders = set()
+    for folder, real_name, names in _walk(root, ignored):
+        if main := main_file_name(real_name, names):
+            sketch_folders.add(folder)
+            if folder / main not in ignored:
+                yield folder / main
+            continue
+        files = [name for name in names if name.lower().endswith(MAIN_SUFFIXES) and not name.startswith(".")]
+        files = [name for name in files if folder / name not in ignored and (folder / name).is_file()]
+        if files and sketch_folders.isdisjoint(folder.parents):  # Within a sketch, they are drafts or old versions.
+            yield NearSketch(folder, tuple(files))
+
+
+def _walk(root: Path, ignored: Collection[Path]) -> Iterator[tuple[Path, str, Collection[str]]]:
+    """Each folder that may hold sources, with its real name and the names of its entries. Parents come first."""
     seen: set[str] = set()
     folders = [root]
     links: list[Path] = []
@@ -50,9 +87,7 @@ def find_sketches(root: Path, ignored: Collection[Path] = ()) -> Iterator[Path]:
         contents = entries(folder)
         if folder != root and is_generated(folder.name, contents):
             continue
-        name = main_file_name(os.path.basename(real), contents)
-        if name and folder / name not in ignored:
-            yield folder / name
+        yield folder, os.path.basename(real), contents
         for entry in reversed(contents.values()):
             if entry.name.startswith(".") or not is_folder(entry):
                 continue

@@ -17,6 +17,8 @@ from arduino_tasks.errors import paste_damage
 MAX_DEPTH = 50
 MAX_NODES = 200_000  # With every alias expanded.
 
+Position = tuple[int, int]  # A line and a column, both from 0.
+
 _NULL = frozenset({"", "~", "null", "Null", "NULL"})
 _NOT_TEXT = re.compile(
     r"""true|True|TRUE|false|False|FALSE|<<
@@ -44,7 +46,10 @@ class Node:
     size: int = 1
     depth: int = 0
     aliased: bool = False
-    end: tuple[int, int] = (0, 0)  # Where a scalar's text ends: a line and a column, both from 0.
+    flow: bool = False  # A list or mapping that is written in brackets.
+    opening: Position = (0, 0)  # Where the entries of a list or mapping begin.
+    end: Position = (0, 0)  # Where a scalar's text ends. For an alias, that is the text at the anchor.
+    written_end: Position = (0, 0)  # Where the node ends in the place that it has here, which may be an alias.
 
     @property
     def is_null(self) -> bool:
@@ -131,25 +136,35 @@ def _explained(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:
     return YamlError(number, f"not valid YAML: {error.problem}")
 
 
+def _end_of(event: yaml.Event) -> Position:
+    return (event.end_mark.line, event.end_mark.column) if event.end_mark else (0, 0)
+
+
 def _compose(event: yaml.NodeEvent, events: Iterator[yaml.Event], anchors: dict[str, Node], depth: int) -> Node:
     line = event.start_mark.line + 1 if event.start_mark else 1
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
             raise YamlError(line, f"`*{event.anchor}` names no anchor that ends before it")
-        return replace(anchors[event.anchor], aliased=True, line=line)
+        return replace(anchors[event.anchor], aliased=True, line=line, written_end=_end_of(event))
     if isinstance(event, yaml.ScalarEvent):
-        end = (event.end_mark.line, event.end_mark.column) if event.end_mark else (0, 0)
-        node = Node("scalar", line, event.value, plain=event.implicit[0], end=end)
+        end = _end_of(event)
+        node = Node("scalar", line, event.value, plain=event.implicit[0], end=end, written_end=end)
     else:
         children = []
-        while depth < MAX_DEPTH and isinstance(child := next(events), yaml.NodeEvent):
-            children.append(_compose(child, events, anchors, depth + 1))
+        latest: yaml.Event = event
+        while depth < MAX_DEPTH and isinstance(latest := next(events), yaml.NodeEvent):
+            children.append(_compose(latest, events, anchors, depth + 1))
+        flow = isinstance(event, yaml.CollectionStartEvent) and bool(event.flow_style)
         node = Node(
             "list" if isinstance(event, yaml.SequenceStartEvent) else "mapping",
             line,
             children=tuple(children),
             size=1 + sum(child.size for child in children),
             depth=1 + max((child.depth for child in children), default=0),
+            flow=flow,
+            opening=_end_of(event),
+            # The parser notices the end of a block only at whatever follows it.
+            written_end=children[-1].written_end if children and not flow else _end_of(latest),
         )
     if depth + node.depth > MAX_DEPTH:
         raise YamlError(line, f"nested deeper than the limit of {MAX_DEPTH} levels")

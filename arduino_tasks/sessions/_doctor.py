@@ -11,7 +11,7 @@ from typing import Literal
 
 from arduino_tasks import hints, system
 from arduino_tasks.boards import inventory, lock_files, ports, simulator
-from arduino_tasks.errors import TasksError, describe
+from arduino_tasks.errors import TasksError, abridged, describe
 from arduino_tasks.reports import console
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.text import counted, size
@@ -93,9 +93,13 @@ def _sketches(call: Invocation) -> Iterator[Finding]:
     matrix = call.project.matrix()
     for message in matrix.messages:
         yield "ERROR", message
-    if matrix.boardless or not matrix.cells:
-        sketches = counted(len(matrix.boardless), "sketch")
-        yield "warning", f"{sketches} with no board. `{hints.command('init')}` writes a sketch.yaml."
+    for folder in matrix.misnamed:
+        yield "warning", str(folder)
+    if matrix.boardless:
+        names = abridged(sketch.id for sketch in matrix.boardless)
+        yield "warning", f"No board is named for {names}. `{hints.command('init')}` writes a sketch.yaml."
+    elif not matrix.cells and not matrix.problems:
+        yield "warning", "No sketch was found. A sketch is a folder Name with a file Name.ino."
     if matrix.cells:
         yield "ok", counted(len(matrix.wanted), "cell")
 
