@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
-from arduino_tasks.files import relative_name
 from arduino_tasks.log import without_credentials
-from arduino_tasks.project.model import Matrix
-from arduino_tasks.project.repository import Project
+from arduino_tasks.project.model import Library, Matrix
 from arduino_tasks.project.selection import Selection, select
 from arduino_tasks.project.sketch_yaml import VERSION
 from arduino_tasks.project.versions import platforms_of
@@ -19,14 +17,16 @@ from arduino_tasks.reports.console import say
 from arduino_tasks.sessions._invocation import Invocation
 from arduino_tasks.text import counted, table
 from arduino_tasks.toolchain.catalogue import order
-from arduino_tasks.upkeep import pins, repinning
+from arduino_tasks.upkeep import additions, pins, repinning
 from arduino_tasks.upkeep.pins import Pin
+from arduino_tasks.upkeep.profile_files import ProfileFiles
+from arduino_tasks.upkeep.resolver import Resolver
 
 
 def run(call: Invocation) -> bool:
     flags = call.flags
     matrix = select(call.project, Selection())
-    if flags.set or flags.upgrade:
+    if flags.set or flags.upgrade or flags.add_board or flags.add_library:
         _rewrite(call, matrix)
         if not flags.check:
             return True
@@ -53,6 +53,47 @@ def _row(pin: Pin) -> tuple[str, ...]:
 
 
 def _rewrite(call: Invocation, matrix: Matrix) -> None:
+    flags = call.flags
+    files = ProfileFiles(call.project)
+    notes = list(_add(call, matrix, files)) if flags.add_board or flags.add_library else []
+    warnings = _set_versions(call, matrix, files) if flags.set or flags.upgrade else []
+
+    edits = files.edits()
+    if flags.dry_run:
+        for edit in edits:
+            say(*map(without_credentials, edit.diff()))
+        say(*notes, f"Would change {counted(len(edits), 'file')}")
+    else:
+        repinning.apply(edits)
+        say(*notes, *(f"Changed {edit.label}" for edit in edits), f"Changed {counted(len(edits), 'file')}")
+    for warning in warnings:
+        say(warning, style=console.YELLOW)
+
+
+def _add(call: Invocation, matrix: Matrix, files: ProfileFiles) -> Iterator[str]:
+    flags = call.flags
+    selected = select(call.project, Selection(paths=flags.paths), call.start)
+    if selected.problems:
+        raise TasksError("\n".join([*selected.messages, "No file was changed."]))
+    resolver = Resolver(call.catalogue(), matrix.cells)
+    for library in flags.add_library:
+        yield from additions.add_library(library, selected.cells, files, resolver)
+    chosen_files = dict.fromkeys(files.at(cell.profile_file) for cell in selected.cells)
+    for board in flags.add_board:
+        profile = resolver.profile(board, flags.index_url)
+        for file in chosen_files:
+            yield additions.add_board(file, profile)
+
+    chosen = {cell.sketch.id for cell in selected.cells}
+    sharing = {cell.sketch.id for cell in matrix.cells if files.at(cell.profile_file) in chosen_files} - chosen
+    if sharing:
+        yield f"The same profiles also serve {abridged(sorted(sharing))}."
+    if selected.boardless:
+        yield f"Left alone, since they have no sketch.yaml: {abridged(sketch.id for sketch in selected.boardless)}."
+
+
+def _set_versions(call: Invocation, matrix: Matrix, files: ProfileFiles) -> list[str]:
+    """Return a warning for each version that could not be set."""
     requested = _requested_versions(call, matrix)
     newest = _newest_versions(call, matrix, requested) if call.flags.upgrade else {}
 
@@ -63,35 +104,22 @@ def _rewrite(call: Invocation, matrix: Matrix) -> None:
             return max(version, newest[name], key=order)
         return version
 
-    edits = []
-    for path in _profile_files(call.project):
-        if edit := repinning.edit(path, relative_name(path, call.project.root), choose):
-            edits.append(edit)
-    if call.flags.dry_run:
-        for edit in edits:
-            say(*map(without_credentials, edit.diff()))
-        say(f"Would change {counted(len(edits), 'file')}")
-    else:
-        repinning.apply(edits)
-        for edit in edits:
-            say(f"Changed {edit.label}")
-        say(f"Changed {counted(len(edits), 'file')}")
+    for file in dict.fromkeys(map(files.used_by, call.project.sketches())):
+        if file:
+            file.set_versions(choose)
 
+    warnings = []
     unpinned = []
     for cell in matrix.cells:
         if not cell.profile.platforms and platforms_of(cell.profile)[0].name in requested:
             unpinned.append(cell.id)
     if unpinned:
-        say(f"Still unpinned, since no profile lists `platforms`: {abridged(unpinned)}", style=console.YELLOW)
-
-
-def _profile_files(project: Project) -> list[Path]:
-    """Each sketch.yaml once, even if several sketches use it or link to it."""
-    by_real_path = {}
-    for sketch in project.sketches():
-        if path := project.profile_file(sketch, project.root):
-            by_real_path[path.resolve()] = path
-    return list(by_real_path.values())
+        warnings.append(f"Still unpinned, since no profile lists `platforms`: {abridged(unpinned)}")
+    for override in call.project.settings.overrides:
+        for library in override.libraries:
+            if isinstance(library, Library) and (version := choose(library.name, library.version)) != library.version:
+                warnings.append(f"The overrides in pyproject.toml still name {library}. Change that to {version}.")
+    return list(dict.fromkeys(warnings))
 
 
 def _newest_versions(call: Invocation, matrix: Matrix, requested: dict[str, str]) -> dict[str, str]:

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.files import read_config, replacing
+from arduino_tasks.files import replacing
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.yaml_tree import YamlError
+from arduino_tasks.upkeep.yaml_edits import split_lines
 
 Chooser = Callable[[str, str | None], str | None]  # Gives the new version for a name and its current version.
 
-_LINE = re.compile(r"[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")  # As YAML counts lines.
 _VERSION_AT_END = re.compile(r"""(?: \([^()]*\))?(["']?)$""")
 
 
@@ -36,9 +36,8 @@ class Edit:
         return difflib.unified_diff(old, new, f"a/{self.label}", f"b/{self.label}", lineterm="", n=1)
 
 
-def edit(path: Path, label: str, choose: Chooser) -> Edit | None:
-    """Work out the file's new text, without writing it. None if nothing would change."""
-    before = read_config(path, label)
+def with_versions(before: str, label: str, choose: Chooser) -> str:
+    """The new text of a file."""
     try:
         after = _with_new_versions(before, label, choose)
     except YamlError as error:
@@ -46,9 +45,7 @@ def edit(path: Path, label: str, choose: Chooser) -> Edit | None:
     newly_broken = set(sketch_yaml.parse(after.encode()).broken) - set(sketch_yaml.parse(before.encode()).broken)
     if newly_broken:
         raise TasksError(f"The change would break {label}:{min(newly_broken)[1]} No file was changed.")
-    if after == before:
-        return None
-    return Edit(path.resolve(), label, before, after)
+    return after
 
 
 def _with_new_versions(text: str, label: str, choose: Chooser) -> str:
@@ -63,7 +60,7 @@ def _with_new_versions(text: str, label: str, choose: Chooser) -> str:
             raise TasksError(f"{label}: a version is not written on one line with its name. No file was changed.")
         replacements[node.end] = new_version
 
-    lines = _LINE.findall(text)
+    lines = split_lines(text)
     for line, column in sorted(replacements, reverse=True):  # Backwards, so that the other columns stay valid.
         head = _VERSION_AT_END.sub(rf" ({replacements[line, column]})\1", lines[line][:column], count=1)
         lines[line] = head + lines[line][column:]

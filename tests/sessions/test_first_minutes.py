@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.harness import profiles, says
+from tests.harness import EMPTY, profiles, says
 
 INIT = (sys.executable, "-m", "arduino_tasks", "init")
 
@@ -16,9 +16,36 @@ def test_init_on_a_library(repo):
     done = repo.run(*INIT, "--board=uno", "--board=arduino:avr:mega", "--workflow=github")
     assert "Nowhere is not in the library index" in done
     assert (repo / ".github/workflows/arduino.yml").is_file()
-    assert repo.ids() == ["examples/Use:uno", "examples/Use:mega", "tests/Hello:uno", "tests/Hello:mega"]
+    assert repo.ids() == ["examples/Use:uno", "examples/Use:mega", "extras/tests/Hello:uno", "extras/tests/Hello:mega"]
     assert repo.nox("build hw", "--profile=uno", "--port=sim://uno").counts == {"passed": 1}
     repo.nox("pins", "--check")
+
+
+def test_init_from_a_workflow_builds_each_cell_with_its_flags(repo):
+    repo.library(".", Mine_h="#define MINE 1\n")
+    check = "#include <Mine.h>\n#include <LabGreeter.h>\n#if {}\n#error wrong flags\n#endif\n"
+    repo.sketch("examples/Usual", check.format("SIZE != 750") + EMPTY, False)
+    repo.sketch("examples/Odd", check.format("defined(SIZE) || !defined(FAST)") + EMPTY, False)
+    repo.sketch("examples/Never", "#error excluded", False)
+    repo.write(
+        "ci.yml",
+        """
+        jobs:
+          build:
+            steps:
+              - uses: ArminJo/arduino-test-compile@v3
+                with:
+                  required-libraries: LabGreeter@1.0.0
+                  sketches-exclude: Never
+                  build-properties: '{ "All": "-DSIZE=750", "Odd": "-DFAST" }'
+        """,
+    )
+    assert "Translated 2 cells, in 1 profile." in repo.run(*INIT, "--from", "ci.yml")
+    assert repo.statuses() == {
+        "examples/Never:uno": "skipped",
+        "examples/Odd:uno": "built",
+        "examples/Usual:uno": "built",
+    }
 
 
 def test_init_overwrites_nothing(repo):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.harness import profiles
+from tests.harness import profiles, says
 
 ODD = (
     "\ufeff# arduino:avr (1.8.6) is what we ship, café\r\n"
@@ -73,3 +73,25 @@ def test_all_files_change_or_none(repo, other, flag, words):
     repo.sketch("B", yaml=other)
     assert words in repo.nox("pins", "--set", flag, code=1)
     assert (repo / "A/sketch.yaml").read_text() == profiles("uno")
+
+
+def test_a_board_and_a_library_are_added_and_build(repo):
+    yaml = "# Ours\n" + profiles("uno")
+    repo.write("sketch.yaml", yaml)
+    repo.sketch("Greet", says("labGreeting()", before="#include <LabGreeter.h>"), False)
+    repo.sketch("Plain", yaml=False)
+    repo.sketch("Own", yaml=yaml)
+    arguments = ("--add-board", "nano", "--add-library", "LabGreeter@1.0.0", "Greet")
+    assert "+  nano:" in repo.nox("pins", *arguments, "--dry-run")
+    assert (repo / "sketch.yaml").read_text() == yaml
+    assert "The same profiles also serve Plain." in repo.nox("pins", *arguments)
+    assert (repo / "sketch.yaml").read_text() == "# Ours\n" + profiles("uno", "nano", libraries=["LabGreeter (1.0.0)"])
+    assert (repo / "Own/sketch.yaml").read_text() == yaml
+    assert repo.statuses("Greet:nano") == {"Greet:nano": "built"}
+    assert "only with --add-library or --add-board" in repo.nox("pins", "--upgrade", "Greet", code=1)
+
+
+def test_a_version_in_the_overrides_is_pointed_out(repo):
+    repo.sketch("A")
+    repo.settings('overrides = [{ libraries = ["LabGreeter (1.0.0)"] }]')
+    assert "still name LabGreeter (1.0.0). Change that to 1.1.0." in repo.nox("pins", "--upgrade")
