@@ -145,10 +145,23 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class MisnamedSketch:
+    """A folder that would be a sketch if one of its .ino files were named after it."""
+
+    id: str
+    advice: str
+
+    def __str__(self) -> str:
+        folder = "The top folder" if self.id == "." else self.id
+        return f"{folder} is not a sketch, so it is not built. {self.advice}"
+
+
+@dataclass(frozen=True)
 class Matrix:
     cells: tuple[Cell, ...] = ()
     problems: tuple[Problem, ...] = ()
     boardless: tuple[Sketch, ...] = ()  # Sketches with no sketch.yaml in or above their folder.
+    misnamed: tuple[MisnamedSketch, ...] = ()
 
     @property
     def messages(self) -> list[str]:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_config, relative_name, safe_name
 from arduino_tasks.project import build_config, git, overrides, rules, settings, sketch_yaml
-from arduino_tasks.project.discovery import find_sketches
-from arduino_tasks.project.model import Cell, CellOptions, Matrix, Problem, Sketch
+from arduino_tasks.project.discovery import NearSketch, scan
+from arduino_tasks.project.model import Cell, CellOptions, Matrix, MisnamedSketch, Problem, Sketch
 from arduino_tasks.project.patterns import matches_any
 from arduino_tasks.project.settings import Settings
 
@@ -71,19 +71,31 @@ class Project:
         return Sketch(relative_name(folder, self.root), Path(os.path.realpath(folder), main_file.name))
 
     def sketches(self) -> list[Sketch]:
+        return [found for found in self.discover() if isinstance(found, Sketch)]
+
+    def discover(self) -> list[Sketch | MisnamedSketch]:
+        """The sketches and the folders that are nearly sketches, as far as the settings include them."""
         include = self.settings.include or ("**",)
-        sketches = []
-        for main_file in find_sketches(self.root, git.ignored(self.root)):
-            sketch = self.sketch(main_file)
-            if matches_any(sketch.id, include) and not matches_any(sketch.id, self.settings.exclude):
-                sketches.append(sketch)
-        return sorted(sketches, key=lambda sketch: sketch.id)
+        included = []
+        for entry in scan(self.root, git.ignored(self.root)):
+            found: Sketch | MisnamedSketch
+            if isinstance(entry, NearSketch):
+                found = MisnamedSketch(relative_name(entry.folder, self.root), entry.advice)
+            else:
+                found = self.sketch(entry)
+            if matches_any(found.id, include) and not matches_any(found.id, self.settings.exclude):
+                included.append(found)
+        return sorted(included, key=lambda found: found.id)
 
     def matrix(self) -> Matrix:
         cells: list[Cell] = []
         problems: list[Problem] = []
         boardless = []
-        for sketch in self.sketches():
+        misnamed = []
+        for sketch in self.discover():
+            if isinstance(sketch, MisnamedSketch):
+                misnamed.append(sketch)
+                continue
             try:
                 if path := self.profile_file(sketch, top=self.root):
                     config = build_config.read(sketch, path)  # A mistake in it is a problem of the sketch.
@@ -97,7 +109,7 @@ class Project:
                 problems.append(Problem(sketch.id, str(error)))
         if not problems:  # A sketch with a problem has no cells to match.
             overrides.warn_of_unused(self.settings.overrides, cells)
-        return Matrix(tuple(cells), tuple(problems), tuple(boardless))
+        return Matrix(tuple(cells), tuple(problems), tuple(boardless), tuple(misnamed))
 
     def profile_file(self, sketch: Sketch, top: Path | None = None) -> Path | None:
         """The sketch's own sketch.yaml, or else the nearest one above it, up to `top`."""

@@ -43,6 +43,8 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
     matrix = full_matrix
     if selection.paths:
         wanted = [_parse_filter(project.root, start, path, members) for path in selection.paths]
+        for accepts in wanted:
+            _refuse_misnamed(_keep(matrix, accepts))
         matrix = _keep(matrix, lambda sketch, profile: any(accepts(sketch, profile) for accepts in wanted))
     if selection.profiles:
         _check_profiles(selection.profiles, _members(matrix))
@@ -53,6 +55,7 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
         if matrix.boardless:
             names = abridged(sketch.id for sketch in matrix.boardless)
             raise TasksError(f"No board is named for {names}. Add a sketch.yaml with a profile, there or above.")
+        _refuse_misnamed(matrix)
         raise TasksError("--exclude leaves no cell.")
 
     choices = versions.parse(selection.platforms, selection.libraries)
@@ -71,6 +74,12 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
     return replace(matrix, cells=tuple(cells))
 
 
+def _refuse_misnamed(matrix: Matrix) -> None:
+    """A request for nothing but folders that are nearly sketches is an error."""
+    if matrix.misnamed and not (matrix.cells or matrix.problems or matrix.boardless):
+        raise TasksError("\n".join(map(str, matrix.misnamed)))
+
+
 def _shard(cells: list[Cell], number: int, count: int) -> list[Cell]:
     """The first shard also gets the excluded cells, so that one report lists them."""
     wanted = [cell for cell in cells if not cell.excluded]
@@ -84,6 +93,7 @@ def _members(matrix: Matrix) -> list[tuple[str, str | None]]:
     members += [(cell.sketch.id, cell.profile.name) for cell in matrix.cells]
     members += [(problem.sketch, problem.profile) for problem in matrix.problems]
     members += [(sketch.id, None) for sketch in matrix.boardless]
+    members += [(folder.id, None) for folder in matrix.misnamed]
     return members
 
 
@@ -92,6 +102,7 @@ def _keep(matrix: Matrix, accepts: Filter) -> Matrix:
         tuple(cell for cell in matrix.cells if accepts(cell.sketch.id, cell.profile.name)),
         tuple(problem for problem in matrix.problems if accepts(problem.sketch, problem.profile)),
         tuple(sketch for sketch in matrix.boardless if accepts(sketch.id, None)),
+        tuple(folder for folder in matrix.misnamed if accepts(folder.id, None)),
     )
 
 

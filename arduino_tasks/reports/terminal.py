@@ -116,6 +116,8 @@ def _show_failures(results: Sequence[CellResult], rebuild: Callable[[Cell], str]
 def _show_unbuildable(matrix: Matrix) -> None:
     for sketch in matrix.boardless:
         say(f"No board: {sketch.id} has no sketch.yaml, in its folder or above.", style=console.YELLOW)
+    for folder in matrix.misnamed:
+        say(str(folder), style=console.YELLOW)
     by_message = _grouped((problem.message, problem.sketch) for problem in matrix.problems)
     for message, sketches in by_message.items():
         names_its_sketch = message.startswith(f"{sketches[0]}/") or sketches == ["."]

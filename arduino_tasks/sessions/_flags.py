@@ -121,7 +121,7 @@ FLAGS = (
     Flag("--jobs N", COMPILE, "Number of parallel compiles (default: usable CPU cores + 1)", type=_count),
     Flag("--clean", COMPILE, "Compile everything again, using nothing from earlier runs"),
     Flag("--warnings LEVEL", COMPILE, f"Compiler warning level: {', '.join(WARNING_LEVELS)}", choices=WARNING_LEVELS),
-    Flag("--offline", (*COMPILE, "pins"), "Never use the network, and say what would have to be downloaded"),
+    Flag("--offline", (*COMPILE, "pins", "init"), "Never use the network, and say what would have to be downloaded"),
     Flag("--html-report FILE", ("build", "hw", "sizes"), "Write one HTML page with the results of build, hw and sizes"),
     Flag("--fail-fast", ("build", "hw"), "Stop at the first failure"),
     Flag("--explain", ("build", "cell"), "Say why each sketch has to be compiled"),
@@ -185,8 +185,22 @@ FLAGS = (
     Flag("--check", ("pins",), "Fail if a version is not pinned, differs between sketches, or is in no index"),
     Flag("--set NAME@VERSION", ("pins",), "Pin a platform or library in every sketch.yaml (repeatable)", **_REPEATED),
     Flag("--upgrade", ("pins",), "Raise every pinned version to the newest in the indexes"),
+    Flag(
+        "--add-library NAME[@VERSION]",
+        ("pins",),
+        "Add a library, and those that it depends on, to the profiles (repeatable)",
+        **_REPEATED,
+    ),
+    Flag("--add-board FQBN", ("pins",), "Add a profile for this board to each sketch.yaml (repeatable)", **_REPEATED),
     Flag("--board FQBN", ("init",), "Create a profile for this board (repeatable; default: uno)", **_REPEATED),
-    Flag("--index-url URL", ("init",), "The Boards Manager URL of a --board's platform (repeatable)", **_REPEATED),
+    Flag(
+        "--from FILE",
+        ("init",),
+        "Take the boards, flags and libraries from a GitHub workflow or a .arduino-ci.yml (repeatable)",
+        dest="ci_files",
+        **_REPEATED,
+    ),
+    Flag("--index-url URL", ("init", "pins"), "The Boards Manager URL of a board's platform (repeatable)", **_REPEATED),
     Flag("--workflow NAME", ("init",), f"Also create the CI files: {', '.join(WORKFLOWS)}", choices=WORKFLOWS),
     Flag("--results", ("clean_caches",), "Also remove this project's test logs, saved state and artifacts"),
     Flag("--cache", ("clean_caches",), "Also remove the compile caches of all projects, and arduino-cli's"),
@@ -227,6 +241,9 @@ class Parser(argparse.ArgumentParser):
             self.add_argument("paths", nargs="*", metavar="PATH", help=text)
         elif "upload" in sessions:
             text = "A sketch's folder or name, or SKETCH:PROFILE (default: the sketch in the current folder)"
+            self.add_argument("paths", nargs="*", metavar="SKETCH", help=text)
+        elif "pins" in sessions:
+            text = "The sketches, or cells written SKETCH:PROFILE, for --add-library and --add-board (default: all)"
             self.add_argument("paths", nargs="*", metavar="SKETCH", help=text)
 
     def error(self, message: str) -> NoReturn:
@@ -290,7 +307,10 @@ def parse(
     defaults = Parser(EVERY_SESSION).parse_args([])
     if "upload" in sessions:
         defaults.baud = None  # The profile may name one.
-    return parser.parse_args([*own_flags, *paths], defaults), pytest_flags
+    flags = parser.parse_args([*own_flags, *paths], defaults)
+    if paths and {*TAKE_CELLS, "upload"}.isdisjoint(sessions) and not (flags.add_library or flags.add_board):
+        raise TasksError(f"pins takes a sketch, such as {paths[0]}, only with --add-library or --add-board.")
+    return flags, pytest_flags
 
 
 def _hint(name: str, accepted: Collection[str]) -> str:

@@ -25,6 +25,10 @@ Offers = dict[str, dict[str, list[str]]]  # By name and version, the libraries t
 
 class _Dependency(msgspec.Struct, frozen=True):
     name: str
+    version: str | None = None  # A range, such as ">=1.2.0".
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.version})" if self.version else self.name
 
 
 class _LibraryRelease(msgspec.Struct, frozen=True):
@@ -107,7 +111,11 @@ class Catalogue:
     def platforms(self, index_url: str | None) -> Offers:
         return self._offers(indexes.package_index(self._cli, index_url)) or {}
 
+    def library_names(self) -> list[str]:
+        return list(self._offers(indexes.library_index(self._cli)) or ())
+
     def dependencies(self, library: Library) -> list[str]:
+        """Each as in `depends=`: a name, and perhaps a range of versions in brackets."""
         offers = self._offers(indexes.library_index(self._cli)) or {}
         return offers.get(library.name, {}).get(library.version or "", [])
 
@@ -136,7 +144,7 @@ def _offers_in(file: Path) -> Offers:
         return {}
     offers: Offers = defaultdict(dict)
     for library in index.libraries or ():
-        dependencies = [dependency.name for dependency in library.dependencies or ()]
+        dependencies = [str(dependency) for dependency in library.dependencies or ()]
         offers[str(library.name)][str(library.version)] = dependencies
     for package in index.packages or ():
         for platform in package.platforms or ():

@@ -11,8 +11,8 @@ from tests.newcomer import Newcomer
 # In each of these, what stands between `«` and `»` is what the edit adds.
 WITH_A_LIBRARY = {
     "appended": "profiles:\n  a:\n    libraries:\n      - Old (1.0) # why\n«      - New (2.0)\n»    fqbn: x:y:z\n",
-    "not indented": "profiles:\n  a:\n    libraries:\n    - dir: ..\n«    - New (2.0)\n»    # - Off\n    fqbn: x:y:z\n",
-    "no key": "profiles:\n   a:\n      fqbn: x:y:z\n«      libraries:\n        - New (2.0)\n»\n# End\ndefault_profile: a",
+    "flush": "profiles:\n  a:\n    libraries:\n    - dir: ..\n«    - New (2.0)\n»    # - Off\n    fqbn: x:y:z\n",
+    "new": "profiles:\n   a:\n      fqbn: x:y:z\n«      libraries:\n        - New (2.0)\n»\n# End\ndefault_profile: a",
     "no line end": "profiles:\n  a:\n    fqbn: x:y:z«\n    libraries:\n      - New (2.0)\n»",
     "empty key": "profiles:\n  a:\n    libraries: # None yet\n«      - New (2.0)\n»    fqbn: x:y:z\n",
     "after a text": "profiles:\n  a:\n    fqbn: x:y:z\n    notes: |\n      é\n«    libraries:\n      - New (2.0)\n»x: 1",
@@ -28,8 +28,10 @@ WITH_A_LIBRARY = {
         "profiles:\n  a: &base\n    fqbn: x:y:z\n«    libraries:\n      - New (2.0)\n»"
         "  b:\n    <<: *base\n    fqbn: x:y:w\n  c: *base\n"
     ),
-    "alias at the end": "x: &p\n  - platform: x:y\nprofiles:\n  a:\n    fqbn: x:y:z\n    platforms: *p\n«    libraries:\n"
-    "      - New (2.0)\n»",
+    "alias at the end": (
+        "x: &p\n  - platform: x:y\nprofiles:\n  a:\n    fqbn: x:y:z\n    platforms: *p\n"
+        "«    libraries:\n      - New (2.0)\n»"
+    ),
 }
 NANO = "{0}nano:\n{0}  fqbn: x:y:nano\n{0}  platforms:\n{0}    - platform: x:y (1.0)\n"
 WITH_A_BOARD = {
