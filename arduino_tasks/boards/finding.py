@@ -33,6 +33,14 @@ def fits(profile: Profile, board: ListedBoard) -> bool:
     return BoardRequirement(profile.fqbn).fits(board)
 
 
+def usb_ports() -> dict[str, str]:
+    """Each serial port with a label for a person. Those that are built in, or are Bluetooth's, are left out."""
+    from serial.tools import list_ports
+
+    attached = sorted(list_ports.comports(), key=lambda port: port.device)
+    return {port.device: f"{port.device} ({port.description})" for port in attached if port.vid is not None}
+
+
 def _listed_board(profile: Profile, inventory: Inventory) -> ListedBoard | None:
     fitting = [board for board in inventory.boards.values() if fits(profile, board)]
     present = [board for board in fitting if not board.trouble]
@@ -49,16 +57,13 @@ def _listed_board(profile: Profile, inventory: Inventory) -> ListedBoard | None:
 
 def _attached_port(profile: Profile, inventory: Inventory | None) -> str | None:
     """A port that the list gives to another kind of board is passed over."""
-    from serial.tools import list_ports
-
     listed_keys = set()
     for board in inventory.boards.values() if inventory else ():
         listed_keys.update(board.keys)
     attached = {}
-    for port in sorted(list_ports.comports(), key=lambda port: port.device):
-        is_usb = port.vid is not None  # Computers also have built-in and Bluetooth ports.
-        if is_usb and listed_keys.isdisjoint(ports.identities(port.device)):
-            attached[port.device] = f"{port.device} ({port.description})"
+    for port, label in usb_ports().items():
+        if listed_keys.isdisjoint(ports.identities(port)):
+            attached[port] = label
     if len(attached) > 1:
         names = abridged(attached.values(), 8)
         raise TasksError(f"Several boards are plugged in: {names}. Name the one for `{profile.name}` with --port.")

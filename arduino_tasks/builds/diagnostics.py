@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from arduino_tasks.builds import overflows
 from arduino_tasks.builds.defines import masked
 from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.builds.results import Diagnostic
 from arduino_tasks.builds.workspace import Workspace
+from arduino_tasks.toolchain.properties import Properties
 from arduino_tasks.toolchain.replies import Reply
 
 MOST_ERRORS = 4
@@ -21,6 +23,8 @@ WIDEST_LINE = 400
 _LINKER_SCRATCH = re.compile(r"^.*[/\\]cc\w+\.ltrans\d*(?:\.ltrans)?\.o: ", re.MULTILINE)
 # The indented lines after it are the excerpt, as in arduino-cli.
 _DIAGNOSTIC = re.compile(r"^(\S.*?):(\d+)(?::(\d+))?: (warning|error|fatal error): (.*(?:\n .*)*)", re.MULTILINE)
+_LINKER_PATH = re.compile(r"^.*[/\\](?=ld(?:\.exe)?: )", re.MULTILINE)
+_OWN_FOLDERS = ("${sketch}", "${library", "${build}")  # A `dir:` library is the user's, even outside the project.
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
@@ -49,13 +53,15 @@ def restored(stored: Iterable[Diagnostic], paths: PathMap, root: Path) -> tuple[
 
     def local(diagnostic: Diagnostic) -> Diagnostic:
         file = diagnostic.file and _from_root(os.path.normpath(paths.local(diagnostic.file)), root)
-        return replace(diagnostic, file=file.replace(os.sep, "/"), message=paths.local(diagnostic.message))
+        message = paths.local(diagnostic.message)
+        third_party = os.path.isabs(file) and not diagnostic.file.startswith(_OWN_FOLDERS)
+        return replace(diagnostic, file=file.replace(os.sep, "/"), message=message, third_party=third_party)
 
     return tuple(dict.fromkeys(map(local, stored)))
 
 
 def failure(
-    reply: Reply, compiler_output: Sequence[str], workspace: Workspace, root: Path
+    reply: Reply, compiler_output: Sequence[str], workspace: Workspace, root: Path, properties: Properties
 ) -> tuple[str, tuple[Diagnostic, ...]]:
     """A few lines on why a compile failed, and all its diagnostics."""
     found = restored(portable(reply, compiler_output, workspace), workspace.paths, root)
@@ -66,7 +72,9 @@ def failure(
     if len(errors) > MOST_ERRORS:
         lines.append(f"... and {len(errors) - MOST_ERRORS} more errors")
     if not errors:
-        lines = [_from_root(_with_real_paths(line, workspace), root) for line in _output_tail(reply, workspace)]
+        lines = overflows.explanations(reply.output.compiler_err, properties)
+        for line in _output_tail(reply, workspace):
+            lines.append(_from_root(_with_real_paths(line, workspace), root))
     return "\n".join(line[:WIDEST_LINE] for line in lines), found
 
 
@@ -81,6 +89,7 @@ def _output_tail(reply: Reply, workspace: Workspace) -> list[str]:
     macros = workspace.inputs.macros
     sizes = [line for line in reply.output.compiler_out.splitlines() if re.search(r"\d \w+ \(\d+%\)", line)]
     errors = _LINKER_SCRATCH.sub("", masked(reply.output.compiler_err, macros))
+    errors = _from_root(_LINKER_PATH.sub("", errors), workspace.build)  # That folder is gone by the time anyone looks.
     tail = list(dict.fromkeys(filter(str.strip, errors.splitlines())))[-MOST_LINES:]
     cause = masked(reply.cause, macros).splitlines()
     if tail:

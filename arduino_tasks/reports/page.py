@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from arduino_tasks.builds.results import Diagnostic, cause_of, own_first
+from arduino_tasks.builds.results import Diagnostic, cause_of
 from arduino_tasks.errors import abridged
 from arduino_tasks.reports import templating
 from arduino_tasks.reports.documents import BuildReport, BuiltCell, Comparison, SizedCell
@@ -68,7 +68,7 @@ class _Grid:
 
     @property
     def rows(self) -> list[_GridRow]:
-        return [self._rows[sketch] for sketch in sorted(self._rows)]
+        return sorted(self._rows.values(), key=lambda row: (not row.has_failure, row.sketch))
 
 
 @dataclass
@@ -153,8 +153,11 @@ class Page:
             size_rows=self._size_rows(),
             reference=self._first_reference(),
             failures=self._failures(),
-            warnings=self._warnings(),
-            tests=self.tests,
+            breaches={cell.id: cell.breaches for cell in self._sized.values() if cell.breaches},
+            failed_tests=[test for test in self.tests if _tone(test.status) == "bad"],
+            other_tests=[test for test in self.tests if _tone(test.status) != "bad"],
+            own_warnings=self._warnings(third_party=False),
+            third_party_warnings=self._warnings(third_party=True),
             schedule=self._schedule(),
             script=script,
             script_hash=script_hash,
@@ -213,13 +216,14 @@ class Page:
                 cell_ids[cause_of(cell.message)].append(cell.id)
         return cell_ids
 
-    def _warnings(self) -> dict[Diagnostic, list[str]]:
+    def _warnings(self, *, third_party: bool) -> dict[Diagnostic, list[str]]:
         """Each warning, with the ids of the cells that gave it."""
         cell_ids = defaultdict(list)
         for cell in self._cells.values():
             for warning in cell.warnings:
-                cell_ids[warning].append(cell.id)
-        return {warning: cell_ids[warning] for warning in own_first(cell_ids)}
+                if warning.third_party == third_party:
+                    cell_ids[warning].append(cell.id)
+        return cell_ids
 
     def _schedule(self) -> _Schedule:
         on_boards = [test for test in self.tests if test.boards and "call" in test.phases]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import asdict
 
 from arduino_tasks import text
-from arduino_tasks.builds.results import CellResult
+from arduino_tasks.builds.results import CellResult, own
 from arduino_tasks.project.model import Matrix
 from arduino_tasks.project.settings import Budget
 from arduino_tasks.reports import documents, markdown
@@ -114,7 +114,7 @@ def _rows(report: SizeReport) -> list[list[str]]:
 def _size_columns(cell: SizedCell, warning_level: str) -> list[str]:
     if cell.failed:
         return ["failed", "", ""]
-    warnings = "off" if warning_level == "none" else str(len(cell.warnings))
+    warnings = "off" if warning_level == "none" else str(len(own(cell.warnings)))
     return [text.used(cell.flash, cell.flash_limit), text.used(cell.ram, cell.ram_limit), warnings]
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from arduino_tasks.builds.results import CellResult, Diagnostic, cause_of, own_first
+from arduino_tasks.builds.results import CellResult, Diagnostic, cause_of, own
 from arduino_tasks.errors import abridged
-from arduino_tasks.project.model import Cell, Matrix
+from arduino_tasks.log import log
+from arduino_tasks.project.model import Cell, Matrix, Sketch
 from arduino_tasks.reports import console
 from arduino_tasks.reports.console import say
 from arduino_tasks.text import counted, table, used
@@ -96,11 +98,17 @@ def _show_warnings(results: Sequence[CellResult]) -> None:
     for result in results:
         if result.has_firmware:
             with_repeats += result.warnings
-    warnings = own_first(with_repeats)
+    distinct = dict.fromkeys(with_repeats)
+    warnings = own(distinct)
     if warnings:
         say("", *map(str, warnings[:MAX_WARNINGS]), style=console.YELLOW)
     if len(warnings) > MAX_WARNINGS:
         say(f"... and {len(warnings) - MAX_WARNINGS} more warnings. --report FILE lists them all.")
+    others = [warning for warning in distinct if warning.third_party]
+    for warning in others:
+        log.debug("%s", warning)
+    if others and not log.isEnabledFor(logging.DEBUG):
+        say("", f"Warnings in platforms and installed libraries: {len(others)}. --verbose shows them.")
 
 
 def _show_failures(results: Sequence[CellResult], rebuild: Callable[[Cell], str]) -> None:
@@ -114,8 +122,7 @@ def _show_failures(results: Sequence[CellResult], rebuild: Callable[[Cell], str]
 
 
 def _show_unbuildable(matrix: Matrix) -> None:
-    for sketch in matrix.boardless:
-        say(f"No board: {sketch.id} has no sketch.yaml, in its folder or above.", style=console.YELLOW)
+    _show_boardless(matrix.boardless)
     for folder in matrix.misnamed:
         say(str(folder), style=console.YELLOW)
     by_message = _grouped((problem.message, problem.sketch) for problem in matrix.problems)
@@ -123,6 +130,21 @@ def _show_unbuildable(matrix: Matrix) -> None:
         names_its_sketch = message.startswith(f"{sketches[0]}/") or sketches == ["."]
         affected = "" if names_its_sketch else f" (for {abridged(sketches)})"
         say(f"PROBLEM {message}{affected}", style=console.RED)
+
+
+def _show_boardless(sketches: Sequence[Sketch]) -> None:
+    """A library that is kept in the repository brings its examples along. They are worth one line."""
+    own_ids = [sketch.id for sketch in sketches if not _came_with_library(sketch)]
+    if own_ids:
+        have = "has no sketch.yaml, in its folder" if len(own_ids) == 1 else "have no sketch.yaml, in their folders"
+        say(f"No board: {abridged(own_ids, 8)} {have} or above.", style=console.YELLOW)
+    if count := len(sketches) - len(own_ids):
+        say(f"Left out: {counted(count, 'sketch')} with no sketch.yaml, in the folders of libraries.")
+
+
+def _came_with_library(sketch: Sketch) -> bool:
+    folders_below_root = sketch.folder.parents[: sketch.id.count("/")]
+    return any((folder / "library.properties").is_file() for folder in folders_below_root)
 
 
 def _show_totals(matrix: Matrix, results: Sequence[CellResult], seconds: float) -> None:
@@ -157,4 +179,5 @@ def _problem_count(matrix: Matrix) -> str:
 def _note(result: CellResult) -> str:
     if result.status == "skipped":
         return result.message
-    return counted(len(result.warnings), "warning") if result.warnings else ""
+    warnings = own(result.warnings)
+    return counted(len(warnings), "warning") if warnings else ""

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 
@@ -24,7 +25,10 @@ def test_three_sessions_write_one_page_in_which_text_stays_text(repo, chromium):
     repo.sketch("Sized", "char c[150];\nvoid setup() { Serial.print(c); }\nvoid loop() {}", profiles("uno"))
     repo.nox("build sizes hw", "--html-report=out/page.html", "--against=HEAD", code=1)
     chromium.open(repo / "out/page.html")
-    assert chromium.visible("h2") == ["Sketches and profiles", "Sizes", "Diagnostics", "Tests", "Boards"]
+    assert chromium.visible("h2") == ["Failures", "Sketches and profiles", "Sizes", "Boards"]
+    [build_failure, test_failure] = chromium.visible("section:first-of-type summary")
+    assert build_failure == "failed Broken:host"
+    assert re.search(r"test_a [\d.]+ s, on the board \S+$", test_failure)
     assert chromium.visible("img, b") == []
     assert chromium.value("[document.title, performance.getEntriesByType('resource').length]") == ["project", 0]
     assert sum(MARKUP in text for text in chromium.visible("pre")) >= 2
@@ -47,6 +51,7 @@ def test_a_thousand_cells_can_be_filtered(chromium, tmp_path):
     file.write_text(page.render())
     chromium.open(file)
     assert len(chromium.visible("th[scope=row]")) == 250 + 1000
+    assert chromium.visible("th[scope=row]")[:2] == ["S7x", "S0x"]
     chromium.value("document.querySelector('#only-bad').click()")
     assert chromium.visible("th[scope=row]") == ["S7x"]
     chromium.value("document.querySelector('#only-bad').click()")
@@ -66,8 +71,17 @@ def test_a_later_sessions_error_is_on_the_page(repo):
     assert "git does not know `nowhere`" in (repo / "page.html").read_text()
 
 
-def test_the_projects_own_warnings_come_before_the_platforms(repo):
-    repo.sketch("A", "void setup() { int spare; }\nvoid loop() {}", profiles("uno"))
+def test_only_the_users_own_warnings_are_in_sight(repo, chromium):
+    repo.library("../Beside", Beside_h="", Beside_cpp="void f() { int idle; }")
+    code = "#include <Beside.h>\nvoid setup() { int spare; }\nvoid loop() {}"
+    repo.sketch("A", code, profiles("uno", libraries=["dir: ../../Beside"]))
     done = repo.nox("build", "--warnings=all", "--html-report=page.html", GITHUB_ACTIONS="true")
-    for text in (done.text, done.text.partition("::warning")[2], (repo / "page.html").read_text()):
-        assert text.index("A/A.ino") < text.index("cores/arduino/")
+    assert re.search(r"A:uno +built .* 2 warnings\n", done.text)
+    assert "Warnings in platforms and installed libraries: 4." in done
+    chromium.open(repo / "page.html")
+    for text in (done.text, done.text.partition("::warning")[2], chromium.value("document.body.innerText")):
+        assert "A/A.ino" in text
+        assert "Beside.cpp" in text
+        assert "cores/arduino/" not in text
+    assert "cores/arduino/new.cpp" in (repo / "page.html").read_text()
+    assert "cores/arduino/new.cpp" in repo.nox("build", "--warnings=all", "--verbose")

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import pytest
 
+from arduino_tasks.errors import abridged
 from pytest_arduino_tasks.options import Options
-from pytest_arduino_tasks.selection.combinations import Choices
+from pytest_arduino_tasks.selection.combinations import COMBINATION, Choices
+
+_UNKNOWN = "the default of each sketch"
 
 
 class Header:
@@ -13,16 +18,33 @@ class Header:
         self._options = options
         self._choices = choices
 
-    def pytest_report_header(self) -> list[str]:
-        return [f"arduino-cli run-mode: {self._options.flags.run_mode}", f"arduino-cli profile: {self._profiles()}"]
+    def pytest_report_header(self, config: pytest.Config) -> list[str]:
+        lines = [f"arduino-cli run-mode: {self._options.flags.run_mode}"]
+        collects_here = not config.pluginmanager.has_plugin("dsession")  # xdist's controller never sees a test.
+        if self._chosen() or not collects_here:
+            lines.append(f"arduino-cli profile: {self._chosen() or _UNKNOWN}")
+        return lines
+
+    @pytest.hookimpl(trylast=True)  # pytest shows the last hook's lines first.
+    def pytest_report_collectionfinish(self, config: pytest.Config, items: Sequence[pytest.Item]) -> list[str]:
+        """Which profiles are the defaults is known only once the sketches are."""
+        if self._chosen() or config.get_verbosity() < 0 or config.getoption("no_header"):
+            return []
+        names = set()
+        for test in items:
+            combination = test.stash.get(COMBINATION, None)
+            if combination and combination.primary:
+                names.add(combination.primary)
+        return [f"arduino-cli profile: {abridged(sorted(names), 8) or _UNKNOWN}"]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_metadata(self, metadata: dict[str, object]) -> None:
-        metadata["Profile"] = self._profiles()
+        metadata["Profile"] = self._chosen() or "default"
 
-    def _profiles(self) -> str:
+    def _chosen(self) -> str | None:
+        """None if each sketch is left to its default."""
         flags = self._options.flags
         if named := ", ".join(flags.combos or self._options.request.profiles) or flags.profiles or flags.profile:
             return named
         takes_every_profile = self._choices.parametrizes and not self._choices.has_combinations
-        return "all" if takes_every_profile else "default"
+        return "all" if takes_every_profile else None
