@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from arduino_tasks.builds import cell_dependencies, diagnostics
+from arduino_tasks.builds import cell_dependencies, diagnostics, missing_headers
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.dependencies import Dependencies, Reads
@@ -32,7 +32,7 @@ from arduino_tasks.files import write_text
 from arduino_tasks.log import log
 from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.settings import Limit
-from arduino_tasks.toolchain import properties, recipes
+from arduino_tasks.toolchain import indexes, properties, recipes
 from arduino_tasks.toolchain.cli import Cli, naming_setting
 from arduino_tasks.toolchain.pauses import Pauses, could_not_pause
 from arduino_tasks.toolchain.replies import Reply, reply
@@ -201,8 +201,9 @@ class Compiler:
         workspace = command.workspace
         output_file = self.cache.folder / "logs" / f"{workspace.folder.name}.log"
         write_text(output_file, diagnostics.full_output(answer, earlier_output, workspace))
-        cause, found = diagnostics.failure(answer, earlier_output, workspace, self.root)
-        return CompileError(cause, found, output_file)
+        cause, found = diagnostics.failure(answer, earlier_output, workspace, self.root, command.properties)
+        advice = missing_headers.advice(found, workspace.inputs.cell, self.root, indexes.library_index(self.cli).file)
+        return CompileError("\n".join([cause, *advice]), found, output_file)
 
 
 def _is_same_command(command: CompileCommand, ours: Unit, theirs: list[str]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +30,7 @@ class Diagnostic:
     severity: str  # "warning" or "error".
     message: str
     excerpt: str = ""  # The source line and the compiler's pointer into it.
+    third_party: bool = False  # Whether the file belongs to a platform, a toolchain or an installed library.
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
@@ -71,6 +71,6 @@ def cause_of(message: str) -> str:
     return message.partition(_OUTPUT_NOTE)[0]
 
 
-def own_first(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """The distinct diagnostics, with those in the project's files, whose paths are relative, before a platform's."""
-    return sorted(dict.fromkeys(diagnostics), key=lambda diagnostic: os.path.isabs(diagnostic.file))
+def own(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Those in the user's own files."""
+    return [diagnostic for diagnostic in diagnostics if not diagnostic.third_party]

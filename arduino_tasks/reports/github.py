@@ -96,6 +96,8 @@ def _annotations(report: BuildReport) -> Iterator[_Annotation]:
             yield _Annotation("error", problem.message)
     for cell in report.cells:
         for found in cell.diagnostics:
+            if found.third_party and found.severity == "warning":
+                continue
             yield _Annotation(found.severity, found.message, found.file, found.line, found.column)
         has_compiler_error = any(found.severity == "error" for found in cell.diagnostics)
         if cell.failed and not has_compiler_error:

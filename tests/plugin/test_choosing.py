@@ -147,7 +147,7 @@ def test_combinations_run_and_skip(several):
     several.write("A/sketch.yaml", profiles("a", "b", port=None))
     done = several.pytest("A", "--profiles=all", "-k", "alone", TEST_SERIAL_PORT_A="socket://localhost")
     assert done.counts == {"passed": 1, "skipped": 1, "deselected": 2}
-    assert "primary has no port. Set TEST_SERIAL_PORT_B." in done
+    assert "The board for `b` has no port. Set TEST_SERIAL_PORT_B." in done
 
 
 @pytest.mark.parametrize(

@@ -250,7 +250,8 @@ def test_verbose_shows_commands_on_a_passing_run_and_masks_values(repo):
         assert f"[arduino-cli] {line}" in done
     assert '-DKEY="***"' in done
     assert "hunter" not in done
-    assert "arduino-cli run-mode: all\narduino-cli profile: default" in done
+    assert "arduino-cli run-mode: all\n" in done
+    assert "arduino-cli profile: host\n" in done
 
 
 def test_reset_dirs_and_clean_delete_only_what_they_name(repo):

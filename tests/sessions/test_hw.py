@@ -106,7 +106,7 @@ def test_four_runs_on_one_board_under_two_names(repo, uno):
 
 def test_tests_that_no_board_can_run_are_never_a_success(repo):
     repo.sketch("A", yaml=profiles("uno"), tests="def test_a(dut): pass")
-    assert "no test could run. Skipped: primary has no port" in repo.nox("hw", "--profiles=all", code=1)
+    assert "no test could run. Skipped: The board for `" in repo.nox("hw", "--profiles=all", code=1)
     repo.write("boards.toml", '[boards.a]\nfqbn = "arduino:avr:uno"\nport = "/dev/ttyGone"')
     repo.sketch("B")
     repo.commit()

@@ -59,4 +59,4 @@ class RoleLocation(Location):
 
     @property
     def missing_port_message(self) -> str:
-        return ports.how_to_give(self._role, self._app.cell.profile.name, one_of_several=self._one_of_several)
+        return ports.how_to_give(self._role, self._app.cell.profile, one_of_several=self._one_of_several)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from arduino_tasks.errors import TasksError
+from arduino_tasks.boards import finding
+from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.project.model import Profile
 from pytest_arduino_tasks.selection.sketches import Role
 
@@ -32,12 +33,19 @@ def resolve(role: Role, profile: Profile, *, one_of_several: bool = False) -> st
     return profile.port
 
 
-def how_to_give(role: Role, profile: str, *, one_of_several: bool = False) -> str:
-    names = " or ".join(variables(role, profile, one_of_several=one_of_several))
+def how_to_give(role: Role, profile: Profile, *, one_of_several: bool = False) -> str:
+    names = " or ".join(variables(role, profile.name, one_of_several=one_of_several))
+    board = str(role) if role.peer else f"The board for `{profile.name}`"
     if one_of_several:
-        return f"{role} has no port. Set {names}."
-    flag = f"--peer-port={role.peer}:PORT" if role.peer else "--port"
-    return f"{role} has no port. Pass {flag}, or set {names}."
+        return f"{board} has no port. Set {names}."
+    if role.peer:
+        return f"{board} has no port. Pass --peer-port={role.peer}:PORT, or set {names}."
+    message = f"{board} has no port. Pass --port, or set {names}."
+    if attached := finding.usb_ports():
+        message += f" Plugged in: {abridged(attached.values())}."
+    if profile.fqbn.split(":")[1] == "avr":
+        message += " With no board at hand, --port=sim:// simulates one."
+    return message
 
 
 def check_variables(roles: Iterable[Role]) -> None:
