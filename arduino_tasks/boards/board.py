@@ -61,7 +61,7 @@ class Board:
         """A connection that is still open goes on, into the new log."""
         connection = self.device.connection
         if connection and connection.is_usable and connection.baud == baud:
-            connection.serial_log = serial_log
+            connection.log_to(serial_log)
             return connection
         self._prepare_to_connect()
         return self.device.connect(serial_log, baud)

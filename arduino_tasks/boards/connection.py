@@ -27,7 +27,7 @@ class Connection:
     def __init__(self, transport: Transport, baud: int, serial_log: SerialLog) -> None:
         self.transport = transport
         self.baud = baud
-        self.serial_log = serial_log
+        self.log_to(serial_log)
         self.link: Link | None = None
         self._reader: threading.Thread | None = None
         self._stopping = threading.Event()
@@ -35,6 +35,12 @@ class Connection:
         self._loss: tuple[float, str] | None = None  # When the board went away, and how.
         self._excused_until = 0.0
         self._excuse_ends_with_use = False
+
+    def log_to(self, serial_log: SerialLog) -> None:
+        self.serial_log = serial_log
+        if simulation := self.transport.simulation:
+            serial_log.simulation = simulation
+            simulation.on_output = serial_log.append
 
     @property
     def port(self) -> str:
@@ -69,7 +75,7 @@ class Connection:
     def drain(self, seconds: float) -> None:
         """Let the board finish what it is saying, for the log, within this time."""
         deadline = time.monotonic() + seconds
-        while self.is_usable and time.monotonic() < deadline:
+        while self.is_usable and not self.serial_log.is_stepped and time.monotonic() < deadline:
             if not self.serial_log.wait_beyond(self.serial_log.end, QUIET_SECONDS):
                 return
 

@@ -21,6 +21,10 @@ class NoLineError(TasksError):
     """The port has no DTR or RTS by which to reset its board."""
 
 
+class NoSimulatorError(TasksError):
+    """The port leaves the choice of a simulator to us, and none fits the profile."""
+
+
 class PlaceError(BoardError):
     """A board of a shared lab cannot be borrowed. `index` says which of those that were asked for."""
 

@@ -55,7 +55,7 @@ class Flasher:
             self.forget()  # Whatever happens next, the board no longer holds what we knew.
             for stale in app.flash_copy.rglob(INFO_FILES):
                 stale.unlink()
-            done = self._run_uploader()
+            done = self._run_uploader() if self._needs_uploader else self._load()
             if done.returncode == 0:
                 self._device.note_upload(app.flash_copy)
                 self._remember()
@@ -79,7 +79,7 @@ class Flasher:
 
     def _turn(self) -> contextlib.AbstractContextManager[None]:
         """It lasts until the board is back, since the next upload would take a port that appears for its own."""
-        if self._is_program or not self._app.commands.uploader.takes_turns:
+        if self._is_program or not self._needs_uploader or not self._app.commands.uploader.takes_turns:
             return contextlib.nullcontext()
         if self.port and (warning := targets.twin_warning(self._app, self.port)):
             self._resources.warn_once(warning)
@@ -88,6 +88,20 @@ class Flasher:
     @property
     def _is_program(self) -> bool:
         return bool(self._location.port) and self._device.transport.is_program
+
+    @property
+    def _needs_uploader(self) -> bool:
+        goes_by_transport = self._location.port and not self._location.flash_port
+        return not goes_by_transport or self._device.transport.needs_uploader
+
+    def _load(self) -> subprocess.CompletedProcess[str]:
+        command = ["load", str(self._app.flash_copy)]
+        self._app.trace("upload", command, self._location.port)
+        try:
+            self._device.transport.load(self._app.flash_copy)
+        except TasksError as error:
+            return subprocess.CompletedProcess(command, 1, "", str(error))
+        return subprocess.CompletedProcess(command, 0, "", "")
 
     def _run_uploader(self) -> subprocess.CompletedProcess[str]:
         app = self._app

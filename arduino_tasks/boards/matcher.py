@@ -120,12 +120,14 @@ class Matcher:
 
     def _seconds(self, timeout: float | None) -> float:
         """As in pexpect, None waits for ever and -1 stands for the default."""
-        if timeout is None:
+        simulation = self.serial_log.simulation
+        if timeout is None or (simulation and simulation.is_debugged):
             return math.inf
         return self.timeout if timeout == -1 else timeout
 
     def _wait(self, offset: int, deadline: float) -> bool:
         """Whether more than `offset` bytes arrive before the deadline, and before the board goes away."""
+        __tracebackhide__ = True
         while not self.serial_log.wait_beyond(offset, min(_POLL_SECONDS, deadline - time.monotonic())):
             self.serial_log.check()
             if self._fault() or time.monotonic() >= deadline:
@@ -140,6 +142,8 @@ class Matcher:
                 regexes[index] = compiled(pattern, exact=exact)
         seconds = self._seconds(timeout)
         deadline = time.monotonic() + seconds
+        # A board whose time is stepped hands over its output only at the end of a line, or after a pause.
+        may_settle = not exact and not self.serial_log.is_stepped
         settled_by = math.inf
         end_at_deadline = math.inf
         window = _Window(self.serial_log, self.position)
@@ -148,7 +152,7 @@ class Matcher:
             if found := window.first_hit(regexes):
                 index, hit = found
                 settled_by = min(settled_by, time.monotonic() + _MOST_SETTLING)
-                may_grow = not exact and window.is_in_last_line(hit) and time.monotonic() < settled_by
+                may_grow = may_settle and window.is_in_last_line(hit) and time.monotonic() < settled_by
                 if may_grow and self.serial_log.wait_beyond(window.end, _SETTLE_SECONDS):
                     continue
                 self._consume(hit, window.start, exact=exact)

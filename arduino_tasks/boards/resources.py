@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Hashable
-from pathlib import Path
+from collections.abc import Callable, Hashable
 
-from arduino_tasks.boards import simulator
 from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.boards.simulator.process import Simulator
 from arduino_tasks.log import log
 from arduino_tasks.processes import ProcessGroup
 
@@ -20,14 +19,14 @@ class BoardResources:
         self.has_uploaded = False
         self.flashed: dict[str | None, str] = {}  # The firmware of each board that has no lock file, by port.
         self._warned: set[str] = set()
-        self._simulated_ports: dict[Hashable, str] = {}
-        self._simulators = contextlib.ExitStack()
+        self._simulators: dict[Hashable, Simulator] = {}
+        self._cleanup = contextlib.ExitStack()
 
-    def simulated_port(self, identity: Hashable, bootloader: Path) -> str:
+    def simulator(self, identity: Hashable, start: Callable[[], Simulator]) -> Simulator:
         """A simulated board lasts for the run, so that its EEPROM outlives an upload as a real one's does."""
-        if identity not in self._simulated_ports:
-            self._simulated_ports[identity] = self._simulators.enter_context(simulator.running(bootloader))
-        return self._simulated_ports[identity]
+        if identity not in self._simulators:
+            self._simulators[identity] = self._cleanup.enter_context(contextlib.closing(start()))
+        return self._simulators[identity]
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -35,6 +34,6 @@ class BoardResources:
             log.warning("%s", message)
 
     def close(self) -> None:
-        self._simulators.close()
+        self._cleanup.close()
         if self.has_uploaded:
             self.uploads.stop()

@@ -8,8 +8,12 @@ import time
 from array import array
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from arduino_tasks.errors import TasksError, describe
+
+if TYPE_CHECKING:
+    from arduino_tasks.boards.simulator.simulation import Simulation
 
 LONGEST_LINE = 64 * 1024  # A longer one is handed out in pieces.
 
@@ -31,6 +35,12 @@ class SerialLog:
         self._next_mark = 0.0
         self._failure: str | None = None
         self.restarted_at = self.start  # The offset at which we last restarted the board, or opened its port.
+        self.simulation: Simulation | None = None  # Of the board, if it is simulated.
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether the board's time passes only while we wait for it."""
+        return self.simulation is not None and self.simulation.is_stepped
 
     def append(self, data: bytes) -> None:
         with self._changed:
@@ -62,6 +72,11 @@ class SerialLog:
 
     def wait_beyond(self, offset: int, seconds: float) -> bool:
         """Whether more than `offset` bytes have arrived by then."""
+        __tracebackhide__ = True
+        if self.simulation and self.is_stepped:
+            if self.end <= offset:
+                self.simulation.await_output(seconds)
+            return self.end > offset
         with self._changed:
             return self._changed.wait_for(lambda: self.end > offset, seconds)
 

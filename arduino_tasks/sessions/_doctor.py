@@ -153,7 +153,7 @@ def _simulator(call: Invocation) -> Iterator[Finding]:
     except TasksError as error:
         yield "warning", str(error)
     else:
-        yield "ok", "sim://uno can run"
+        yield "ok", "sim:// can run"
 
 
 def _disk(call: Invocation) -> Iterator[Finding]:

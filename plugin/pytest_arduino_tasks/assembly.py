@@ -93,8 +93,8 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
         "repeater": Repeater(options, pool, quarantine, results.log_folder, console),
         "monitoring": Monitoring(options, project),
     }
-    if pool:
-        plugins["dispatch"] = Dispatch(Path(shared.scratch), pool.health, console)
+    if shared.scratch:
+        plugins["dispatch"] = Dispatch(Path(shared.scratch), console)
     if options.request.no_hardware:
         plugins["no-hardware"] = NoHardware(options, project, skipping)
     if options.request.needs_file:

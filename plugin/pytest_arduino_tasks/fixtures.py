@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from arduino_tasks.boards.app import App
     from arduino_tasks.boards.flasher import Flasher
+    from arduino_tasks.boards.simulator.world import Sim
     from pytest_arduino_tasks.boards.rig import Rig
     from pytest_arduino_tasks.checks import Checks
     from pytest_arduino_tasks.dut import Dut
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
 
 def _required(rig: Rig | None, request: pytest.FixtureRequest) -> Rig:
     if not rig:
-        raise TasksError(f"`{request.fixturename}` needs a sketch, and {request.path.parent} has no .ino file.")
+        name = str(request.fixturename).removeprefix("_arduino_")
+        raise TasksError(f"`{name}` needs a sketch, and {request.path.parent} has no .ino file.")
     return rig
 
 
@@ -116,6 +118,8 @@ def arduino_cli_build_properties(request: pytest.FixtureRequest, arduino_cli_app
 def dut(request: pytest.FixtureRequest, _arduino_rig: Rig | None, port: Any, baud: Any) -> Iterator[Any]:
     """The primary board, connected for this test."""
     if _arduino_rig:
+        if "_arduino_sim" in request.fixturenames:  # The board's clock must stand still before its port is opened.
+            request.getfixturevalue("_arduino_sim")
         with providers(request).duts.primary(request, _arduino_rig, port, baud) as connected:
             yield connected
     elif _serves_without_sketch(request, port):
@@ -133,6 +137,18 @@ def _serves_without_sketch(request: pytest.FixtureRequest, port: object) -> bool
     if services == "serial":
         return collected_sketches(request.config) or providers(request).duts.project_has_sketches
     return services is None
+
+
+@pytest.fixture
+def _arduino_sim(request: pytest.FixtureRequest, _arduino_rig: Rig | None) -> Iterator[Sim]:
+    with providers(request).duts.sim(_required(_arduino_rig, request).primary) as sim:
+        yield sim
+
+
+@pytest.fixture
+def sim(_arduino_sim: Sim, dut: Dut) -> Sim:
+    """The pins, buses and clock of the simulated primary board. On another board, the test is skipped."""
+    return _arduino_sim
 
 
 @pytest.fixture

@@ -57,6 +57,7 @@ class Flags:
         "What to do when a board's output shows a crash (default: the setting `crashes`)",
         choices=("warn", "fail", "ignore"),
     )
+    gdb: bool = _switch("--gdb", "Make the simulated board wait for gdb, and let `expect` wait for ever")
     device_lock: str = _choice("--device-lock", "Whether to lock boards against other runs", "auto", "off", "required")
     device_lock_timeout: float = _flag(
         "--device-lock-timeout",

@@ -19,7 +19,7 @@ class SharedState:
 
     started: float
     log_folder: str
-    scratch: str = ""  # A temporary folder, in a run with a list of boards.
+    scratch: str = ""  # A temporary folder, in a run with a list of boards or with `sim://`.
     durations: dict[str, float] = field(default_factory=dict)  # Of each test last time, in such a run.
 
     @classmethod

@@ -72,7 +72,8 @@ def choose_workers(config: pytest.Config) -> None:
         from pytest_arduino_tasks.options import Options
         from pytest_arduino_tasks.pool.board_list import workers_for
 
-        config.option.numprocesses = workers_for(Options.parse(config))
+        paths = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
+        config.option.numprocesses = workers_for(Options.parse(config), paths)
 
 
 def adjust_options(config: pytest.Config) -> None:

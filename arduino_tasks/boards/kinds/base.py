@@ -19,6 +19,7 @@ from arduino_tasks.errors import TasksError
 if TYPE_CHECKING:
     from arduino_tasks.boards.app import App
     from arduino_tasks.boards.resources import BoardResources
+    from arduino_tasks.boards.simulator.simulation import Simulation
 
 
 class Link(Protocol):
@@ -47,6 +48,8 @@ class Transport(ABC):
     has_lines = False  # Whether it carries DTR and RTS.
     restarts_on_open = False  # Whether the board is known to restart each time that it is opened.
     is_program = False  # Whether there is no board, and an upload starts the sketch on this machine.
+    needs_uploader = True  # If not, an upload is a call of `load`.
+    simulation: Simulation | None = None  # For a board of which we can see and control more than its port.
     unapplied: tuple[str, ...] = ()  # What it cannot apply of the profile's `port_config`.
 
     @abstractmethod
@@ -77,6 +80,9 @@ class Transport(ABC):
     def uploading(self) -> contextlib.AbstractContextManager[object]:
         """Spans one run of the uploader."""
         return contextlib.nullcontext()
+
+    def load(self, firmware: Path) -> None:  # noqa: B027
+        """Put the firmware in this folder on the board, with no uploader. Raises `TasksError`."""
 
     def release(self) -> None:  # noqa: B027
         """End whatever the last upload started."""
@@ -120,6 +126,10 @@ class PortKind(ABC):
     def lock_keys(self, port: str) -> list[str]:
         """What to lock, so that nobody else uses the board."""
         return ports.identities(port)
+
+    def is_any_board(self, port: str) -> bool:
+        """Whether the port gives each profile and each role a board of its own that fits."""
+        return False
 
     def check(self, port: str, lock_folders: LockFolders) -> None:  # noqa: B027 - most kinds can only tell by trying.
         """Raise if the port is sure not to work. This runs before anything is compiled."""

@@ -2,12 +2,79 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+import serial
 
 from arduino_tasks.boards import simulator
+from arduino_tasks.boards.app import App
+from arduino_tasks.boards.faults import NoSimulatorError
 from arduino_tasks.boards.kinds.base import PortKind, Surroundings, Transport
-from arduino_tasks.boards.kinds.serial_port import SerialTransport
+from arduino_tasks.boards.kinds.serial_port import SerialLink, SerialTransport
 from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.boards.simulator.firmware import Firmware
+from arduino_tasks.boards.simulator.models import MODELS, Model
+from arduino_tasks.boards.simulator.port import SimulatedPort, board_name
+from arduino_tasks.boards.simulator.process import Simulator
+from arduino_tasks.boards.simulator.simulation import Simulation
+from arduino_tasks.errors import TasksError
+
+
+class SimulatedLink(SerialLink):
+    def __init__(self, proc: serial.Serial, simulation: Simulation) -> None:
+        super().__init__(proc)
+        self._simulation = simulation
+
+    def write(self, data: bytes) -> None:
+        """The terminal delivers a moment later, which would be at another simulated time in each run."""
+        if self._simulation.is_stepped:
+            self._simulation.simulator.ask("send", data=data)
+        else:
+            super().write(data)
+
+
+class SimulatedTransport(SerialTransport):
+    has_lines = False
+    simulation: Simulation
+
+    def __init__(self, simulation: Simulation, port: SimulatedPort) -> None:
+        super().__init__(lambda: simulation.simulator.port, restarts_on_open=True)
+        self.simulation = simulation
+        self.needs_uploader = port.has_bootloader
+        self.unapplied = simulation.app.port_config.entries  # Its terminal carries whole bytes, and nothing else.
+
+    def open(self, baud: int) -> SimulatedLink:
+        with contextlib.ExitStack() as if_it_fails:
+            with self.simulation.restarting(baud):
+                link = if_it_fails.enter_context(contextlib.closing(super().open(baud)))
+            if_it_fails.pop_all()
+        return SimulatedLink(link.proc, self.simulation)
+
+    def release(self) -> None:
+        self.simulation.finish()
+
+    @contextlib.contextmanager
+    def uploading(self) -> Iterator[None]:
+        self.simulation.forget_firmware()
+        self.simulation.simulator.ask("release", False)
+        yield
+
+    def load(self, firmware: Path) -> None:
+        loaded = self._read(firmware)
+        self.simulation.forget_firmware()
+        self.simulation.simulator.ask("load", data=loaded.image)
+        self.simulation.simulator.adopt(loaded)
+
+    def uploaded(self, firmware: Path) -> None:
+        if self.needs_uploader:
+            self.simulation.simulator.adopt(self._read(firmware))
+
+    def _read(self, folder: Path) -> Firmware:
+        hex_file = folder / f"{self.simulation.app.cell.sketch.main_file.name}.hex"
+        return Firmware.read(hex_file, self.simulation.simulator.model.flash_bytes)
 
 
 class SimulatedKind(PortKind):
@@ -17,20 +84,44 @@ class SimulatedKind(PortKind):
     def lock_keys(self, port: str) -> list[str]:
         return []
 
+    def is_any_board(self, port: str) -> bool:
+        return not board_name(port)
+
     def check(self, port: str, lock_folders: LockFolders) -> None:
-        simulator.check_port(port)
+        SimulatedPort.parse(port)
+        simulator.program()
 
     def upload_address(self, port: str) -> None:
         return None
 
     def transport(self, port: str, surroundings: Surroundings) -> Transport:
+        wanted = SimulatedPort.parse(port)
         app = surroundings.app_for(port)
-        bootloader = simulator.bootloader_for(app.commands.properties, app.cell.profile.fqbn)
-        start = functools.partial(surroundings.resources.simulated_port, surroundings.identity, bootloader)
-        transport = SerialTransport(start, restarts_on_open=True)
-        transport.has_lines = False
-        transport.unapplied = app.port_config.entries  # Its terminal carries whole bytes, and nothing else.
-        return transport
+        model = _model_for(app, wanted)
+        bootloader = None
+        if wanted.has_bootloader:
+            bootloader = simulator.bootloader_for(app.commands.properties, app.cell.profile.fqbn)
+        resources = surroundings.resources
+        start = functools.partial(
+            resources.simulator, (surroundings.identity, model), lambda: Simulator(model, bootloader)
+        )
+        return SimulatedTransport(Simulation(start, wanted, app, resources.warn_once), wanted)
+
+
+def _model_for(app: App, wanted: SimulatedPort) -> Model:
+    profile = app.cell.profile
+    fitting = None
+    if profile.fqbn.split(":")[1] == "avr":  # No other platform is installed just to learn this.
+        fitting = next((model for model in MODELS.values() if model.runs(app.commands.properties)), None)
+    if fitting and wanted.model in (None, fitting):
+        return fitting
+    if not wanted.model:
+        raise NoSimulatorError(
+            f"No simulator fits the profile `{profile.name}` ({profile.fqbn}). "
+            "There are simulators for the Uno, the Nano and the Mega. Choose such a profile with --profile."
+        )
+    advice = f"Pass --port={simulator.ANY_BOARD}{fitting.name}" if fitting else "Choose another profile with --profile"
+    raise TasksError(f"{simulator.ANY_BOARD}{wanted.model.name} cannot run {profile.fqbn}. {advice}.")
 
 
 KIND = SimulatedKind()

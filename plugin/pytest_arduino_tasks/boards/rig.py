@@ -11,8 +11,11 @@ import pytest
 
 from arduino_tasks.boards import targets
 from arduino_tasks.boards.app import keeping, new_work_folder
+from arduino_tasks.boards.device import Device
+from arduino_tasks.boards.faults import NoSimulatorError
 from arduino_tasks.boards.holding import HeldBoards
 from arduino_tasks.boards.kinds import kind_of, lock_keys
+from arduino_tasks.boards.location import FixedLocation
 from arduino_tasks.boards.pool import Names, Pool
 from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.boards.builds import Builds
@@ -138,6 +141,7 @@ class Rig:
             self._require_peers()
             self._require_different_devices(assignment)
         self.primary.check_ports()
+        self._require_simulator()
         for board in self._peers_in_use:
             try:
                 board.check_ports()
@@ -154,6 +158,21 @@ class Rig:
         if hw.root:
             raise NoListedBoard(location.missing_port_message)
         raise MissingBoard(location.missing_port_message)
+
+    def _require_simulator(self) -> None:
+        """`hw` goes on without the sketches that no simulator fits, unless their profile was asked for."""
+        location = self.primary.location
+        port = location.find_port()
+        if not port or not ports.is_any_board(port):
+            return
+        try:
+            # Not through the board itself, whose port stays open to a conftest's changes.
+            _ = Device(FixedLocation(port, location.role), self._access.resources, self.primary.app).transport
+        except NoSimulatorError as error:
+            hw = self._options.request
+            if hw.root and not hw.profiles:
+                raise NoListedBoard(str(error)) from None
+            raise
 
     def _require_different_devices(self, assignment: Assignment) -> None:
         taken: set[str] = set()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from arduino_tasks import system
@@ -19,6 +19,7 @@ from pytest_arduino_tasks.detection import is_file_above
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.pool import durations
 from pytest_arduino_tasks.pool.no_hardware import listed_simulators
+from pytest_arduino_tasks.selection import ports
 from pytest_arduino_tasks.shared_state import SharedState
 
 
@@ -42,24 +43,39 @@ def find_inventory(options: Options) -> Inventory | None:
 
 @contextlib.contextmanager
 def open_pool(options: Options, shared: SharedState, policy: LockPolicy) -> Iterator[Pool | None]:
+    """This also makes the folder through which modules are handed to workers, for a list of boards or for `sim://`."""
     listed = find_inventory(options)
-    if not listed:
+    if not listed and not ports.for_every_board(options.other.port):
         yield None
         return
     with contextlib.ExitStack() as stack:
         if not shared.scratch:  # An xdist worker has been given the controller's.
             shared.scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="arduino-tasks-"))
             shared.durations = durations.recall(options.rootdir)
-        yield Pool(listed, Health(Path(shared.scratch)), policy.folders, policy.timeout, policy.log)
+        health = Health(Path(shared.scratch))
+        yield Pool(listed, health, policy.folders, policy.timeout, policy.log) if listed else None
 
 
-def workers_for(options: Options) -> int | None:
+def workers_for(options: Options, paths: Iterable[Path]) -> int | None:
     """`hw` takes one for each board, unless the user needs the tests in the process that has the terminal."""
-    if not options.request.root or options.other.needs_terminal:
+    if not options.request.root or not options.runs_tests or options.other.needs_terminal or options.flags.gdb:
         return None
     listed = find_inventory(options)
-    if not listed:
-        return None
-    usable = [board for board in listed.boards.values() if not board.trouble]
-    count = system.usable_cores() if options.request.no_hardware else len(usable)
+    count = 0
+    if options.request.no_hardware or ports.for_every_board(options.other.port):
+        count = min(system.usable_cores(), _count_modules(paths) * max(len(options.request.profiles), 1))
+    elif listed:
+        count = sum(not board.trouble for board in listed.boards.values())
     return count if count > 1 else None
+
+
+def _count_modules(paths: Iterable[Path]) -> int:
+    """A guess, since nothing has been collected yet. A sketch with no test file may hold cases of its own."""
+    modules = set()
+    for path in paths:
+        if path.is_file():
+            modules.add(path)
+        for sketch in find_sketches(path) if path.is_dir() else ():
+            if not sketch.parent.name.startswith("peer_"):
+                modules.update(list(sketch.parent.glob("test_*.py")) or [sketch])
+    return len(modules)

@@ -36,9 +36,9 @@ class _Pause(pytest.Item):
 
 
 class Dispatch:
-    def __init__(self, scratch: Path, health: Health, console: Console) -> None:
+    def __init__(self, scratch: Path, console: Console) -> None:
         self._batches_file = scratch / "batches.json"
-        self._health = health
+        self._health = Health(scratch)
         self._console = console
 
     @pytest.hookimpl(wrapper=True)

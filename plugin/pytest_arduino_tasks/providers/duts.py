@@ -17,6 +17,7 @@ from arduino_tasks.boards.connection import DRAIN_SECONDS, SHORT_DRAIN_SECONDS
 from arduino_tasks.boards.holding import HeldBoards
 from arduino_tasks.boards.location import FixedLocation
 from arduino_tasks.boards.serial_log import SerialLog
+from arduino_tasks.boards.simulator.world import Sim
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import sources
 from arduino_tasks.project.discovery import find_sketches
@@ -28,6 +29,7 @@ from pytest_arduino_tasks.faults import NoListedBoard, blaming
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.output.echo import Echo
 from pytest_arduino_tasks.output.suite_count import count_suites
+from pytest_arduino_tasks.private import of_pytest
 from pytest_arduino_tasks.project import LazyProject
 from pytest_arduino_tasks.quarantine import Quarantine
 from pytest_arduino_tasks.selection import needs
@@ -60,7 +62,22 @@ class Duts:
                 raise NoListedBoard(f"{location.name} lacks {', '.join(lacking)}")
         if port and port not in (location.port, board.device.transport.port):
             raise TasksError(f"The test asks for {port}, but its module locked and flashed {location.port}.")
+        if self._options.flags.gdb:
+            if not (simulation := board.device.transport.simulation):
+                raise TasksError(f"--gdb needs a simulated board, and {location.port} is none. Pass --port=sim://.")
+            simulation.is_debugged = True
         return self.connected(request, board, baud_rate(baud or board.baud(), "the test"))
+
+    @contextlib.contextmanager
+    def sim(self, board: RoleBoard) -> Iterator[Sim]:
+        simulation = board.device.transport.simulation
+        if not simulation:
+            raise of_pytest.skip_at_test(f"`sim` needs a board on sim://, and this one is {board.location.name}")
+        with contextlib.ExitStack() as stack:
+            with board.device.disconnected():
+                sim = stack.enter_context(Sim.around(simulation))
+            stack.callback(board.device.disconnect)  # The next test restarts the board, even under --reset=module.
+            yield sim
 
     @contextlib.contextmanager
     def peers(self, request: pytest.FixtureRequest, rig: Rig | None) -> Iterator[dict[str, Dut]]:

@@ -14,6 +14,7 @@ from arduino_tasks.errors import TasksError
 from pytest_arduino_tasks.flag_types import by_peer
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.selection.combo_flags import ALL, Combo, parse_combos, parse_profiles
+from pytest_arduino_tasks.selection.ports import is_any_board
 from pytest_arduino_tasks.selection.sketches import PRIMARY, Role
 
 ProfilesByRole = dict[str, list[str]]  # The profiles that the sketch of each role has.
@@ -201,8 +202,11 @@ class Choices:
         return frozenset(varied)
 
     def _check_ports(self, varied: frozenset[str]) -> None:
-        flags_by_role = {f"peer:{peer}": "--peer-port" for peer in self._options.peer_ports}
-        if self._options.other.port:
+        flags_by_role = {}
+        for peer, port in self._options.peer_ports.items():
+            if not is_any_board(port):
+                flags_by_role[f"peer:{peer}"] = "--peer-port"
+        if self._options.other.port and not is_any_board(self._options.other.port):
             flags_by_role[PRIMARY] = "--port"
         elif self._options.other.flash_port:
             flags_by_role[PRIMARY] = "--flash-port"

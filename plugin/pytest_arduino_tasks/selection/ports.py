@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from arduino_tasks.boards import finding
+from arduino_tasks.boards import finding, kinds, simulator
 from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.project.model import Profile
 from pytest_arduino_tasks.selection.sketches import Role
@@ -27,10 +27,20 @@ def variables(role: Role, profile: str, *, one_of_several: bool = False) -> list
 
 def resolve(role: Role, profile: Profile, *, one_of_several: bool = False) -> str | None:
     """With several profiles in turn, each is another board, so nothing that would name the same port for all counts."""
-    for name in variables(role, profile.name, one_of_several=one_of_several):
-        if port := os.environ.get(name, "").strip():
-            return port
-    return profile.port
+    specific, general = (os.environ.get(name, "").strip() for name in variables(role, profile.name))
+    if one_of_several and not is_any_board(general):
+        general = ""
+    return specific or general or profile.port
+
+
+def is_any_board(port: str | None) -> bool:
+    return port is not None and kinds.kind_of(port).is_any_board(port)
+
+
+def for_every_board(flag: str | None) -> str | None:
+    """The primary board's port, if that makes a board for whoever needs one, as `sim://` does."""
+    port = flag or os.environ.get(_PREFIX, "").strip()
+    return port if is_any_board(port) else None
 
 
 def how_to_give(role: Role, profile: Profile, *, one_of_several: bool = False) -> str:
@@ -43,7 +53,7 @@ def how_to_give(role: Role, profile: Profile, *, one_of_several: bool = False) -
     message = f"{board} has no port. Pass --port, or set {names}."
     if attached := finding.usb_ports():
         message += f" Plugged in: {abridged(attached.values())}."
-    if profile.fqbn.split(":")[1] == "avr":
+    if simulator.fits(profile.fqbn):
         message += " With no board at hand, --port=sim:// simulates one."
     return message
 

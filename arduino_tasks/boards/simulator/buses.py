@@ -1,0 +1,166 @@
+"""Hands what the firmware does on I2C and SPI to the devices that a test has attached."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Protocol, runtime_checkable
+
+from arduino_tasks.errors import TasksError
+
+NO_ANSWER = -1
+
+_RELEASED = 0xFF  # What is read from a line that nobody pulls down.
+_SPI_READ = 0x80
+
+
+@runtime_checkable
+class I2cDevice(Protocol):
+    """With an attribute `ready` that is false, it does not acknowledge its address."""
+
+    def write(self, data: bytes, /) -> object:
+        """Gets all the bytes of one transmission, at its end."""
+
+    def read(self) -> Iterable[int]:
+        """The bytes for one request. The firmware takes as many as it wants."""
+
+
+@runtime_checkable
+class SpiDevice(Protocol):
+    """If it has the methods `select` and `deselect`, they are called when its chip select falls and rises."""
+
+    def transfer(self, byte: int, /) -> int:
+        """Gets one byte, and returns the byte that the firmware receives meanwhile."""
+
+
+class _Registers:
+    """Each access moves on to the next register, and from the last to the first."""
+
+    def __init__(self, values: bytearray) -> None:
+        if not values:
+            raise ValueError("A device needs at least one register.")
+        self._values = values
+        self._selected = 0
+
+    def _advance(self) -> int:
+        __tracebackhide__ = True
+        index = self._selected
+        if index >= len(self._values):
+            last = len(self._values) - 1
+            raise TasksError(f"The firmware asks for the register {index:#04x}, and the device's last is {last:#04x}.")
+        self._selected = (index + 1) % len(self._values)
+        return index
+
+
+class _I2cRegisters(_Registers):
+    def write(self, data: bytes) -> None:
+        self._selected = data[0]
+        for byte in data[1:]:
+            self._values[self._advance()] = byte
+
+    def read(self) -> Iterator[int]:
+        while True:
+            yield self._values[self._advance()]
+
+
+class _SpiRegisters(_Registers):
+    _command: int | None = None
+
+    def select(self) -> None:
+        self._command = None
+
+    def transfer(self, byte: int) -> int:
+        if self._command is None:
+            self._command = byte
+            self._selected = byte & ~_SPI_READ
+        elif self._command & _SPI_READ:
+            return self._values[self._advance()]
+        else:
+            self._values[self._advance()] = byte
+        return 0
+
+
+class I2cBus:
+    def __init__(self) -> None:
+        self._devices: dict[int, I2cDevice] = {}
+        self._addressed: I2cDevice | None = None
+        self._written = bytearray()
+        self._reply: Iterator[int] = iter(())
+
+    def attach(self, address: int, device: bytearray | I2cDevice | None) -> None:
+        __tracebackhide__ = True
+        if not isinstance(address, int) or not 0 <= address <= 0x7F:
+            raise ValueError(f"{address!r} is no I2C address. Give its 7 bits, as for Wire: 0 to 0x7f.")
+        if device is None:
+            self._devices.pop(address, None)
+        elif isinstance(device, bytearray):
+            self._devices[address] = _I2cRegisters(device)
+        elif isinstance(device, I2cDevice):
+            self._devices[address] = device
+        else:
+            raise TypeError("An I2C device is a bytearray, or an object with the methods `write(data)` and `read()`.")
+
+    def begin(self, first_byte: int) -> bool:
+        """Returns whether a device acknowledges."""
+        address, is_reading = divmod(first_byte, 2)
+        device = self._devices.get(address)
+        self._addressed = device if getattr(device, "ready", True) else None
+        self._written.clear()
+        self._reply = itertools.repeat(_RELEASED)
+        if self._addressed is not None and is_reading:
+            self._reply = itertools.chain(self._addressed.read(), self._reply)
+        return self._addressed is not None
+
+    def write(self, byte: int) -> bool:
+        self._written.append(byte)
+        return self._addressed is not None
+
+    def read(self) -> int:
+        __tracebackhide__ = True
+        return _checked(next(self._reply), "`read` of an I2C device")
+
+    def end(self) -> None:
+        """A transmission with no data only asks whether the device is there."""
+        if self._addressed is not None and self._written:
+            self._addressed.write(bytes(self._written))
+
+
+class SpiBus:
+    def __init__(self) -> None:
+        self._devices: dict[int, SpiDevice] = {}  # By the pin of its chip select.
+        self._selected: set[int] = set()
+
+    def attach(self, pin: int, device: bytearray | SpiDevice | None) -> None:
+        __tracebackhide__ = True
+        self._selected.discard(pin)
+        if device is None:
+            self._devices.pop(pin, None)
+        elif isinstance(device, bytearray):
+            self._devices[pin] = _SpiRegisters(device)
+        elif isinstance(device, SpiDevice):
+            self._devices[pin] = device
+        else:
+            raise TypeError("An SPI device is a bytearray, or an object with the method `transfer(byte)`.")
+
+    def follow_pin(self, pin: int, *, is_driven_low: bool) -> None:
+        if pin not in self._devices or is_driven_low == (pin in self._selected):
+            return
+        self._selected ^= {pin}
+        if listener := getattr(self._devices[pin], "select" if is_driven_low else "deselect", None):
+            listener()
+
+    def transfer(self, byte: int) -> int:
+        __tracebackhide__ = True
+        if not self._selected:
+            return NO_ANSWER
+        if len(self._selected) > 1:
+            raise TasksError("The firmware talks on SPI while the chip selects of two devices are low.")
+        [pin] = self._selected
+        return _checked(self._devices[pin].transfer(byte), "`transfer` of an SPI device")
+
+
+def _checked(byte: object, source: str) -> int:
+    __tracebackhide__ = True
+    if not isinstance(byte, int) or not 0 <= byte <= 0xFF:
+        raise ValueError(f"{source} gave {byte!r}, where a byte from 0 to 255 is needed.")
+    return byte

@@ -1,0 +1,221 @@
+"""One sketch on a simulated board: it starts the firmware, lets time pass, and says what went wrong."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from arduino_tasks.boards.app import App
+from arduino_tasks.boards.faults import BoardError
+from arduino_tasks.boards.simulator import notes
+from arduino_tasks.boards.simulator.models import CLOCK_HZ
+from arduino_tasks.boards.simulator.notes import Note
+from arduino_tasks.boards.simulator.port import SimulatedPort
+from arduino_tasks.boards.simulator.process import Devices, Simulator
+from arduino_tasks.errors import TasksError
+from arduino_tasks.log import log
+from arduino_tasks.toolchain.addr2line import Addr2line, Frame, find_elf
+
+DEBUGGER_PORTS = range(1234, 1254)
+
+_EXTERNAL_RESET = 2  # The bit of MCUSR for which a bootloader waits for an upload.
+_FOR_EVER = 2**62
+
+
+class UnsupportedError(TasksError):
+    """The simulator would give a wrong result."""
+
+
+class Simulation:
+    def __init__(
+        self, start: Callable[[], Simulator], port: SimulatedPort, app: App, warn: Callable[[str], None]
+    ) -> None:
+        """`start` gives the board's process, and is called only once that is needed."""
+        self.app = app
+        self.is_stepped = False  # Whether time passes only on request.
+        self.is_debugged = False
+        self.cycle = 0  # The time, while it is stepped.
+        self.on_output: Callable[[bytes], None] = lambda data: None  # Gets the output, while time is stepped.
+        self._start = start
+        self._port = port
+        self._warn = warn
+        self._devices: Devices | None = None
+        self._is_running = False
+        self._baud: int | None = None  # Of the port, while it is open.
+        self._started_at = 0
+        self._notes: list[Note] = []
+        self._new_crashes: list[str] = []
+        self._frames: dict[int, list[Frame]] = {}
+
+    @functools.cached_property
+    def simulator(self) -> Simulator:
+        return self._start()
+
+    @contextlib.contextmanager
+    def restarting(self, baud: int) -> Iterator[None]:
+        """Open the port within this. The firmware starts afterwards, so none of its output is lost."""
+        simulator = self.simulator
+        simulator.ask("hold")
+        yield
+        waits_for_upload = self._port.has_bootloader and not self.is_stepped
+        simulator.ask("reset", _EXTERNAL_RESET if waits_for_upload else 0)
+        simulator.ask("notes")  # Those of whoever had the port before.
+        self._notes = []
+        self._baud = baud
+        self._started_at = simulator.ask("where")["cycle"]
+        if self.is_debugged and not simulator.debugger_port:
+            self._await_debugger()
+        if not self.is_stepped:
+            simulator.ask("release", self._port.is_fast)
+
+    def finish(self) -> None:
+        """The port has been closed."""
+        self._collect_notes_if_alive()
+        self._baud = None
+
+    def _await_debugger(self) -> None:
+        simulator = self.simulator
+        simulator.debugger_port = next((port for port in DEBUGGER_PORTS if simulator.ask("debug", port)), None)
+        if not simulator.debugger_port:
+            raise TasksError(f"The ports {DEBUGGER_PORTS[0]} to {DEBUGGER_PORTS[-1]} for gdb are all in use.")
+        elf = find_elf(self.app.flash_copy, self.app.cell) or ""
+        command = f'avr-gdb -ex "target remote 127.0.0.1:{simulator.debugger_port}" "{elf}"'
+        log.warning("%s waits for gdb. Run this, and then type `continue`:\n  %s", self.app.cell.id, command)
+        while simulator.ask("run", self._started_at + 1)["cycle"] == self._started_at:
+            pass
+
+    @contextlib.contextmanager
+    def stepped(self, devices: Devices) -> Iterator[None]:
+        """Switch the board on afresh, with a clock that stands at 0."""
+        self.simulator.ask("hold")
+        self.simulator.ask("power_on")
+        self.cycle = 0
+        self._devices = devices
+        self.is_stepped = True
+        try:
+            yield
+        finally:
+            self.is_stepped = False
+            with contextlib.suppress(BoardError):
+                self.simulator.ask("disconnect")
+
+    def run_until(self, cycle: int) -> None:
+        """As fast as it can."""
+        __tracebackhide__ = True
+        while self._run(cycle, listens=False) < cycle:
+            pass
+        self.cycle = cycle  # The last instruction may have taken a few cycles more.
+
+    def await_output(self, seconds: float) -> None:
+        """Run for so many real seconds, or to the end of the next line. Where that stops depends on the firmware alone."""
+        __tracebackhide__ = True
+        if self._port.is_fast:
+            self._run(_FOR_EVER, listens=True)
+            return
+        began = time.monotonic()
+        first_cycle = self.cycle
+        last_cycle = self._run(first_cycle + round(max(seconds, 0) * CLOCK_HZ), listens=True)
+        time.sleep(max(0, began + (last_cycle - first_cycle) / CLOCK_HZ - time.monotonic()))
+
+    def _run(self, end: int, *, listens: bool) -> int:
+        """The simulator comes back after a moment at most, and says how far it got."""
+        __tracebackhide__ = True
+        if self._is_running:
+            raise TasksError("A device cannot let time pass, since the firmware is waiting for its answer.")
+        self._is_running = True
+        try:
+            result = self.simulator.ask("run", end, listens, devices=self._answer)
+        finally:
+            self._is_running = False
+        self.cycle = result["cycle"]
+        if result["output"]:
+            self.on_output(bytes.fromhex(result["output"]))
+        if result["has_notes"] and (refusals := self._collect_notes()):
+            raise UnsupportedError("\n".join(refusals))
+        return self.cycle
+
+    def _answer(self, question: str, cycle: int, first: int, second: int) -> int:
+        __tracebackhide__ = True
+        assert self._devices
+        self.cycle = cycle
+        return self._devices(question, cycle, first, second)
+
+    def _collect_notes(self) -> list[str]:
+        """Returns what the firmware has newly used that is not supported."""
+        refusals = []
+        for fields in self.simulator.ask("notes"):
+            note = Note(**fields)
+            if note.kind == "baud":
+                self._check_baud(note.value)
+            elif not self._add_to_known(note):
+                self._notes.append(note)
+                if note.is_crash:
+                    self._new_crashes.append("\n".join(self._describe(note)))
+                elif note.kind == "unsupported":
+                    refusals.append("\n".join(self._describe(note)))
+        return refusals
+
+    def _collect_notes_if_alive(self) -> None:
+        if self._baud is None:
+            return
+        with contextlib.suppress(BoardError):  # The connection reports a simulator that has ended.
+            for refusal in self._collect_notes():
+                self._warn(f"Warning: {self.app.cell.id} may not behave as on a real board. {refusal}")
+
+    def _add_to_known(self, note: Note) -> bool:
+        for known in self._notes:
+            if (known.kind, known.feature) == (note.kind, note.feature):
+                known.count += note.count
+                return True
+        return False
+
+    def _check_baud(self, firmware_baud: int) -> None:
+        if self._baud and (mismatch := notes.baud_mismatch(firmware_baud, self._baud)):
+            self._warn(f"Warning: {self.app.cell.id} {mismatch}")
+
+    def take_crashes(self) -> list[str]:
+        """Those since this was last asked."""
+        self._collect_notes_if_alive()
+        crashes = self._new_crashes
+        self._new_crashes = []
+        return crashes
+
+    def explain(self) -> list[str]:
+        """What has gone wrong since the start, and where the firmware is now."""
+        try:
+            now = self.simulator.ask("where")
+        except BoardError as error:
+            return [str(error)]
+        self._collect_notes_if_alive()
+        lines = notes.restart_loop(self._notes)
+        for note in self._notes:
+            lines += self._describe(note)
+        doing = "asleep" if now["is_asleep"] else "here"
+        if not now["takes_interrupts"]:
+            doing += ", with interrupts off"
+        lines.append(
+            f"After {notes.seconds_between(self._started_at, now['cycle'])} of its time, the firmware is {doing}:"
+        )
+        return lines + notes.indented(self._locate(now["trace"]))
+
+    def _describe(self, note: Note) -> list[str]:
+        return note.describe(self._locate, self._started_at)
+
+    def _locate(self, trace: Sequence[int]) -> list[str]:
+        app = self.app
+        try:
+            if unknown := set(trace) - self._frames.keys():
+                addr2line = Addr2line.of(app.cell, app.flash_copy, app.commands.properties, app.project.root)
+                self._frames |= addr2line.frames(unknown)
+        except TasksError as error:
+            return [f"{', '.join(map(hex, trace))}. {error}"]
+        lines = []
+        for address in trace:
+            lines += map(str, self._frames[address] or [hex(address)])
+        return lines
+
+    def forget_firmware(self) -> None:
+        self._frames = {}
+        self.simulator.retire_firmware()

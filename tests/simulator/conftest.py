@@ -1,0 +1,1 @@
+collect_ignore = ["sketches"]  # Their tests run in a pytest of their own, on simulated boards.

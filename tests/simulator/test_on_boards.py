@@ -1,0 +1,121 @@
+"""`sim://` and the fixture `sim`, through the real pytest and nox."""
+
+import hashlib
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from arduino_tasks import system
+from tests.harness import PYTEST, profiles, says, wait_until
+
+SKETCHES = Path(__file__).with_name("sketches")
+
+COUNTS_BOOTS = """
+    #include <EEPROM.h>
+    void setup() {
+      Serial.begin(115200);
+      EEPROM.write(0, EEPROM.read(0) + 1);
+      Serial.println(String("boot ") + EEPROM.read(0) + " cause " + MCUSR);
+    }
+    void loop() {}
+"""
+TESTS_OF_BOOTS = """
+    def test_first(dut):
+        dut.expect_exact("boot 0 cause 0")
+        dut.reset()
+        dut.expect_exact("boot 1 ")
+
+    def test_second(dut, arduino_cli_flasher):
+        dut.expect_exact("boot 2 ")
+        arduino_cli_flasher.upload()
+        dut.expect("boot [34] ")  # An uploader may leave the new firmware a moment to run.
+"""
+
+
+def copy(repo, name, *boards):
+    shutil.copytree(SKETCHES / name, repo / name, ignore=shutil.ignore_patterns("__pycache__"))
+    repo.write(f"{name}/sketch.yaml", profiles(*boards))
+
+
+def test_the_chips_behave_as_their_data_sheets_say_and_skipping_changes_no_cycle(repo):
+    copy(repo, "Probe", "uno", "mega")
+    flags = ("--port=sim://", "--profiles=all")
+    assert list(repo.pytest(*flags, RESULTS="skipping").counts) == ["passed"]
+    repo.pytest(*flags, "-k", "test_waiting", RESULTS="plain", ARDUINO_TASKS_NO_SKIPPING="1")
+    for board in ("uno", "mega"):
+        assert (repo / f"skipping-{board}").read_text() == (repo / f"plain-{board}").read_text()
+
+
+def test_a_miss_says_what_went_wrong_and_where(repo):
+    copy(repo, "Faults", "uno")
+    done = repo.pytest("--port=sim://", "--crashes=warn")
+    assert done.counts["passed"] == 8
+    assert "CrashWarning: dut crashed: The stack ran into the heap" in done
+    assert done.text.count("Faults:uno uses 9600 baud, but its port is set to 115200") == 1
+    assert "may not behave as on a real board. The simulator does not support a divided system clock" in done
+
+
+@pytest.mark.parametrize(("port", "uploads"), [("sim://uno", 0), ("sim://uno?upload=bootloader", 2)])
+def test_eeprom_resets_and_coverage_are_alike_both_ways(repo, tmp_path, port, uploads):
+    repo.sketch("A", COUNTS_BOOTS, profiles("uno"), TESTS_OF_BOOTS)
+    done = repo.pytest(f"--port={port}", ARDUINO_TASKS_COVERAGE_DIR=str(tmp_path / "ran"))
+    assert "baud" not in done
+    assert sum(line.startswith("upload") for line in repo.take_log("calls.log")) == uploads
+    digest = hashlib.sha256((repo / "A/build/uno/A.ino.hex").read_bytes()).hexdigest()
+    first, second = (file.read_bytes() for file in (tmp_path / "ran").glob(f"{digest}.*.addresses"))
+    # The reset vector is a jump of two words, and the vector after it belongs to an interrupt that never came.
+    assert (len(first), first[:3], second[:3]) == (16 * 1024, b"\1\0\0", b"\1\0\0")
+
+
+def test_a_fast_clock_waits_ten_minutes_within_the_timeout_of_expect(repo):
+    code = "void setup() { Serial.begin(115200); delay(600000); Serial.println(millis()); } void loop() {}"
+    repo.sketch("A", code, profiles("uno"), "def test_a(dut): dut.expect('599999|600000', timeout=120)")
+    repo.pytest("--port=sim://uno?clock=fast")
+
+
+def test_hw_gives_each_core_a_module_and_names_the_profile_that_nothing_fits(repo):
+    tests = """
+        import os
+        @pytest.mark.parametrize("number", range(3))
+        def test_{0}(dut, peers, number):
+            for board in (dut, *peers.values()):
+                board.expect("up")
+            with open("{0}.workers", "a") as file:
+                print(os.environ.get("PYTEST_XDIST_WORKER"), file=file)
+    """
+    for name, board in (("A", "uno"), ("B", "uno"), ("C", "esp")):
+        repo.sketch(name, says('"up"'), profiles(board), tests.format(name))
+    repo.sketch("A/peer_other", says('"up"'), profiles("uno"))
+    done = repo.nox("hw", "--port=sim://", "-rs")
+    assert done.counts == {"passed": 6, "skipped": 3}
+    assert "No simulator fits the profile `esp` (lab:soc:esp)" in done
+    first, second = (set((repo / f"{name}.workers").read_text().split()) for name in "AB")
+    assert len(first) == len(second) == 1
+    assert (first == {"None"}) == (system.usable_cores() == 1)
+    assert "No simulator fits" in repo.nox("hw", "C", "--port=sim://", code=1)
+
+
+def test_sim_is_skipped_on_another_board_and_a_suite_may_have_its_own(repo):
+    repo.sketch("A", tests="def test_a(dut, sim): assert False")
+    own = "@pytest.fixture\ndef sim(): return 7\ndef test_b(dut, sim): assert sim == 7"
+    repo.sketch("B", tests=own)
+    done = repo.pytest()
+    assert done.counts == {"passed": 1, "skipped": 1}
+    assert "`sim` needs a board on sim://" in done
+
+
+def test_the_board_waits_for_gdb_on_loopback(repo):
+    repo.sketch("A", says('"up"'), profiles("uno"), "def test_a(dut): dut.expect('up', timeout=0.01)")
+    run = repo.start(*PYTEST, "--port=sim://", "--gdb")
+    wait_until(lambda: "continue" in run)
+    listening = [each.laddr for process in repo.processes() for each in process.net_connections("tcp")]
+    ((host, port),) = listening
+    assert host == "127.0.0.1"
+    assert f"target remote 127.0.0.1:{port}" in run
+    with socket.create_connection((host, port), timeout=30) as gdb, gdb.makefile("rb") as replies:
+        gdb.sendall(b"$p22#d4")
+        assert replies.read(10) == b"+$00000000"  # The program counter.
+        gdb.sendall(b"+$c#63")
+        assert run.finish().counts == {"passed": 1}
