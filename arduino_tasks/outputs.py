@@ -37,6 +37,7 @@ class Kind(enum.Enum):
     PLAN = "a CI plan"
     SIZES = "a report of sizes"
     BASELINE = "a baseline of sizes"
+    LCOV = "an LCOV file"
     BOARDS = "a list of boards"
 
 
@@ -96,6 +97,8 @@ def _is_of_kind(head: bytes, kind: Kind, path: Path) -> bool:
             return is_report or {b"commit_hash", b"commit_url"} <= keys or bool(_SIZES_TEXT.match(head))
         case Kind.BASELINE:
             return bool(_BASELINE.match(head))
+        case Kind.LCOV:
+            return head.startswith((b"TN:", b"SF:"))
         case Kind.BOARDS:  # A TOML file is read and checked in full before anything is added to it.
             return path.resolve().suffix == ".toml" or bool(_BOARDS.search(head))
 

@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +33,8 @@ class AppOptions:
     reread_cell: Callable[[], Cell] | None = None  # For a caller who may edit sketch.yaml between two compiles.
     trace: Callable[..., None] | None = None  # Gets each action with its command line, and its places as keywords.
     warn: Callable[[str], None] = log.warning
+    # Hears of the firmware that will be flashed. It returns variables for the program, if that runs on this machine.
+    on_settled: Callable[[App], Mapping[str, str]] | None = None
 
 
 def new_work_folder(builder: Builder) -> Path:
@@ -66,6 +68,7 @@ class App:
         self._folder = folder
         self._options = options
         self._commands: BoardCommands | None = None
+        self._variables: Mapping[str, str] = {}
         self._digests: dict[Path, str | None] = {}  # Of the settled firmware. An uploader may add files of its own.
 
     @property
@@ -114,6 +117,8 @@ class App:
             stub_sketch.write_profile(sketch, replace(cell.profile, libraries=()))
             properties = self.builder.setup(cell).properties
             self._commands = BoardCommands(self.builder.cli, cell.profile, properties, sketch)
+        if self._commands.variables != self._variables:
+            self._commands = replace(self._commands, variables=self._variables)
         return self._commands
 
     @property
@@ -164,6 +169,8 @@ class App:
                 earlier_firmware.check_fresh(self.cell, self.builder, self.flash_copy)
         files = [path for path in self.flash_copy.rglob("*") if path.is_file() and ".host-arduino." not in path.name]
         self._digests = {path: file_digest(path) for path in files}
+        if self._options.on_settled:
+            self._variables = self._options.on_settled(self)
         self.is_settled = True
 
     def image(self) -> Image:

@@ -13,6 +13,8 @@ from msgspec import Meta, field
 
 from arduino_tasks import system
 from arduino_tasks.boards import kinds, locks, ports
+from arduino_tasks.boards.kinds import command
+from arduino_tasks.boards.kinds.command import BoardCommand
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_toml
 from arduino_tasks.project import toml_tables
@@ -48,6 +50,15 @@ class ListedBoard:
         return isinstance(self.address, str) and kinds.kind_of(self.address).is_simulated
 
     @property
+    def command(self) -> BoardCommand | None:
+        is_command = isinstance(self.address, str) and ports.scheme(self.address) == command.SCHEME
+        return BoardCommand.from_url(str(self.address)) if is_command else None
+
+    @property
+    def shown_address(self) -> str:
+        return system.shell_line(self.command.words) if self.command else str(self.address)
+
+    @property
     def keys(self) -> list[str]:
         """The keys to lock. A board with no device on this machine is locked by its name in the file."""
         if isinstance(self.address, Place) or self.is_simulated:
@@ -60,6 +71,8 @@ class ListedBoard:
     @property
     def trouble(self) -> str | None:
         """Why it cannot be used now, as far as this machine can tell."""
+        if self.command and not self.command.find_program():
+            return f"There is no program {self.command.words[0]}. Install it, or give its path."
         if not isinstance(self.address, str) or not ports.is_path(self.address):
             return None
         fault = ports.trouble(self.address)
@@ -170,6 +183,7 @@ class _BoardTable(Table, frozen=True):
     port: _Text | None = None
     usb_serial: _Text | None = None
     labgrid: _LabgridTable | None = None
+    command: _Texts | None = None
     tags: _Texts = field(default_factory=list)
     power_cycle: _Texts = field(default_factory=list)
 
@@ -206,19 +220,28 @@ def _board(name: str, table: _BoardTable, file: Path) -> ListedBoard:
     fqbn = table.fqbn.strip()
     if not FQBN.fullmatch(fqbn):
         raise ValueError(f"{where}: `{fqbn}` is not an FQBN, which reads vendor:architecture:board.")
-    address = _address(table, where)
+    address = _address(table, where, file.parent)
     return ListedBoard(name, fqbn, address, file, frozenset(_stripped(table.tags)), _stripped(table.power_cycle))
 
 
-def _address(table: _BoardTable, where: str) -> str | Place:
-    match table.port, table.usb_serial, table.labgrid:
-        case str(port), None, None:
+def _address(table: _BoardTable, where: str, folder: Path) -> str | Place:
+    match table.port, table.usb_serial, table.labgrid, table.command:
+        case str(port), None, None, None:
             return port.strip()
-        case None, str(serial_number), None:
+        case None, str(serial_number), None, None:
             return f"{ports.USB}://{serial_number.strip()}"
-        case None, None, _LabgridTable() as labgrid:
+        case None, None, _LabgridTable() as labgrid, None:
             return _place(labgrid, f"{where} `labgrid`")
-    raise ValueError(f"{where} needs exactly one of `port`, `usb-serial` and `labgrid`.")
+        case None, None, None, list(words):
+            return _command(words, f"{where} `command`", folder).to_url()
+    raise ValueError(f"{where} needs exactly one of `port`, `usb-serial`, `labgrid` and `command`.")
+
+
+def _command(words: list[str], where: str, folder: Path) -> BoardCommand:
+    """A command that is not told of the firmware would run some other build."""
+    if not any(map(command.FIRMWARE.search, words[1:])):
+        raise ValueError(f"{where} needs {{firmware}}, or a form such as {{firmware.hex}}, after the program's name.")
+    return BoardCommand(tuple(words), folder)
 
 
 def _place(table: _LabgridTable, where: str) -> Place:

@@ -6,14 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from arduino_tasks import system
+from arduino_tasks.boards import simulator
 from arduino_tasks.boards.inventory import FILE_NAME, BoardRequirement, Inventory, ListedBoard, without_options
 
-# The boards that are simulated without being listed, with the options that leave their chip as it is.
-_SIMULATED = {
-    "arduino:avr:uno": ("",),
-    "arduino:avr:nano": ("", "cpu=atmega328"),
-}
-_PORT = "sim://uno"
 
 
 def listed_simulators(listed: Inventory | None, root: Path) -> Inventory:
@@ -29,10 +24,10 @@ def with_default_simulators(simulators: Inventory) -> Inventory:
     """Add each kind of board that the list lacks, once for each core."""
     boards = dict(simulators.boards)
     listed_kinds = {without_options(board.fqbn) for board in boards.values()}
-    for fqbn in _SIMULATED:
+    for fqbn in simulator.KNOWN_BOARDS:
         for number in range(system.usable_cores() if fqbn not in listed_kinds else 0):
             name = f"simulated-{fqbn.rpartition(':')[2]}-{number + 1}"
-            boards.setdefault(name, ListedBoard(name, fqbn, _PORT, simulators.file))
+            boards.setdefault(name, ListedBoard(name, fqbn, simulator.ANY_BOARD, simulators.file))
     return Inventory(simulators.file, boards, simulators.wired)
 
 
@@ -49,13 +44,11 @@ def obstacle(requirements: Sequence[BoardRequirement], simulators: Inventory) ->
         return f"It needs {len(requirements)} boards that are connected."
     if first.tags:
         return f"It needs a board with {', '.join(sorted(first.tags))}."
-    if without_options(first.fqbn) not in _SIMULATED:
+    if without_options(first.fqbn) not in simulator.KNOWN_BOARDS:
         return f"There is no simulator for {without_options(first.fqbn)}."
     return None
 
 
 def _has_usual_chip(requirement: BoardRequirement) -> bool:
     """Of other boards we cannot tell. One that the user has listed as simulated is taken at their word."""
-    board = without_options(requirement.fqbn)
-    options = requirement.fqbn.removeprefix(board).removeprefix(":")
-    return board not in _SIMULATED or options in _SIMULATED[board]
+    return without_options(requirement.fqbn) not in simulator.KNOWN_BOARDS or simulator.fits(requirement.fqbn)

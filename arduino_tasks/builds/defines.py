@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 
+from arduino_tasks.builds import instrumented
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.build_config import Macros
@@ -34,6 +35,8 @@ def compiler_flags(macros: Macros) -> list[str]:
 def build_properties(inputs: Inputs, properties: Properties) -> dict[str, str]:
     """The properties to override: the cell's own, and those that take its flags after what they already hold."""
     overrides = dict(inputs.cell.options.properties)
+    if inputs.cell.instrumentation:
+        overrides |= {key: properties.values[key] for key in instrumented.RECIPES}
     if inputs.macros:
         flags = " ".join(compiler_flags(inputs.macros))
         for key in _flag_properties(inputs.macros, properties):

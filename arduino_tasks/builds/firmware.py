@@ -182,8 +182,9 @@ def record_of(folder: Path) -> Listing | None:
     listing = manifest.read(folder)
     if not listing or not listing.profile:
         return None
-    # After the profile come `%` if two differ only in case, and the versions of `--platform` and `--library`.
-    pattern = re.escape(safe_name(listing.profile)) + r"%*(?:\+.+@.+)?"
+    # After the profile come `%` if two differ only in case, the versions of `--platform` and `--library`,
+    # and what the build measures.
+    pattern = re.escape(safe_name(listing.profile)) + r"%*(?:\+.+@.+)?(?:\+coverage)?(?:\+sanitize)?"
     return listing if re.fullmatch(pattern, folder.name) else None
 
 

@@ -136,6 +136,9 @@ class InputScanner:
             "the profile": digest_of([listed, profile.declared, cell.in_place]),
             "the installed libraries": libraries.digest,
         }
+        if cell.instrumentation:
+            # gcov needs the sources where they were compiled, which rules out other checkouts.
+            parts["the instrumentation"] = digest_of([repr(cell.instrumentation), str(folder)])
         for tree in own_libraries:
             parts[f"the library {self._name(tree.folder, self._root)}"] = tree.digest
         for name, digest in sketch.files.items():

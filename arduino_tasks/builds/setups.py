@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from arduino_tasks.builds import instrumented
 from arduino_tasks.builds.cache import Cache, cache_key
 from arduino_tasks.builds.digests import Snapshot, digest_of
 from arduino_tasks.builds.inputs import Inputs
@@ -105,7 +106,10 @@ class ProfileInstaller:
             with self._install_lock(group, key):
                 if not self._is_ready(key, profile):
                     self._setups[key] = self._prepare(probe_key, inputs, group)
-        return self._setups[key].with_properties(dict(inputs.cell.options.properties))
+        setup = self._setups[key].with_properties(dict(inputs.cell.options.properties))
+        if instrumentation := inputs.cell.instrumentation:
+            return setup.with_properties(instrumented.changed_recipes(instrumentation, setup.properties))
+        return setup
 
     def _is_ready(self, key: str, profile: Profile) -> bool:
         return key in self._setups and shadow_data.serves(self._cli, profile, self._setups[key].data)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from arduino_tasks.builds import instrumented
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.path_map import PathMap
 from arduino_tasks.files import remove
@@ -53,6 +54,8 @@ class Workspace:
         self.build.mkdir(parents=True)
         self.temporary.mkdir()
         cell = self.inputs.cell
+        if cell.instrumentation:
+            instrumented.record_folders(cell, self.build, self.sketch)
         if not cell.in_place:
             # Hooks are pointed at the user's folder, so only what arduino-cli itself copies is needed.
             tabs = [name for name in self.inputs.sketch.files if name.endswith(MAIN_SUFFIXES)]
@@ -72,4 +75,6 @@ class Workspace:
         for name in re.findall(r'\{build\.path\}[/\\]([^"\'\s:]+)', upload_recipes):
             if ".." not in name:
                 files.append(self.build / name.replace("{build.project_name}", main_file))
+        if instrumentation := self.inputs.cell.instrumentation:
+            files += instrumented.by_products(self.build, instrumentation.kept_suffix)
         return {path.relative_to(self.build).as_posix(): path for path in sorted(files) if path.is_file()}

@@ -107,6 +107,15 @@ class CellOptions:
 
 
 @dataclass(frozen=True)
+class Instrumentation:
+    """What makes a build fit to be measured, as for coverage."""
+
+    compile_options: tuple[str, ...] = ()
+    link_options: tuple[str, ...] = ()
+    kept_suffix: str | None = None  # Of the compiler's by-products that are kept with the firmware.
+
+
+@dataclass(frozen=True)
 class Cell:
     """One sketch with one profile."""
 
@@ -118,6 +127,7 @@ class Cell:
     excluded: str | None = None  # Why a rule or a marker file leaves this cell out.
     versions: tuple[str, ...] = ()  # From `--platform` and `--library`, each as `name@version`.
     options: CellOptions = CellOptions()  # From the setting `overrides` and the command line.
+    instrumentation: Instrumentation | None = None
 
     @property
     def id(self) -> str:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from arduino_tasks.files import read_record, write_json
+from arduino_tasks.reports.coverage import Measured
 
 
 class Phase(Struct, frozen=True):
@@ -43,6 +44,7 @@ class HwResults(Struct, frozen=True):
     tests: list[HwResult] = []  # All that were planned.
     problems: list[str] = []
     builds_only: bool = False
+    measured: Measured = msgspec.field(default_factory=Measured)
 
 
 def write(path: Path, results: HwResults) -> None:
@@ -51,4 +53,4 @@ def write(path: Path, results: HwResults) -> None:
 
 def read(path: Path) -> HwResults:
     """They are empty if pytest only listed or collected, or stopped before it wrote the file."""
-    return msgspec.convert(read_record(path), HwResults)
+    return msgspec.convert(read_record(path), HwResults, str_keys=True)

@@ -13,6 +13,7 @@ import msgspec
 from arduino_tasks.builds.results import Diagnostic, cause_of
 from arduino_tasks.errors import abridged
 from arduino_tasks.reports import templating
+from arduino_tasks.reports.coverage import Measured
 from arduino_tasks.reports.documents import BuildReport, BuiltCell, Comparison, SizedCell
 from arduino_tasks.reports.hw_results import HwResult
 from arduino_tasks.reports.ledger import Entry, Ledger
@@ -124,6 +125,7 @@ class Page:
         self.title = title
         self.problems: list[str] = []
         self.tests: list[HwResult] = []
+        self.measured = Measured()
         self._cells: dict[str, BuiltCell] = {}
         self._sized: dict[str, SizedCell] = {}  # Kept apart, so that a `build` after `sizes` does not erase them.
 
@@ -158,6 +160,7 @@ class Page:
             other_tests=[test for test in self.tests if _tone(test.status) != "bad"],
             own_warnings=self._warnings(third_party=False),
             third_party_warnings=self._warnings(third_party=True),
+            measured=self.measured,
             schedule=self._schedule(),
             script=script,
             script_hash=script_hash,

@@ -80,7 +80,7 @@ def _status(board: ListedBoard, lock_folders: LockFolders) -> _BoardStatus:
     return _BoardStatus(
         name=board.name,
         fqbn=board.fqbn,
-        address=str(board.address),
+        address=board.shown_address,
         tags=sorted(board.tags),
         present=not trouble,
         trouble=trouble,
@@ -89,6 +89,8 @@ def _status(board: ListedBoard, lock_folders: LockFolders) -> _BoardStatus:
 
 
 def _hold(call: Invocation, board: ListedBoard, lock_folders: LockFolders) -> None:
+    if board.command:
+        raise TasksError(f"{board.name} is a command, which runs only with the firmware of a test. Run it yourself.")
     policy = LockPolicy(lock_folders, call.flags.device_lock_timeout, say)
     baud = call.flags.baud or DEFAULT_BAUD
     with contextlib.ExitStack() as stack:

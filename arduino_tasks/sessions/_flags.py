@@ -28,7 +28,8 @@ _CERTAIN_SWITCH = re.compile(
     rf"""-[xvqsl]+ | --(?:
         verbose|quiet|exitfirst|lf|ff|nf|sw|last-failed|failed-first|new-first|stepwise|co|collect-only|pdb|trace
         |showlocals|full-trace|runxfail|setup-(?:only|show|plan)|strict(?:-markers|-config)?|disable-warnings
-        |cache-clear|no-header|no-summary|arduino-cli-no-log-summary|arduino-(?:{_PLUGIN_SWITCHES}))""",
+        |cache-clear|no-header|no-summary|arduino-cli-no-log-summary|arduino-sanitize|arduino-gdb
+        |arduino-(?:{_PLUGIN_SWITCHES}))""",
     re.VERBOSE,
 )
 _CERTAIN_VALUE = re.compile(
@@ -123,6 +124,10 @@ FLAGS = (
     Flag("--warnings LEVEL", COMPILE, f"Compiler warning level: {', '.join(WARNING_LEVELS)}", choices=WARNING_LEVELS),
     Flag("--offline", (*COMPILE, "pins", "init"), "Never use the network, and say what would have to be downloaded"),
     Flag("--html-report FILE", ("build", "hw", "sizes"), "Write one HTML page with the results of build, hw and sizes"),
+    Flag("--coverage FILE", ("hw",), "Write the firmware's line coverage as LCOV", yields=True),
+    Flag("--coverage-minimum PERCENT", ("hw",), "Fail if less than this percentage of its lines ran", yields=True),
+    Flag("--sanitize", ("hw",), "Run a host core's firmware with gcc's sanitizers", yields=True),
+    Flag("--gdb", ("hw",), "Make the simulated board wait for gdb, and `expect` wait for ever", yields=True),
     Flag("--fail-fast", ("build", "hw"), "Stop at the first failure"),
     Flag("--explain", ("build", "cell"), "Say why each sketch has to be compiled"),
     Flag("--verify", ("build",), "Compile again with plain arduino-cli, and fail if the firmware differs"),

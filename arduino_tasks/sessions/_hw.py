@@ -7,6 +7,7 @@ from pathlib import Path
 
 from arduino_tasks.processes import run_in_foreground
 from arduino_tasks.reports import console, github, hw_results
+from arduino_tasks.reports.coverage import Measured
 from arduino_tasks.reports.hw_results import HwResults
 from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.sessions import _no_hardware, _pytest, _reports
@@ -27,15 +28,19 @@ def run(call: Invocation) -> bool:
         runs = [run.with_request(no_hardware=True, every_profile=True) for run in runs]
 
     ledger = Ledger()
+    measured = Measured()
     found_tests = False
     builds_only = False
     for pytest_run in runs:
         status, results = _run_pytest(call, pytest_run)
         found_tests |= status != NO_TESTS_COLLECTED
         builds_only |= results.builds_only
+        measured.add(results.measured)
         _account_for(call, status, results, ledger)
         if call.flags.fail_fast and not ledger.is_green:
             break
+    if found_tests:
+        _report_measured(call, measured, ledger)
     if call.flags.no_hardware and not builds_only and (found_tests or not _no_hardware.names_tests(call)):
         return _no_hardware.conclude(ledger)
     if not found_tests:
@@ -69,6 +74,16 @@ def _account_for(call: Invocation, status: int, results: HwResults, ledger: Ledg
     ledger.problems += of_run.problems
 
 
+def _report_measured(call: Invocation, measured: Measured, ledger: Ledger) -> None:
+    measured.write_lcov()
+    if lines := measured.terminal_lines():
+        console.say("", *lines)
+    for problem in measured.problems:
+        console.say(problem, style=console.RED, error=True)
+    _reports.add_to_page(call, measured=measured, problem="\n".join(measured.problems))
+    ledger.problems += measured.problems
+
+
 def _may_test_nothing(call: Invocation, first_run: PytestRun) -> bool:
     reason = call.empty_selection_reason
     if reason and first_run.request.deselected_cells:
@@ -89,6 +104,14 @@ def _pytest_flags(call: Invocation) -> list[str]:
         flags.append("--arduino-run-mode=test")
         if not job.simulated:  # This runner was chosen for its boards.
             flags.append("--arduino-strict-boards")
+    if call.flags.coverage:
+        flags.append(f"--arduino-coverage={call.flags.coverage}")
+    if call.flags.coverage_minimum:
+        flags.append(f"--arduino-coverage-minimum={call.flags.coverage_minimum}")
+    if call.flags.sanitize:
+        flags.append("--arduino-sanitize")
+    if call.flags.gdb:
+        flags.append("--arduino-gdb")
     return flags
 
 

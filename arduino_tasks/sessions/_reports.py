@@ -13,6 +13,7 @@ from arduino_tasks.sessions._invocation import Invocation
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
+    from arduino_tasks.reports.coverage import Measured
     from arduino_tasks.reports.documents import BuildReport
     from arduino_tasks.reports.hw_results import HwResult
     from arduino_tasks.reports.merging import VerbatimReport
@@ -31,7 +32,12 @@ def discard_old(call: Invocation, *files: str | None) -> None:
 
 
 def add_to_page(
-    call: Invocation, *, build: BuildReport | None = None, tests: Sequence[HwResult] = (), problem: str | None = None
+    call: Invocation,
+    *,
+    build: BuildReport | None = None,
+    tests: Sequence[HwResult] = (),
+    measured: Measured | None = None,
+    problem: str | None = None,
 ) -> None:
     path = call.path(call.flags.html_report)
     if not path:
@@ -41,6 +47,8 @@ def add_to_page(
     page = _pages.setdefault(path, Page(call.project.root.name))
     if build:
         page.add_build(build)
+    if measured:
+        page.measured = measured
     if problem:
         page.problems.append(problem)
     page.tests += tests

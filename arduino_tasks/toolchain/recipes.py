@@ -51,11 +51,6 @@ def compile_command(
 
 def scan_command(properties: Properties, values: Mapping[str, str], folders: Sequence[str]) -> list[str]:
     """The command with which library discovery looks for a missing header, less the options for its list of files."""
-    pattern = properties.values.get("recipe.preproc.macros")
-    if not pattern:
-        pattern = properties.values.get("recipe.cpp.o.pattern", "")
-        pattern = pattern.replace("{compiler.cpp.flags}", "{compiler.cpp.flags} {preproc.macros.flags}", 1)
-        pattern = pattern.replace(OBJECT, "{preprocessed_file_path}", 1)
     values = {
         "preproc.macros.flags": properties.values.get("preproc.macros.flags", "-w -x c++ -E -CC"),
         **values,
@@ -63,8 +58,17 @@ def scan_command(properties: Properties, values: Mapping[str, str], folders: Seq
         "preprocessed_file_path": os.devnull,
         "includes": _includes(folders),
     }
-    words = split(_UNEXPANDED.sub("", properties.expand(pattern, values)))
+    words = split(_UNEXPANDED.sub("", properties.expand(scan_pattern(properties), values)))
     return [word for word in words if word != "-MMD"]
+
+
+def scan_pattern(properties: Properties) -> str:
+    """The platform's recipe for the preprocessor, or else the one that arduino-cli makes of its recipe for C++."""
+    if pattern := properties.values.get("recipe.preproc.macros"):
+        return pattern
+    pattern = properties.values.get("recipe.cpp.o.pattern", "")
+    pattern = pattern.replace("{compiler.cpp.flags}", "{compiler.cpp.flags} {preproc.macros.flags}", 1)
+    return pattern.replace(OBJECT, "{preprocessed_file_path}", 1)
 
 
 def for_file(command: Sequence[str], source: str, target: str) -> list[str]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from arduino_tasks.files import remove, temporary_beside
@@ -25,6 +26,7 @@ class BoardCommands:
     profile: Profile
     properties: Properties
     sketch: Path  # A stub sketch with this profile alone, so that later edits of the user's files change nothing.
+    variables: Mapping[str, str] = field(default_factory=dict)  # For the program that a host core's upload starts.
 
     @functools.cached_property
     def uploader(self) -> Uploader:
@@ -44,7 +46,8 @@ class BoardCommands:
         self, command: list[str], group: ProcessGroup, limit: Limit, cwd: Path, data: Path
     ) -> subprocess.CompletedProcess[str]:
         """Return when the uploader has succeeded. arduino-cli then spends another second looking for a new port."""
-        run = functools.partial(self.cli.run, group=group, limit=limit, cwd=cwd, env=self.cli.environment(data))
+        environment = self.cli.environment(data) | dict(self.variables)
+        run = functools.partial(self.cli.run, group=group, limit=limit, cwd=cwd, env=environment)
         if "true" in map(self.properties.get, ("upload.wait_for_upload_port", "upload.use_1200bps_touch")):
             return run(command[1:])  # Here that wait lets the bootloader's port give way to the sketch's.
         # Not in the module's folder, which may be deleted while arduino-cli still has the log open.

@@ -20,6 +20,7 @@ from pytest_arduino_tasks.boards.survey import Survey
 from pytest_arduino_tasks.console import Console
 from pytest_arduino_tasks.folders import Folders
 from pytest_arduino_tasks.listings import Listings
+from pytest_arduino_tasks.measuring import open_measuring
 from pytest_arduino_tasks.monitor import Monitoring
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.pool.board_list import open_pool
@@ -65,7 +66,7 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     is_worker = of_xdist.is_worker(config)
     if not is_worker:
         output_files.prepare(options)
-    project = LazyProject(options.request, options.rootdir)
+    project = LazyProject(options.request, options.rootdir, options.variant_of)
     resources = cleanup.enter_context(contextlib.closing(BoardResources(options.lock_folders)))
     cleanup.enter_context(logging_to(console.say, verbose=options.request.verbose))
     lock_policy = LockPolicy(
@@ -76,7 +77,10 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     results = cleanup.enter_context(contextlib.closing(Results(project, Path(shared.log_folder))))
     builds = cleanup.enter_context(contextlib.closing(Builds(options, project, shared, console, is_worker=is_worker)))
     access = BoardAccess(resources, lock_policy, pool)
-    boards = BoardFactory(options, project, choices, builds, access, console)
+    measuring = None
+    if options.measures:
+        measuring = cleanup.enter_context(open_measuring(options, Path(shared.log_folder), resources.close))
+    boards = BoardFactory(options, project, choices, builds, access, console, measuring.prepare if measuring else None)
     make_rig = functools.partial(Rig, options=options, factory=boards, builds=builds, access=access)
     quarantine = Quarantine(config, project)
     skipping = Skipping(console, strict=options.flags.strict_boards)
@@ -97,6 +101,8 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
         plugins["dispatch"] = Dispatch(Path(shared.scratch), console)
     if options.request.no_hardware:
         plugins["no-hardware"] = NoHardware(options, project, skipping)
+    if measuring:
+        plugins["measuring"] = measuring  # Before the recorder, so that it has finished when that asks.
     if options.request.needs_file:
         plugins["ci-needs"] = CiNeeds(options, project)
     if options.flags.listings:
@@ -104,7 +110,7 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     if expects_sketches and not is_worker:
         plugins["header"] = Header(options, choices)
     if not is_worker:
-        plugins["recorder"] = Recorder(config, options, choices, pool, results, console)
+        plugins["recorder"] = Recorder(config, options, choices, pool, results, console, measuring)
     for name, plugin in plugins.items():
         config.pluginmanager.register(plugin, f"arduino-tasks-{name}")
 

@@ -57,7 +57,7 @@ class Flags:
         "What to do when a board's output shows a crash (default: the setting `crashes`)",
         choices=("warn", "fail", "ignore"),
     )
-    gdb: bool = _switch("--gdb", "Make the simulated board wait for gdb, and let `expect` wait for ever")
+    arduino_gdb: bool = _switch("--arduino-gdb", "Make the simulated board wait for gdb, and `expect` wait for ever")
     device_lock: str = _choice("--device-lock", "Whether to lock boards against other runs", "auto", "off", "required")
     device_lock_timeout: float = _flag(
         "--device-lock-timeout",
@@ -141,6 +141,18 @@ class Flags:
         re.compile(""),
         metavar="REGEX",
         type=flag_types.pattern,
+    )
+    arduino_coverage: str | None = _flag(
+        "--arduino-coverage", "Write the firmware's line coverage to this file, as LCOV", metavar="FILE"
+    )
+    arduino_coverage_minimum: float | None = _flag(
+        "--arduino-coverage-minimum",
+        "Fail if less than this percentage of the firmware's lines ran",
+        type=flag_types.percent,
+        metavar="PERCENT",
+    )
+    arduino_sanitize: bool = _switch(
+        "--arduino-sanitize", "Run a host core's firmware with the address and undefined-behaviour sanitizers"
     )
     arduino_request: str | None = _flag("--arduino-request", argparse.SUPPRESS)  # `hw` writes this file.
 

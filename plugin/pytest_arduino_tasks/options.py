@@ -10,7 +10,9 @@ import pytest
 
 from arduino_tasks.boards import lock_files
 from arduino_tasks.boards.lock_files import LockFolders
+from arduino_tasks.coverage import variants
 from arduino_tasks.errors import TasksError
+from arduino_tasks.project.model import Cell
 from arduino_tasks.state.hw_request import Request
 from pytest_arduino_tasks.flag_names import flags_of
 from pytest_arduino_tasks.flag_types import by_peer
@@ -91,6 +93,7 @@ class Options:
     firmware: Path | None
     boards_file: Path | None
     monitor_file: Path | None
+    coverage_file: Path | None
 
     @classmethod
     def parse(cls, config: pytest.Config) -> Options:
@@ -105,6 +108,8 @@ class Options:
             raise TasksError(f"--firmware: there is no {firmware}.")
         if firmware and flags.run_mode == "build":
             raise TasksError("--firmware cannot be combined with --run-mode=build.")
+        if flags.arduino_coverage_minimum and not flags.arduino_coverage:
+            raise TasksError("A minimum of coverage needs the flag that measures it: --arduino-coverage FILE.")
         return cls(
             flags=flags,
             other=OtherFlags(config),
@@ -119,7 +124,16 @@ class Options:
             firmware=firmware,
             boards_file=from_start(flags.boards),
             monitor_file=from_start(flags.monitor_output),
+            coverage_file=from_start(flags.arduino_coverage),
         )
+
+    def variant_of(self, cell: Cell) -> Cell:
+        """The build of a cell that this run tests."""
+        return variants.measured(cell, coverage=bool(self.coverage_file), sanitize=self.flags.arduino_sanitize)
+
+    @property
+    def measures(self) -> bool:
+        return self.runs_tests and bool(self.coverage_file or self.flags.arduino_sanitize)
 
     @property
     def compiles(self) -> bool:

@@ -13,6 +13,10 @@ def prepare(options: Options) -> None:
         check_replaceable(junit_file, Kind.JUNIT, "--junitxml")
         if options.request.job and not is_special(junit_file):
             remove_file(junit_file)  # If this job is killed, an earlier one's file must not report for it.
+    if options.coverage_file:
+        check_replaceable(options.coverage_file, Kind.LCOV, "--arduino-coverage")
+        if options.runs_tests and not is_special(options.coverage_file):
+            remove_file(options.coverage_file)  # It must not pass for the result of a run that measures nothing.
     if options.monitor_file:
         check_replaceable(options.monitor_file, Kind.TIMELINE, "--monitor-output")
         check_replaceable(timeline.page_beside(options.monitor_file), Kind.TIMELINE_PAGE, "--monitor-output")

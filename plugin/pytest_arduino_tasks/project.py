@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from arduino_tasks.project import cell_options, versions
+from arduino_tasks.project.model import Cell
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.settings import Settings
 from arduino_tasks.state.hw_request import Request
@@ -21,7 +23,9 @@ def find_project(request: Request, rootdir: Path) -> Project:
 class LazyProject:
     """Read on first use, so that a mistake in the settings does not stop tests that have no sketch."""
 
-    def __init__(self, request: Request, rootdir: Path) -> None:
+    def __init__(self, request: Request, rootdir: Path, variant_of: Callable[[Cell], Cell]) -> None:
+        """`variant_of` gives the build of a cell that this run tests, such as one for coverage."""
+        self.variant_of = variant_of
         self.version_choices = versions.parse(request.platforms, request.libraries)
         self._request = request
         self._rootdir = rootdir

@@ -48,7 +48,7 @@ def test_a_sketch_yaml_above_and_a_dotenv_beside_the_tests(repo):
         (profiles("uno"), "", "Pass --port, or set TEST_SERIAL_PORT_UNO or TEST_SERIAL_PORT."),
         (profiles("uno"), "--port=/dev/ttyNONE", "Board fault (gone): there is no port /dev/ttyNONE"),
         (profiles("uno"), "--port=ttyNONE", "Board fault (gone): there is no port ttyNONE"),
-        (profiles("uno"), "--port=sim://mega", "There is only sim://uno"),
+        (profiles("uno"), "--port=sim://due", "There are sim://uno, sim://mega"),
         (profiles("mega"), "--port=sim://uno", "cannot run arduino:avr:mega"),
     ],
 )

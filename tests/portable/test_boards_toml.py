@@ -1,14 +1,19 @@
 """`boards.toml`: each accepted form, the message for each mistake, and which boards can run a test."""
 
+import json
+
 import pytest
 
 from arduino_tasks.boards import inventory
 from arduino_tasks.boards.inventory import BoardRequirement, Place
+from arduino_tasks.boards.kinds.command import BoardCommand
 from arduino_tasks.errors import TasksError
 
 UNO = "arduino:avr:uno"
 BOARD = f'[boards.a]\nfqbn = "{UNO}"\n'
 COMPLETE = f'{BOARD}port = "COM1"\n'
+NO_ADDRESS = "[boards.a] needs exactly one of `port`, `usb-serial`, `labgrid` and `command`."
+NO_FIRMWARE = "[boards.a] `command` needs {firmware}, or a form such as {firmware.hex}, after the program's name."
 
 
 def read(folder, text):
@@ -29,6 +34,13 @@ def read(folder, text):
 )
 def test_the_forms_of_an_address(tmp_path, text, address):
     assert read(tmp_path, BOARD + text).named("a").address == address
+
+
+def test_a_command_keeps_its_words_and_is_absent_without_its_program(tmp_path):
+    words = ("tools/no such", "-e", "a=1&b=%20 ?é+", "{firmware.merged.bin}")
+    board = read(tmp_path, f"{BOARD}command = {json.dumps(words)}").named("a")
+    assert board.command == BoardCommand(words, tmp_path.resolve())
+    assert board.trouble == "There is no program tools/no such. Install it, or give its path."
 
 
 def test_tags_and_the_power_cycle_command(tmp_path):
@@ -60,8 +72,11 @@ def test_an_unknown_name_gets_a_hint(tmp_path):
         (BOARD + 'usb_serial = "1"', "[boards.a] has the unknown key `usb_serial`. Did you mean usb-serial?"),
         ('[boards.a]\nport = "COM1"', "[boards.a] `fqbn` must be text in quotes."),
         ('[boards.a]\nfqbn = "uno"', "[boards.a]: `uno` is not an FQBN, which reads vendor:architecture:board."),
-        (BOARD, "[boards.a] needs exactly one of `port`, `usb-serial` and `labgrid`."),
-        (COMPLETE + 'usb-serial = "1"', "[boards.a] needs exactly one of `port`, `usb-serial` and `labgrid`."),
+        (BOARD, NO_ADDRESS),
+        (COMPLETE + 'usb-serial = "1"', NO_ADDRESS),
+        (BOARD + 'command = "qemu {firmware}"', '[boards.a] `command` must be a list, such as ["a", "b"].'),
+        (BOARD + "command = []", NO_FIRMWARE),
+        (BOARD + 'command = ["qemu", "{elf}"]', NO_FIRMWARE),
         (BOARD + 'port = " "', "[boards.a] `port` must be text in quotes."),
         (BOARD + "usb-serial = 1234", "[boards.a] `usb-serial` must be text in quotes."),
         (COMPLETE + 'tags = "wifi"', '[boards.a] `tags` must be a list, such as ["a", "b"].'),

@@ -108,7 +108,7 @@ def test_sim_is_skipped_on_another_board_and_a_suite_may_have_its_own(repo):
 
 def test_the_board_waits_for_gdb_on_loopback(repo):
     repo.sketch("A", says('"up"'), profiles("uno"), "def test_a(dut): dut.expect('up', timeout=0.01)")
-    run = repo.start(*PYTEST, "--port=sim://", "--gdb")
+    run = repo.start(*PYTEST, "--port=sim://", "--arduino-gdb")
     wait_until(lambda: "continue" in run)
     listening = [each.laddr for process in repo.processes() for each in process.net_connections("tcp")]
     ((host, port),) = listening

@@ -19,7 +19,6 @@ from arduino_tasks.processes import ProcessGroup, output_tail
 from arduino_tasks.toolchain.uploads import BoardCommands
 
 SCHEME = "arduinomonitor"
-LEAVE_SECONDS = 3.0
 
 
 def is_monitor_url(port: str | None) -> bool:
@@ -53,6 +52,9 @@ class MonitorTarget:
 
 
 class MonitorLink:
+    program_name = "the monitor"
+    leave_seconds = 3.0
+
     def __init__(self, command: list[str], folder: Path, env: Mapping[str, str], port: str) -> None:
         self.port = port
         self.proc = self
@@ -84,7 +86,8 @@ class MonitorLink:
             return b""
         if data is None:
             self._errors.seek(0)
-            raise ConnectionError(f"the monitor ended. {output_tail('', self._errors.read().decode(errors='replace'))}")
+            errors = self._errors.read().decode(errors="replace")
+            raise ConnectionError(f"{self.program_name} ended. {output_tail('', errors)}")
         return data
 
     def write(self, data: bytes) -> int:
@@ -100,7 +103,7 @@ class MonitorLink:
     def close(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()  # The end of its input is arduino-cli's cue to close the port.
-        self._group.stop(patience=LEAVE_SECONDS)
+        self._group.stop(patience=self.leave_seconds)
         self._pump.join()
         self._resources.close()
 

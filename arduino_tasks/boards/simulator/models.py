@@ -27,7 +27,7 @@ MEGA = Model("mega", "atmega2560", 256 * 1024)
 MODELS = {model.name: model for model in (UNO, MEGA)}
 
 # Arduino's boards with one of these chips at 16 MHz, each with the options that keep it so.
-_BOARDS = {
+KNOWN_BOARDS = {
     "arduino:avr:uno": (),
     "arduino:avr:unomini": (),
     "arduino:avr:ethernet": (),
@@ -44,7 +44,7 @@ def fits(fqbn: str) -> bool:
     """Whether `sim://` is sure to run this board. It needs nothing installed, and so knows only Arduino's own."""
     board = ":".join(fqbn.split(":")[:3])
     options = fqbn.removeprefix(board).removeprefix(":")
-    return board in _BOARDS and options in ("", *_BOARDS[board])
+    return board in KNOWN_BOARDS and options in ("", *KNOWN_BOARDS[board])
 
 
 def bootloader_for(properties: Properties, fqbn: str) -> Path:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,6 +104,7 @@ class BoardFactory:
     builds: Builds
     access: BoardAccess
     console: Console
+    on_settled: Callable[[App], Mapping[str, str]] | None = None
 
     def primary_role(self, sketch_folder: Path) -> Role:
         return Role(self.project, sketch_folder)
@@ -131,6 +133,7 @@ class BoardFactory:
             reread_cell=functools.partial(role.cell, cell.profile.name),
             trace=trace if self.console.is_verbose else None,
             warn=lambda message: warnings.warn(pytest.PytestWarning(message), stacklevel=1),
+            on_settled=self.on_settled,
         )
 
     def _given_firmware(self, role: Role, cell: Cell) -> Path | None:

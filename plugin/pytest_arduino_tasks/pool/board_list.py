@@ -58,7 +58,9 @@ def open_pool(options: Options, shared: SharedState, policy: LockPolicy) -> Iter
 
 def workers_for(options: Options, paths: Iterable[Path]) -> int | None:
     """`hw` takes one for each board, unless the user needs the tests in the process that has the terminal."""
-    if not options.request.root or not options.runs_tests or options.other.needs_terminal or options.flags.gdb:
+    if not options.request.root or not options.runs_tests or options.other.needs_terminal:
+        return None
+    if options.flags.arduino_gdb:
         return None
     listed = find_inventory(options)
     count = 0

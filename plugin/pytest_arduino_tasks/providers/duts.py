@@ -62,9 +62,9 @@ class Duts:
                 raise NoListedBoard(f"{location.name} lacks {', '.join(lacking)}")
         if port and port not in (location.port, board.device.transport.port):
             raise TasksError(f"The test asks for {port}, but its module locked and flashed {location.port}.")
-        if self._options.flags.gdb:
+        if self._options.flags.arduino_gdb:
             if not (simulation := board.device.transport.simulation):
-                raise TasksError(f"--gdb needs a simulated board, and {location.port} is none. Pass --port=sim://.")
+                raise TasksError(f"gdb needs a simulated board, and {location.port} is none. Pass --port=sim://.")
             simulation.is_debugged = True
         return self.connected(request, board, baud_rate(baud or board.baud(), "the test"))
 

@@ -14,12 +14,14 @@ from arduino_tasks import system
 from arduino_tasks.boards.pool import Pool
 from arduino_tasks.errors import TasksError, abridged, describe
 from arduino_tasks.reports import hw_results, timeline
+from arduino_tasks.reports.coverage import Measured
 from arduino_tasks.reports.hw_results import HwResult, HwResults
 from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.reports.stamp import Stamp
 from arduino_tasks.text import counted, printable
 from pytest_arduino_tasks.console import Console
 from pytest_arduino_tasks.detection import collected_sketches, has_sketch
+from pytest_arduino_tasks.measuring import Measuring
 from pytest_arduino_tasks.options import Options
 from pytest_arduino_tasks.output.cases import Case
 from pytest_arduino_tasks.pool import durations
@@ -42,6 +44,7 @@ class Recorder:
         pool: Pool | None,
         results: Results,
         console: Console,
+        measuring: Measuring | None,
     ) -> None:
         self._config = config
         self._options = options
@@ -49,6 +52,8 @@ class Recorder:
         self._pool = pool
         self._results = results
         self._console = console
+        self._measuring = measuring
+        self._measured = Measured()
         self._by_nodeid: dict[str, Record] = {}
         self._timeline: timeline.Rows = defaultdict(list)
         self._timeline_page: Path | None = None
@@ -61,6 +66,11 @@ class Recorder:
     def _records(self) -> list[Record]:
         """Those of a run with sketches. Other runs leave no files."""
         return [record for record in self._by_nodeid.values() if record.data]
+
+    @property
+    def _is_run_by_hw(self) -> bool:
+        """Then `hw` reports what was measured, since it adds up the runs for all test roots."""
+        return bool(self._options.request.results)
 
     @property
     def _session(self) -> pytest.Session:
@@ -109,18 +119,29 @@ class Recorder:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         results = self._results_of_planned_tests()
         self._ledger.add_tests(results)
-        if self._records or collected_sketches(self._config) or self._options.request.root:
+        if self._measuring:
+            self._gather_measured(self._measuring)
+        if self._records or collected_sketches(self._config) or self._options.request.root or self._ledger.problems:
             self._judge(session)
         try:
             if self._timeline:
                 self._write_timeline()
             self._write_for_hw(results)
+            if not self._is_run_by_hw:
+                self._measured.write_lcov()
             self._write_junit(session)
             if self._records:
                 self._write_results(session)
         except (TasksError, OSError) as error:
             self._console.say(f"Cannot write the results: {describe(error)}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def _gather_measured(self, measuring: Measuring) -> None:
+        measured = measuring.gather()
+        if self._runs_tests:
+            self._measured = measured
+        if not self._is_run_by_hw:
+            self._ledger.problems += self._measured.problems
 
     def _results_of_planned_tests(self) -> list[HwResult]:
         """A test that has sent no report is among them, as incomplete."""
@@ -160,7 +181,7 @@ class Recorder:
     def _write_for_hw(self, results: list[HwResult]) -> None:
         if file := self._options.request.results:
             builds_only = not self._options.runs_tests
-            hw_results.write(Path(file), HwResults(results, self._ledger.problems, builds_only))
+            hw_results.write(Path(file), HwResults(results, self._ledger.problems, builds_only, self._measured))
 
     def _write_junit(self, session: pytest.Session) -> None:
         file = self._options.other.junit_file
@@ -219,6 +240,8 @@ class Recorder:
         _write_section(terminalreporter, "stability", terminal.stability_lines(self._records))
         if self._pool:
             _write_section(terminalreporter, "boards", terminal.board_lines(self._records, self._pool.health.aside))
+        if not self._is_run_by_hw:
+            _write_section(terminalreporter, "firmware coverage", self._measured.terminal_lines())
         for line in self._closing_lines():
             terminalreporter.write_line(f"arduino-cli: {printable(line)}")
 

@@ -78,7 +78,7 @@ class Role:
         path, file = self._file()
         for cell in self.project.loaded.cells(self.sketch, path, file):
             if cell.profile.name == profile:
-                return next(versions.variants(cell, self.project.version_choices))
+                return self.project.variant_of(next(versions.variants(cell, self.project.version_choices)))
         if cause := dict(file.broken).get(profile):
             raise TasksError(cause)
         raise MissingBoard(f"{self}: {self.sketch.id} has no profile `{profile}`.")

@@ -1,0 +1,1 @@
+"""Which of the user's lines ran, and what the sanitizers found: for firmware on the simulator or a host core."""

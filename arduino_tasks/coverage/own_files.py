@@ -1,0 +1,43 @@
+"""Tells the user's own files from the platform's and the index's, among the paths that a compiler recorded."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from pathlib import Path
+
+from arduino_tasks.builds.instrumented import SourceFolders
+from arduino_tasks.files import relative_name
+from arduino_tasks.project import sources
+from arduino_tasks.project.model import Cell
+
+_OUR_LIBRARIES = Path(__file__).resolve().parent.parent / "device"
+
+
+class OwnFiles:
+    def __init__(self, cell: Cell, recorded: SourceFolders, root: Path) -> None:
+        self._sketch = cell.sketch.folder
+        self._root = root
+        folders = dict(zip(recorded.libraries, cell.profile.library_folders, strict=False))
+        folders |= dict.fromkeys(recorded.sketch, self._sketch)
+        # The longest comes first, since a sketch often lies within its library.
+        self._folders = [(f"{_normalised(then)}/", folders[then]) for then in sorted(folders, key=len, reverse=True)]
+
+    def name_of(self, recorded: str) -> str | None:
+        """The file's path from the project's root, if it belongs to the sketch or to a `dir:` library."""
+        path = _normalised(recorded)
+        for prefix, folder in self._folders:
+            if path.startswith(prefix):
+                name = path.removeprefix(prefix)
+                return relative_name(folder / name, self._root) if self._is_own(folder, name) else None
+        return None
+
+    def _is_own(self, folder: Path, name: str) -> bool:
+        """A library at the root of a repository may also hold installed platforms, and a hook may generate files."""
+        if folder.is_relative_to(_OUR_LIBRARIES) or not os.path.isfile(folder / name):
+            return False
+        return folder == self._sketch or sources.is_library_input(folder, name)
+
+
+def _normalised(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))
