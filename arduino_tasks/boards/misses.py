@@ -57,7 +57,7 @@ def explain(
 
 def folded(lines: Sequence[bytes]) -> list[str]:
     """The lines to show. One that repeats is shown once, and so are a few that repeat together, as after restarts."""
-    result = []
+    result: list[str] = []
     start = 0
     while start < len(lines):
         size, times = _repetition_at(lines, start)

@@ -10,7 +10,6 @@ from arduino_tasks.boards import simulator
 from arduino_tasks.boards.inventory import FILE_NAME, BoardRequirement, Inventory, ListedBoard, without_options
 
 
-
 def listed_simulators(listed: Inventory | None, root: Path) -> Inventory:
     """The project's list of boards, less the real ones."""
     if not listed:

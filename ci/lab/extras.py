@@ -10,7 +10,11 @@ from pathlib import Path
 from ci.lab import HOME, debian
 from ci.wine.python import find_micromamba
 
-PACKAGES = {"ser2net": "/usr/sbin/ser2net", "chromium": "/usr/bin/chromium", "qemu-system-misc": "/usr/bin/qemu-system-avr"}
+PACKAGES = {
+    "ser2net": "/usr/sbin/ser2net",
+    "chromium": "/usr/bin/chromium",
+    "qemu-system-misc": "/usr/bin/qemu-system-avr",
+}
 LABGRID = HOME / "labgrid" / "bin"  # An environment of its own, since its fork of pyserial clashes with pyserial.
 CONDA_PROGRAMS = ("actionlint", "shellcheck")  # actionlint hands a workflow's commands to shellcheck.
 CONDA = HOME / "conda" / "bin"

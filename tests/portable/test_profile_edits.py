@@ -12,7 +12,7 @@ from tests.newcomer import Newcomer
 WITH_A_LIBRARY = {
     "appended": "profiles:\n  a:\n    libraries:\n      - Old (1.0) # why\n«      - New (2.0)\n»    fqbn: x:y:z\n",
     "flush": "profiles:\n  a:\n    libraries:\n    - dir: ..\n«    - New (2.0)\n»    # - Off\n    fqbn: x:y:z\n",
-    "new": "profiles:\n   a:\n      fqbn: x:y:z\n«      libraries:\n        - New (2.0)\n»\n# End\ndefault_profile: a",
+    "new": "profiles:\n   a:\n      fqbn: x:y:z\n«      libraries:\n        - New (2.0)\n»\n# E\ndefault_profile: a",
     "no line end": "profiles:\n  a:\n    fqbn: x:y:z«\n    libraries:\n      - New (2.0)\n»",
     "empty key": "profiles:\n  a:\n    libraries: # None yet\n«      - New (2.0)\n»    fqbn: x:y:z\n",
     "after a text": "profiles:\n  a:\n    fqbn: x:y:z\n    notes: |\n      é\n«    libraries:\n      - New (2.0)\n»x: 1",

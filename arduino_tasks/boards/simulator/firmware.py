@@ -63,11 +63,13 @@ def _ram_addresses(elf: Path, *names: str) -> list[int]:
     """Firmware that was given as a .hex file alone has no symbols."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
 
     addresses = dict.fromkeys(names, 0)
     try:
         with elf.open("rb") as file:
-            for table in ELFFile(file).iter_sections("SHT_SYMTAB"):
+            table = ELFFile(file).get_section_by_name(".symtab")
+            if isinstance(table, SymbolTableSection):
                 for symbol in table.iter_symbols():
                     if symbol.name in addresses:
                         addresses[symbol.name] = symbol["st_value"] & _RAM_ADDRESS

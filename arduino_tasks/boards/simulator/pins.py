@@ -25,8 +25,8 @@ class Pinout:
             names = [name for name in self.numbers if not name.removeprefix("D").isdecimal()]
             known = ", ".join(names)
             raise ValueError(f"The board has no pin {pin!r}. It has 0 to {len(self.ports) - 1}, and {known}.")
-        letter, bit = self.ports[number]
-        return 8 * (ord(letter) - ord("A")) + int(bit)
+        port = self.ports[number]
+        return 8 * (ord(port[0]) - ord("A")) + int(port[1])
 
 
 def _pinout(ports: str, first_analog: int, analog_only: dict[str, int], **named: int) -> Pinout:

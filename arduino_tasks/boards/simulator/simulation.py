@@ -109,7 +109,7 @@ class Simulation:
         self.cycle = cycle  # The last instruction may have taken a few cycles more.
 
     def await_output(self, seconds: float) -> None:
-        """Run for so many real seconds, or to the end of the next line. Where that stops depends on the firmware alone."""
+        """Run for so many real seconds, or to the end of the next line, which depends on the firmware alone."""
         __tracebackhide__ = True
         if self._port.is_fast:
             self._run(_FOR_EVER, listens=True)
@@ -129,7 +129,7 @@ class Simulation:
             result = self.simulator.ask("run", end, listens, devices=self._answer)
         finally:
             self._is_running = False
-        self.cycle = result["cycle"]
+        self.cycle = int(result["cycle"])
         if result["output"]:
             self.on_output(bytes.fromhex(result["output"]))
         if result["has_notes"] and (refusals := self._collect_notes()):
@@ -211,9 +211,9 @@ class Simulation:
                 self._frames |= addr2line.frames(unknown)
         except TasksError as error:
             return [f"{', '.join(map(hex, trace))}. {error}"]
-        lines = []
+        lines: list[str] = []
         for address in trace:
-            lines += map(str, self._frames[address] or [hex(address)])
+            lines += [str(frame) for frame in self._frames[address]] or [hex(address)]
         return lines
 
     def forget_firmware(self) -> None:
