@@ -23,6 +23,7 @@ _PAGE = re.compile(rb"<!doctype html>.{,400}default-src 'none'; style-src 'unsaf
 _TIMELINE_PAGE = re.compile(rb"<!doctype html>.{,400}<title>Time line</title>", re.DOTALL)
 _SIZES_TEXT = re.compile(rb"cell +flash +RAM +warnings\b|### Sizes\r?\n\r?\n(?:```|\| cell \|)")
 _BASELINE = re.compile(rb"(?:\s|#.*)*+schema_version *= *\d+(?:\s|#.*)*+(?:\[?cells\b|\Z)")
+_COMPILE_COMMANDS = re.compile(rb'\[\s*(?:\]|\{\s*"(?:directory|arguments|command|file)"\s*:)')
 _BOARDS = re.compile(rb"^[#\[ ]*(?:boards|wired) *[].=]", re.MULTILINE)
 
 
@@ -38,7 +39,18 @@ class Kind(enum.Enum):
     SIZES = "a report of sizes"
     BASELINE = "a baseline of sizes"
     LCOV = "an LCOV file"
+    COMPILE_COMMANDS = "a compilation database"
     BOARDS = "a list of boards"
+
+
+_BEGINNINGS = {
+    Kind.JUNIT: _JUNIT,
+    Kind.TIMELINE_PAGE: _TIMELINE_PAGE,
+    Kind.PAGE: _PAGE,
+    Kind.BASELINE: _BASELINE,
+    Kind.LCOV: re.compile(rb"TN:|SF:"),
+    Kind.COMPILE_COMMANDS: _COMPILE_COMMANDS,
+}
 
 
 def check_replaceable(path: Path, kind: Kind, flag: str) -> None:
@@ -76,31 +88,22 @@ def is_stream(path: Path) -> bool:
 
 
 def _is_of_kind(head: bytes, kind: Kind, path: Path) -> bool:
+    if beginning := _BEGINNINGS.get(kind):
+        return bool(beginning.match(head))
     keys = _top_level_keys(head)
     is_report = {b"schema_version", b"cells"} <= keys
     match kind:
-        case Kind.JUNIT:
-            return bool(_JUNIT.match(head))
         case Kind.TIMELINE if head.startswith(b"SQLite format 3\0"):
             return all(b"CREATE TABLE %s ([" % table in head for table in (b"tests", b"events", b"samples"))
         case Kind.TIMELINE:
             return b"schema_version" in keys and not keys.isdisjoint((b"tests", b"events", b"samples"))
-        case Kind.TIMELINE_PAGE:
-            return bool(_TIMELINE_PAGE.match(head))
-        case Kind.REPORT:
-            return is_report
-        case Kind.PAGE:
-            return bool(_PAGE.match(head))
         case Kind.PLAN:
             return {b"schema_version", b"cache_key"} <= keys
         case Kind.SIZES:
             return is_report or {b"commit_hash", b"commit_url"} <= keys or bool(_SIZES_TEXT.match(head))
-        case Kind.BASELINE:
-            return bool(_BASELINE.match(head))
-        case Kind.LCOV:
-            return head.startswith((b"TN:", b"SF:"))
         case Kind.BOARDS:  # A TOML file is read and checked in full before anything is added to it.
             return path.resolve().suffix == ".toml" or bool(_BOARDS.search(head))
+    return is_report
 
 
 def _top_level_keys(head: bytes) -> set[bytes]:

@@ -44,6 +44,7 @@ class BuildOptions:
     fail_fast: bool = False
     offline: bool = False
     verify: bool = False
+    gives_commands: bool = False
     dotenv_of: Project | None = None  # Whose `.env` files count, for a copy of an earlier version, which has none.
     clean_since: float = 0.0  # Nothing that was compiled before this time is used.
 
@@ -99,7 +100,7 @@ class Builder:
             project_state.note_project(project.root)
         self._digests = DigestCache(self.cache.folder / "digests", project.root, self.cli.data)
         self._installer = ProfileInstaller(self.cli, self.cache, project.settings.install_timeout, self._report)
-        self._store = FirmwareStore(self.cache, project.root, options.clean_since)
+        self._store = FirmwareStore(self.cache, project.root, options.clean_since, options.gives_commands)
 
     @functools.cached_property
     def compiler(self) -> Compiler:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from arduino_tasks.builds import cell_dependencies, diagnostics, missing_headers
+from arduino_tasks.builds import cell_dependencies, diagnostics, missing_headers, source_commands
 from arduino_tasks.builds.cache import Cache
 from arduino_tasks.builds.command import CompileCommand
 from arduino_tasks.builds.dependencies import Dependencies, Reads
@@ -26,6 +26,7 @@ from arduino_tasks.builds.script_outputs import Watch
 from arduino_tasks.builds.setups import Setup
 from arduino_tasks.builds.sharing.objects import Objects
 from arduino_tasks.builds.sharing.steps import Steps
+from arduino_tasks.builds.source_commands import DatabaseEntry, SourceCommands
 from arduino_tasks.builds.tracer import Recipe, Tracer, Unit
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.files import write_text
@@ -47,15 +48,8 @@ class Compiled:
     diagnostics: list[Diagnostic]  # With portable paths.
     reads: Reads  # With the sketch's own files in place of their copies.
     dependencies: Dependencies  # What the cell's key does not cover.
+    commands: SourceCommands  # With portable paths.
     started: int
-
-
-class _DatabaseEntry(msgspec.Struct, frozen=True):
-    """One entry of `compile_commands.json`."""
-
-    directory: str
-    file: str
-    arguments: list[str]
 
 
 class _ShortcutError(Exception):
@@ -139,7 +133,9 @@ class Compiler:
 
         snapshot = workspace.inputs.snapshot.renewed()
         reads = steps.reads
-        units = self._compiled_by_cli(command, steps)
+        listed = json.loads((workspace.build / "compile_commands.json").read_bytes())
+        database = msgspec.convert(listed, list[DatabaseEntry])
+        units = self._compiled_by_cli(command, steps, database)
         trace = functools.partial(tracer.trace_afterwards, snapshot=snapshot, started=started)
         for unit, unit_reads in zip(units, in_threads(trace, units, self.slots.count), strict=True):
             reads.add(unit_reads)
@@ -154,14 +150,14 @@ class Compiler:
         found = diagnostics.portable(answer, steps.compiler_output, workspace)
         reads = cell_dependencies.with_originals(command, reads, snapshot)
         dependencies = cell_dependencies.of_compile(command, tracer, reads, expanded, snapshot)
-        return Compiled(command, outputs, image, sizes, found, reads, dependencies, started)
+        commands = source_commands.collect(database, workspace, command.setup.system_folders)
+        return Compiled(command, outputs, image, sizes, found, reads, dependencies, commands, started)
 
-    def _compiled_by_cli(self, command: CompileCommand, steps: Steps) -> list[Unit]:
+    def _compiled_by_cli(self, command: CompileCommand, steps: Steps, database: list[DatabaseEntry]) -> list[Unit]:
         """Check our commands against arduino-cli's own list of them, and return the units that it compiled itself."""
         workspace = command.workspace
         units = []
-        database = json.loads((workspace.build / "compile_commands.json").read_bytes())
-        for entry in msgspec.convert(database, list[_DatabaseEntry]):
+        for entry in database:
             theirs = entry.arguments
             source = os.path.join(entry.directory, entry.file)
             if ours := steps.supplied(command.as_real(source)):

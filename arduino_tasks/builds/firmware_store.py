@@ -32,6 +32,7 @@ class FirmwareStore:
     cache: Cache
     root: Path
     since: float  # Nothing that was compiled before this time is used.
+    gives_commands: bool  # Whether a result holds the compiler's commands, which take up memory.
 
     def find(self, inputs: Inputs) -> Entry[FirmwareRecord] | None:
         for entry in self.cache.find(inputs.key, FirmwareRecord, self.since):
@@ -70,6 +71,7 @@ class FirmwareStore:
             places=records.embedded_places(compiled, self.root),
             sizes=compiled.sizes,
             diagnostics=compiled.diagnostics,
+            commands=compiled.commands,
             uses_time=sorted(path.rpartition("/")[2] for path in reads.use_time if not path.startswith(platforms)),
             seconds=seconds,
         )
@@ -101,4 +103,5 @@ class FirmwareStore:
             flash_limit=flash.limit if flash and flash.limit > 0 else None,
             ram_limit=ram.limit if ram and ram.limit > 0 else None,
             diagnostics=tuple(sorted(diagnostics.restored(record.diagnostics, inputs.paths, self.root))),
+            commands=record.commands.with_paths(inputs.paths.local) if self.gives_commands else None,
         )

@@ -10,6 +10,7 @@ import msgspec
 from arduino_tasks.builds.dependencies import Dependencies
 from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.results import Diagnostic, SectionSize
+from arduino_tasks.builds.source_commands import SourceCommands
 
 if TYPE_CHECKING:
     from arduino_tasks.builds.compiler import Compiled
@@ -21,6 +22,7 @@ class FirmwareRecord(msgspec.Struct, frozen=True):
     places: dict[str, str]  # The folders whose paths may be in the firmware. It is reused only from the same ones.
     sizes: dict[str, SectionSize]
     diagnostics: list[Diagnostic]
+    commands: SourceCommands
     uses_time: list[str]  # The project's files that may expand `__DATE__` or `__TIME__`.
     seconds: float
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project.model import Cell
+
+if TYPE_CHECKING:
+    from arduino_tasks.builds.source_commands import SourceCommands
 
 Status = Literal["built", "fresh", "failed", "skipped"]
 Verification = Literal["equal", "unverifiable"]
@@ -56,6 +59,7 @@ class CellResult:
     message: str = ""  # Why it failed, was skipped or could not be verified.
     reasons: tuple[str, ...] = ()  # Why it had to be compiled.
     verification: Verification | None = None  # What `--verify` found. An image that differs is a failure.
+    commands: SourceCommands | None = None  # Only for `--compile-commands`.
 
     @property
     def has_firmware(self) -> bool:

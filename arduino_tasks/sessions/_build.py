@@ -38,6 +38,10 @@ def run(call: Invocation) -> bool:
         for result in results:
             if result.has_firmware:
                 firmware.export(result.cell, target)
+    if database := call.path(flags.compile_commands):
+        from arduino_tasks.reports import compile_commands
+
+        compile_commands.write(database, results, call.project.root)
     if flags.report or flags.junit or flags.html_report or github.is_running():
         _write_reports(call, matrix, results, origin)
     return succeeded(matrix, results)
@@ -91,7 +95,7 @@ def _write_reports(call: Invocation, matrix: Matrix, results: list[CellResult], 
 
 def build_and_show(call: Invocation, matrix: Matrix) -> list[CellResult]:
     started = time.monotonic()
-    options = replace(call.build_options, verify=call.flags.verify)
+    options = replace(call.build_options, verify=call.flags.verify, gives_commands=bool(call.flags.compile_commands))
     cells = matrix.cells
     if options.fail_fast and matrix.problems:
         cells = tuple(replace(cell, excluded=cell.excluded or "stopped after a problem") for cell in cells)

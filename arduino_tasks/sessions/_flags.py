@@ -131,6 +131,7 @@ FLAGS = (
     Flag("--fail-fast", ("build", "hw"), "Stop at the first failure"),
     Flag("--explain", ("build", "cell"), "Say why each sketch has to be compiled"),
     Flag("--verify", ("build",), "Compile again with plain arduino-cli, and fail if the firmware differs"),
+    Flag("--compile-commands FILE", ("build",), "Write a compile_commands.json, for clangd and other editors' tools"),
     Flag("--verbose", EVERY_SESSION, "Show each command that is run, and why a cache was not used", shared=True),
     Flag("--report FILE", ("build", "ci_plan"), "Write the build results as JSON"),
     Flag("--junit FILE", ("build", "ci_plan"), "Write the results as JUnit XML"),

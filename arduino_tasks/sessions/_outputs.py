@@ -22,6 +22,7 @@ def _named_outputs(flags: argparse.Namespace, sessions: Collection[str]) -> Iter
     yield "--report", flags.report, Kind.REPORT
     yield "--junit", flags.junit, Kind.JUNIT
     yield "--html-report", flags.html_report, Kind.PAGE
+    yield "--compile-commands", flags.compile_commands, Kind.COMPILE_COMMANDS
     yield "--coverage", flags.coverage, Kind.LCOV
     yield "--output", flags.output, Kind.SIZES
     # These name an input, unless they are used in this way.

@@ -19,6 +19,8 @@ _SECONDS = 60.0
 _ADDRESSES_PER_RUN = 1000  # Windows limits the length of a command.
 _UNKNOWN = "??"
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
+# Where arduino-cli keeps what it installs for a profile. The rest of a path reads `Servo/src/Servo.cpp`.
+_INSTALL_FOLDER = re.compile(r".*[/\\]internal[/\\][^/\\]+_[0-9a-f]{16}[/\\]")
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 
 
@@ -99,5 +101,5 @@ class Addr2line:
         line = int(match["line"].replace("?", "0")) or None
         original = original_of(match["file"], self.cell.sketch.folder, self.cell.profile.library_folders)
         if not original:
-            return Frame(function, match["file"], line)
+            return Frame(function, _INSTALL_FOLDER.sub("", match["file"]), line)
         return Frame(function, relative_name(original, self.root), line, is_own=True)

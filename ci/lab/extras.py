@@ -1,4 +1,4 @@
-"""What only the project's tests need: a shared lab's programs, a browser, and the checker of workflows."""
+"""What only the project's tests need: a shared lab's programs, a browser, QEMU, clangd and the checker of workflows."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ci.wine.python import find_micromamba
 PACKAGES = {
     "ser2net": "/usr/sbin/ser2net",
     "chromium": "/usr/bin/chromium",
+    "clangd": "/usr/bin/clangd",
     "qemu-system-misc": "/usr/bin/qemu-system-avr",
 }
 LABGRID = HOME / "labgrid" / "bin"  # An environment of its own, since its fork of pyserial clashes with pyserial.
@@ -26,7 +27,7 @@ def are_installed() -> bool:
 
 
 def install() -> None:
-    print(f"For the tests, this installs {' and '.join(PACKAGES)} as root, and the rest in {HOME}.", file=sys.stderr)
+    print(f"For the tests, this installs {', '.join(PACKAGES)} as root, and the rest in {HOME}.", file=sys.stderr)
     debian.install_packages(PACKAGES)
     venv.create(LABGRID.parent, with_pip=True, symlinks=True, clear=True)
     subprocess.run([LABGRID / "pip", "install", "--quiet", "labgrid==26.0.1"], check=True)

@@ -53,5 +53,6 @@ def test_a_wrong_command_fails_in_its_own_words(repo, words, message):
 
 def test_a_command_is_listed_as_written_and_cannot_be_held(repo):
     list_boards(repo, "arduino:avr:uno", qemu=QEMU)
+    repo.write("noxfile.py", "from arduino_tasks.sessions import boards")
     assert "qemu-system-avr -machine uno" in repo.nox("boards")
     assert "qemu is a command" in repo.nox("boards", "--hold", "qemu", code=1)

@@ -66,7 +66,7 @@ def test_eeprom_resets_and_coverage_are_alike_both_ways(repo, tmp_path, port, up
     digest = hashlib.sha256((repo / "A/build/uno/A.ino.hex").read_bytes()).hexdigest()
     first, second = (file.read_bytes() for file in (tmp_path / "ran").glob(f"{digest}.*.addresses"))
     # The reset vector is a jump of two words, and the vector after it belongs to an interrupt that never came.
-    assert (len(first), first[:3], second[:3]) == (16 * 1024, b"\1\0\0", b"\1\0\0")
+    assert first[:3] == second[:3] == b"\1\0\0"
 
 
 def test_a_fast_clock_waits_ten_minutes_within_the_timeout_of_expect(repo):
@@ -87,7 +87,7 @@ def test_hw_gives_each_core_a_module_and_names_the_profile_that_nothing_fits(rep
     """
     for name, board in (("A", "uno"), ("B", "uno"), ("C", "esp")):
         repo.sketch(name, says('"up"'), profiles(board), tests.format(name))
-    repo.sketch("A/peer_other", says('"up"'), profiles("uno"))
+    repo.sketch("A/peer_other", says('"up"'), profiles("uno", default="uno"))
     done = repo.nox("hw", "--port=sim://", "-rs")
     assert done.counts == {"passed": 6, "skipped": 3}
     assert "No simulator fits the profile `esp` (lab:soc:esp)" in done

@@ -46,8 +46,9 @@ def read_image(hex_file: Path, flash_bytes: int) -> bytes:
             start = base + offset
             if start + len(data) > flash_bytes:
                 raise TasksError(f"{hex_file.name} does not fit into the board's {flash_bytes // 1024} KiB of flash.")
-            image += ERASED * (start - len(image))
-            image[start : start + len(data)] = data
+            image += ERASED * (start + len(data) - len(image))
+            if not image[start : start + len(data)].strip(ERASED):  # An overlong optiboot has its version on its code.
+                image[start : start + len(data)] = data
     raise TasksError(f"{hex_file.name} is damaged: its end is missing.")
 
 

@@ -22,6 +22,8 @@ from arduino_tasks.processes import ProcessGroup, output_tail
 
 COVERAGE_VARIABLE = "ARDUINO_TASKS_COVERAGE_DIR"
 
+_BOOTLOADER_EXCESS = 512  # Debian's build of optiboot is longer than the room for it.
+
 # Gets what the firmware asks of a device, the cycle, and two numbers that go with the question.
 Devices = Callable[[str, int, int, int], int]
 
@@ -43,7 +45,7 @@ class Simulator:
             stack.callback(self._stop)
             self.port: str = self.ask("port")
             if bootloader:
-                image = read_image(bootloader, model.flash_bytes)
+                image = read_image(bootloader, model.flash_bytes + _BOOTLOADER_EXCESS)
                 code = image.lstrip(ERASED)
                 self.ask("bootloader", len(image) - len(code), data=code)
             self._cleanup = stack.pop_all()
@@ -87,7 +89,7 @@ class Simulator:
         self._firmware = firmware
 
     def retire_firmware(self) -> None:
-        """Its run is over. For coverage, leave a file with a byte for each word of the flash: 1 if it has run."""
+        """Its run is over. For coverage, leave a file with a byte for each word of the program: 1 if it has run."""
         firmware = self._firmware
         self._firmware = None
         folder = os.environ.get(COVERAGE_VARIABLE)

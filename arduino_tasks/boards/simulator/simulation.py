@@ -214,6 +214,8 @@ class Simulation:
         lines: list[str] = []
         for address in trace:
             lines += [str(frame) for frame in self._frames[address]] or [hex(address)]
+            if any(frame.function == "main" for frame in self._frames[address]):
+                break  # What called it is the start-up code.
         return lines
 
     def forget_firmware(self) -> None:

@@ -19,17 +19,22 @@ from arduino_tasks.project.discovery import MAIN_SUFFIXES, entries
 _INCLUDES_ARDUINO_H = re.compile(rb'^\s*#\s*include\s*[<"]Arduino\.h[>"]', re.MULTILINE)
 
 
+def tabs_of(main_file: Path) -> list[Path]:
+    """The .ino files, in the order in which they are merged."""
+    folder = main_file.parent
+    tabs = [folder / name for name in entries(folder) if name.endswith(MAIN_SUFFIXES) and not name.startswith(".")]
+    return [main_file, *(tab for tab in tabs if tab != main_file and tab.is_file())]
+
+
 def write(main_file: Path, target: Path) -> str:
     """Returns the file into which the .ino files were merged."""
     folder = main_file.parent
     target.mkdir(exist_ok=True)
-    tabs = [folder / name for name in entries(folder) if name.endswith(MAIN_SUFFIXES) and not name.startswith(".")]
-    tabs = [main_file, *(tab for tab in tabs if tab != main_file and tab.is_file())]
     merged = target / f"{main_file.name}.cpp.merged"
     with merged.open("wb") as file:
         if not any(_INCLUDES_ARDUINO_H.search(block.removeprefix(codecs.BOM_UTF8)) for block in blocks(main_file)):
             file.write(b"#include <Arduino.h>\n")
-        for tab in tabs:
+        for tab in tabs_of(main_file):
             _copy_with_line_directive(tab, file)
             file.write(b"\n")
     for name, path in sources.copied_files(folder):

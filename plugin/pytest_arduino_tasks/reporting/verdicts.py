@@ -151,6 +151,8 @@ class Verdicts:
         lines = [f"{dut.label} crashed: {line}" for line in found]
         if found and app:
             lines += crashes.locate(serial_log, start, app)
+        if serial_log.simulation:
+            lines += [f"{dut.label} crashed: {crash}" for crash in serial_log.simulation.take_crashes()]
         return lines
 
 

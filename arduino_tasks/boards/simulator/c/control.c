@@ -34,8 +34,10 @@ void control_init(void) {
 
 static void port(arguments_t *given) { fprintf(out, "\"%s\"", terminal_name); }
 
+// The flash grows for a bootloader that is too long, as Debian's build of optiboot is.
 static void bootloader(arguments_t *given) {
   avr->reset_pc = given->numbers[0];
+  if (avr->reset_pc + given->size > avr->flashend) avr->flashend = avr->reset_pc + given->size + 1;
   firmware_write(avr->reset_pc, given->bytes, given->size);
   firmware_begin(avr->reset_pc);
 }
@@ -126,10 +128,10 @@ static void where(arguments_t *given) {
   fprintf(out, "}");
 }
 
-// One digit for each word of the flash.
+// One digit for each word of the program.
 static void coverage(arguments_t *given) {
   fputc('"', out);
-  for (size_t word = 0; word <= avr->flashend / 2; word++) fputc('0' + executed[word], out);
+  for (size_t word = 0; word < firmware_end / 2; word++) fputc('0' + executed[word], out);
   fputc('"', out);
 }
 

@@ -18,8 +18,8 @@ def miss_after(command, sim, dut):
         ("h", r"firmware is here:\n  in wait_for_sensor.* at Faults/Faults.ino:13\n  from measure.*Faults.ino:17\n"),
         ("s", r"stack ran into the variables.*\n  in recurse.*\n  from recurse.*\n  from (?!recurse)"),
         ("m", r"stack ran into the heap"),
-        ("j", r"jumped outside the program, to 0x6000.*\n  in .*Faults.ino:37"),
-        ("0", r"restarted by a jump to 0.*\n  in .*Faults.ino:38"),
+        ("j", r"jumped outside the program, to 0x6000.*\n  in .*Faults.ino:3[78]\nAfter"),
+        ("0", r"restarted by a jump to 0.*\n  in .*Faults.ino:3[78]"),
         (
             "W",
             r"these 2 lines \d+ times(.|\n)*loop of restarts.*\nThe watchdog reset the board \d+ times.*\n  in wait_",

@@ -48,7 +48,7 @@ def test_time_passes_only_on_request(dut, sim, ask):
     assert sim.time == 0
     sim.run_for(1.5)
     assert sim.time == 1.5
-    assert ask("d", 20) in (1520, 1521)
+    assert ask("d", 20) in (1519, 1520)  # millis() lags by up to one turn of its timer.
     assert 1.52 < sim.time < 1.523
 
 
