@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from msgspec import Struct
 
 LineCounts = dict[int, int]  # By line number. A line with no code is absent.
+
+_ONLY_BRACES = re.compile(rb"[\s{};]*(?:else[\s{]*)?(?://.*\s*)?")
 
 
 class Coverage(Struct):
@@ -26,3 +30,13 @@ class Coverage(Struct):
         self.measured |= other.measured
         self.unmeasured |= other.unmeasured
         self.errors += other.errors
+
+
+def without_braces(counts: LineCounts, source: Path) -> LineCounts:
+    """Which code a compiler files under a lone brace depends on its optimisation, so such a line says nothing."""
+    statements = {}
+    with source.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if number in counts and not _ONLY_BRACES.fullmatch(line):
+                statements[number] = counts[number]
+    return statements

@@ -15,7 +15,7 @@ from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.builds.instrumented import SourceFolders
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.coverage import gcov, variants
-from arduino_tasks.coverage.counts import Coverage, LineCounts
+from arduino_tasks.coverage.counts import Coverage, LineCounts, without_braces
 from arduino_tasks.coverage.own_files import OwnFiles
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.files import remove
@@ -67,10 +67,12 @@ class Measurement:
             except (TasksError, OSError) as error:
                 coverage.errors.append(f"Cannot read the coverage of {firmware.cell.id}. {describe(error)}")
                 continue
-            own_files = OwnFiles(firmware.cell, firmware.recorded, firmware.builder.project.root)
+            root = firmware.builder.project.root
+            own_files = OwnFiles(firmware.cell, firmware.recorded, root)
             for path, lines in counts.items():
-                if lines and (name := own_files.name_of(path)):
-                    coverage.add_lines(name, lines)
+                name = own_files.name_of(path)
+                if name and (statements := without_braces(lines, root / name)):
+                    coverage.add_lines(name, statements)
         return coverage
 
     def _read_gcov(self, firmware: _Firmware, coverage: Coverage) -> dict[str, LineCounts]:

@@ -108,7 +108,7 @@ def test_on_a_host_core_over_two_workers(repo):
     library_with_gaps(repo, "host")
     done = repo.pytest("-n2", "--arduino-coverage=out/lcov.info", "--arduino-coverage-minimum=99", code=1)
     assert done.counts == {"passed": 2}
-    assert re.search(r"src/Gaps.cpp +\d+ +\d+ +[\d.]+% +7, 13, 21, 24-29\n", done.stdout)
+    assert re.search(r"src/Gaps.cpp +\d+ +\d+ +[\d.]+% +7, 13, 21-29\n", done.stdout)
     assert "which is below the minimum of 99%" in done
     assert_known_gaps(repo)
     assert [path.name for path in (repo / "tests/A/build").iterdir()] == ["host+coverage"]
@@ -124,7 +124,7 @@ def test_on_the_simulator_over_two_test_roots(repo):
     flags = ("--port=sim://uno", "--coverage", "out/lcov.info", "--coverage-minimum=40", "--html-report=page.html")
     done = repo.nox("hw", "tests/A", "tests/B", *flags)
     assert done.stdout.count("1 passed") == 2
-    assert re.search(r"src/Gaps.cpp +\d+ +\d+ +[\d.]+% +7, 13, 21-30\n", done.stdout)
+    assert re.search(r"src/Gaps.cpp +\d+ +\d+ +[\d.]+% +7, 13, 21-29\n", done.stdout)
     assert_known_gaps(repo)
     assert "7, 13, 21" in (repo / "page.html").read_text()
     assert ordinary.read_bytes() == before
