@@ -17,6 +17,7 @@ BENCHMARKS = {
     "library": builds.with_library,
     "scale": scale.cells,
     "suite": plugin.suite,
+    "simulator": plugin.simulator,
     "overhead": plugin.overhead,
     "pool": plugin.pool,
 }

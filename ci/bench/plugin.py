@@ -40,6 +40,11 @@ void setup() { Serial.begin(115200); while (millis() < 5000) sleep_mode(); Seria
 void loop() { sleep_mode(); }
 """
 _WAITS = "def test_waits(dut):\n    dut.expect('done')\n"
+_LISTED_UNO = '[boards.uno{}]\nfqbn = "arduino:avr:uno"\nport = "sim://uno?upload=bootloader"\n'
+_TEN_MINUTES = """void setup() { Serial.begin(115200); delay(600000); Serial.println(millis()); }
+void loop() {}
+"""
+_WAITS_LONG = "def test_waits(dut):\n    dut.expect('599999|600000', timeout=120)\n"
 _FLOOD = """void setup() {
   while (Serial.read() != '>') {}
   static char line[1000];
@@ -110,6 +115,29 @@ def _compare(bench: Bench, kind: str, code: str, targets: dict[tuple[str, ...], 
     show(f"4 {kind} sketches with 5 tests each on a simulated Uno, builds present, medians of {bench.rounds}", rows)
 
 
+def simulator(bench: Bench) -> None:
+    project = bench.folder / "suite"
+    for number in range(4):
+        _write_sketch(project / f"Echo{number}", f"// {number}\n{_SKETCH}", examples.profiles(), _TESTS.format(number))
+    waiting = bench.folder / "TenMinutes"
+    _write_sketch(waiting, _TEN_MINUTES, examples.profiles(), _WAITS_LONG)
+    for folder in (project, waiting):
+        bench.run(None, [*PYTEST, "--port=sim://uno?clock=fast"], folder)
+    for _ in range(bench.rounds):
+        bench.run("bootloader", [*PYTEST, "--port=sim://uno?upload=bootloader"], project)
+        bench.run("direct", [*PYTEST, "--port=sim://uno"], project)
+        bench.run("ten minutes", [*PYTEST, "--port=sim://uno?clock=fast"], waiting)
+    ratio = bench.seconds("bootloader") / bench.seconds("direct")
+    waited = bench.seconds("ten minutes")
+    rows = [
+        ["run", "time", "speed-up", "reach"],
+        ["20 tests through the bootloader", f"{bench.seconds('bootloader'):.1f} s", "", ""],
+        ["20 tests, loaded directly", f"{bench.seconds('direct'):.1f} s", f"{ratio:.1f}x", verdict("10x", ratio >= 10)],
+        ["ten minutes of delay()", f"{waited:.1f} s", f"{600 / waited:.0f}x", verdict("40x", waited < 15)],
+    ]
+    show(f"sim://uno, builds present, medians of {bench.rounds}", rows)
+
+
 def overhead(bench: Bench) -> None:
     """On the host core, where the board itself costs nothing."""
     folder = bench.folder / "overhead" / "Flood"
@@ -154,7 +182,7 @@ def pool(bench: Bench) -> None:
     bench.run(None, [*NOX, "-s", "build", "--", "--profile=uno"], project)
     for _ in range(bench.rounds):
         for count in (1, 3):
-            entries = (f'[boards.uno{n}]\nfqbn = "arduino:avr:uno"\nport = "sim://uno"\n' for n in range(count))
+            entries = (_LISTED_UNO.format(number) for number in range(count))
             (project / "boards.toml").write_text("".join(entries))
             bench.run(f"pool of {count}", [*NOX, "-s", "hw", "--", "--profile=uno", "--strict-boards"], project)
     one, three = bench.seconds("pool of 1"), bench.seconds("pool of 3")

@@ -119,3 +119,24 @@ def test_the_board_waits_for_gdb_on_loopback(repo):
         assert replies.read(10) == b"+$00000000"  # The program counter.
         gdb.sendall(b"+$c#63")
         assert run.finish().counts == {"passed": 1}
+
+
+@pytest.mark.slow
+def test_simulated_time_is_the_same_in_200_rounds_on_a_busy_machine(repo):
+    tests = """
+        def test_it(sim, dut):
+            sim.attach_i2c(0x48, bytearray([1, 2]))
+            for command in ("p 3 77", "B 0 0", "R 72 0", "d 3 0"):
+                dut.write(command)
+                dut.expect(r"=\\d+\\r\\n")
+            sim.run_for(0.01)
+            with open("rounds", "a") as file:
+                print(sim.time, sim.edges(3), file=file)
+    """
+    repo.sketch("Probe", (SKETCHES / "Probe/Probe.ino").read_text(), profiles("uno"), tests)
+    rivals = [repo.start("sh", "-c", "while :; do :; done") for _ in range(2 * system.usable_cores())]
+    repo.pytest("--port=sim://", "--iterations=200")
+    assert all(rival.process.poll() is None for rival in rivals)
+    rounds = (repo / "rounds").read_text().splitlines()
+    assert len(rounds) == 200
+    assert len(set(rounds)) == 1
