@@ -14,6 +14,13 @@ from arduino_tasks.errors import CancelledError, TasksError, abridged
 from arduino_tasks.log import log
 
 _note_numbers = itertools.count()
+_run_id: str | None = None
+
+
+def join_run(run_id: str) -> None:
+    """Processes with one id are the workers of one run. They wait for each other in silence."""
+    global _run_id
+    _run_id = run_id
 
 
 @contextlib.contextmanager
@@ -132,7 +139,7 @@ def _noting_holder(note: Path) -> Iterator[None]:
     if not name[:1].isalpha():  # Such as `-c`.
         name = "python"
     with contextlib.suppress(OSError):
-        note.write_bytes(os.fsencode(f"{os.getpid()} ({name} in {os.getcwd()})"))
+        note.write_bytes(os.fsencode(f"{os.getpid()} ({name} in {os.getcwd()})\0{_run_id or ''}"))
     try:
         yield
     finally:
@@ -140,13 +147,13 @@ def _noting_holder(note: Path) -> Iterator[None]:
 
 
 def _other_runs(notes: Iterable[Path]) -> list[str]:
-    """The living processes, other than this one, that wrote these notes."""
+    """The living processes of other runs that wrote these notes."""
     holders = []
     for note in notes:
         with contextlib.suppress(OSError, ValueError):
-            text = os.fsdecode(note.read_bytes())
+            text, _, run_id = os.fsdecode(note.read_bytes()).partition("\0")
             pid = int(text.partition(" ")[0])
-            if pid != os.getpid() and _is_alive(pid):
+            if pid != os.getpid() and run_id != _run_id and _is_alive(pid):
                 holders.append(f"process {text}")
     return list(dict.fromkeys(holders))
 

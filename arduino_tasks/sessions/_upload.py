@@ -7,7 +7,7 @@ import os
 import sys
 from dataclasses import replace
 
-from arduino_tasks.boards import finding, inventory, kinds, line_console, lock_files, opening, targets
+from arduino_tasks.boards import finding, inventory, kinds, line_console, lock_files, opening, simulator, targets
 from arduino_tasks.boards.app import App
 from arduino_tasks.boards.board import Board
 from arduino_tasks.boards.finding import Target
@@ -102,10 +102,9 @@ def _for_board(cells: tuple[Cell, ...], board: ListedBoard) -> list[Cell]:
 def _check_needs_no_port(app: App, *, wants_console: bool) -> None:
     """A debug probe, or a bootloader that is a USB drive, is found by the uploader itself."""
     if wants_console or not app.commands.uploader.ignores_port:
-        raise TasksError(
-            f"Found no board for `{app.cell.profile.name}`. Plug it in, or name its port with --port. "
-            "For an AVR board, --port=sim:// simulates one."
-        )
+        profile = app.cell.profile
+        message = f"Found no board for `{profile.name}`. Plug it in, or name its port with --port."
+        raise TasksError(message + simulator.offer(profile.fqbn))
 
 
 def _flash(board: Board, cell: Cell, location: Location) -> None:

@@ -3,6 +3,7 @@
 from arduino_tasks.boards.app import App
 from arduino_tasks.boards.flasher import Flasher
 from arduino_tasks.boards.kinds.monitor import MonitorTarget, is_monitor_url
+from arduino_tasks.boards.simulator.world import Sim
 from pytest_arduino_tasks.checks import Checks
 from pytest_arduino_tasks.dut import Dut
 from pytest_arduino_tasks.monitor import Monitor
@@ -23,6 +24,7 @@ __all__ = [
     "Flasher",
     "Monitor",
     "MonitorTarget",
+    "Sim",
     "UnityMenu",
     "is_monitor_url",
     "variable_part",

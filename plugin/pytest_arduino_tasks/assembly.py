@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from arduino_tasks import locking
 from arduino_tasks.boards.holding import LockPolicy
 from arduino_tasks.boards.resources import BoardResources
 from arduino_tasks.log import logging_to
@@ -63,6 +64,7 @@ def assemble(config: pytest.Config, console: Console, shared: SharedState, expec
     cleanup = contextlib.ExitStack()
     config.add_cleanup(cleanup.close)
     options = Options.parse(config)
+    locking.join_run(shared.log_folder)
     is_worker = of_xdist.is_worker(config)
     if not is_worker:
         output_files.prepare(options)

@@ -90,6 +90,7 @@ def test_hw_gives_each_core_a_module_and_names_the_profile_that_nothing_fits(rep
     repo.sketch("A/peer_other", says('"up"'), profiles("uno", default="uno"))
     done = repo.nox("hw", "--port=sim://", "-rs")
     assert done.counts == {"passed": 6, "skipped": 3}
+    assert "another run" not in done
     assert "No simulator fits the profile `esp` (lab:soc:esp)" in done
     first, second = (set((repo / f"{name}.workers").read_text().split()) for name in "AB")
     assert len(first) == len(second) == 1

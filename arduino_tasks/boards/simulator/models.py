@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from arduino_tasks import system
 from arduino_tasks.errors import TasksError
 from arduino_tasks.toolchain.properties import Properties
 
@@ -45,6 +46,11 @@ def fits(fqbn: str) -> bool:
     board = ":".join(fqbn.split(":")[:3])
     options = fqbn.removeprefix(board).removeprefix(":")
     return board in KNOWN_BOARDS and options in ("", *KNOWN_BOARDS[board])
+
+
+def offer(fqbn: str) -> str:
+    """A sentence to append for someone who has no board, if the simulator can help here."""
+    return " With no board at hand, --port=sim:// simulates one." if system.CAN_SIMULATE and fits(fqbn) else ""
 
 
 def bootloader_for(properties: Properties, fqbn: str) -> Path:

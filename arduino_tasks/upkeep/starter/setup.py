@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from arduino_tasks import hints
+from arduino_tasks import hints, system
+from arduino_tasks.boards import simulator
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import relative_name
 from arduino_tasks.project.repository import Project
@@ -63,11 +64,11 @@ def _next_steps(project: Project) -> Iterator[str]:
     yield f"Next: `{hints.command('build')}` compiles every sketch for every board."
     yield f"      `{hints.command('hw', '--port=PORT')}` runs the tests on a board that is plugged in."
     profiles = {cell.profile.fqbn: cell.profile.name for cell in project.matrix().wanted}
+    simulated = next(filter(simulator.fits, profiles), None) if system.CAN_SIMULATE else None
     if HOST_FQBN in profiles:
         yield f"      `{hints.command('hw', f'--profile={profiles[HOST_FQBN]}')}` runs them on this computer."
-    elif "arduino:avr:uno" in profiles:
-        choice = [f"--profile={profiles['arduino:avr:uno']}"] if len(profiles) > 1 else []
-        yield f"      `{hints.command('hw', *choice, '--port=sim://')}` runs them on a simulated Uno, with no board."
+    elif simulated:
+        choice = [f"--profile={profiles[simulated]}"] if len(profiles) > 1 else []
+        yield f"      `{hints.command('hw', *choice, '--port=sim://')}` runs them on a simulated board."
     else:
-        host = hints.command("init", "--board=host")
-        yield f"      With no board, `{host}` lets tests run on this computer, and --port=sim:// on a simulated Uno."
+        yield f"      With no board at hand, `{hints.command('init', '--board=host')}` lets tests run on this computer."

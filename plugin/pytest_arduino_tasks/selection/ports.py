@@ -53,9 +53,7 @@ def how_to_give(role: Role, profile: Profile, *, one_of_several: bool = False) -
     message = f"{board} has no port. Pass --port, or set {names}."
     if attached := finding.usb_ports():
         message += f" Plugged in: {abridged(attached.values())}."
-    if simulator.fits(profile.fqbn):
-        message += " With no board at hand, --port=sim:// simulates one."
-    return message
+    return message + simulator.offer(profile.fqbn)
 
 
 def check_variables(roles: Iterable[Role]) -> None:
