@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from arduino_tasks.log import without_string_macros
 from arduino_tasks.toolchain import gcc
 
 if TYPE_CHECKING:
@@ -70,9 +71,13 @@ def collect(database: Iterable[DatabaseEntry], workspace: Workspace, system_fold
         elif source.is_relative_to(copies):
             source = main_file.parent / source.relative_to(copies)
         sources_by_arguments[tuple(_without_files(entry))].append(str(source))
+    # A platform's own strings must stay, since a macro may name a header.
+    secrets = tuple(f"-D{name}=" for name, _ in workspace.inputs.macros.defines)
     commands = []
     for arguments, sources in sources_by_arguments.items():
-        commands.append(Command(list(_with_generated_options(arguments, workspace.build)), sources))
+        words = _with_generated_options(arguments, workspace.build)
+        masked = [without_string_macros(word) if word.startswith(secrets) else word for word in words]
+        commands.append(Command(masked, sources))
     return SourceCommands(commands, _prototypes(merged), system_folders).with_paths(workspace.paths.portable)
 
 

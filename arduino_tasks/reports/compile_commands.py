@@ -17,7 +17,6 @@ from arduino_tasks.builds.results import CellResult
 from arduino_tasks.builds.sharing.sketch_copy import tabs_of
 from arduino_tasks.builds.source_commands import DatabaseEntry, Prototype, SourceCommands
 from arduino_tasks.files import is_special, write_output, write_text
-from arduino_tasks.log import without_string_macros
 from arduino_tasks.project.model import Cell
 
 # clang stops at these options of gcc, which the cores use. None of them changes what the code means.
@@ -63,7 +62,7 @@ def _entries_of(cell: Cell, recorded: SourceCommands, root: Path) -> Iterator[Da
     directory = str(cell.sketch.folder)
     own_folders = [root, *_folders_of(cell)]
     for command in recorded.commands:
-        arguments = [without_string_macros(word) for word in _for_clang(command.arguments, cell)]
+        arguments = list(_for_clang(command.arguments, cell))
         for folder in recorded.system_folders:  # clangd asks no compiler for them, unless it is told to.
             arguments += ["-idirafter" if _is_gccs_own(folder) else "-isystem", os.path.normpath(folder)]
         for source in map(Path, command.sources):

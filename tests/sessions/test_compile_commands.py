@@ -62,8 +62,10 @@ def test_clangd_understands_each_own_file_and_finds_a_real_mistake(library):
 
 
 def test_options_from_a_file_that_a_hook_wrote_outlive_the_build_folder(repo):
-    repo.sketch("A", "int limit = FROM_FILE;\nvoid setup() {}\nvoid loop() {}\n", profiles("esp"))
-    repo.write("A/build_opt.h", "-DFROM_FILE=3\n")
+    repo.sketch(
+        "A", "#include HEADER\nint limit = FROM_FILE + INT_MAX / 2;\nvoid setup() {}\nvoid loop() {}\n", profiles("esp")
+    )
+    repo.write("A/build_opt.h", """-DFROM_FILE=3 '-DHEADER="limits.h"'\n""")
     assert "-DFROM_FILE=3" in database(repo)["A/A.ino"]
     assert errors_of_clangd(repo, "A/A.ino") == []
 
