@@ -93,15 +93,15 @@ class Running:
             )
 
     def __contains__(self, text):
-        return text in self._so_far()
+        return text in self.so_far()
 
-    def _so_far(self):
+    def so_far(self):
         return Done(self.process.returncode, *(log.read_text(errors="replace") for log in self._logs))
 
     def finish(self, code=0):
         """`code` None accepts any exit status."""
         self.process.wait(180)
-        done = self._so_far()
+        done = self.so_far()
         print(f"$ {' '.join(map(str, self.process.args))}\n{done!r}")
         assert code in (None, done.code)
         assert "INTERNALERROR" not in done

@@ -50,7 +50,8 @@ def explain(
         return Disconnected("\n".join((str(fault), f"{label} was waiting for {wanted}.", *details)))
     missed = f"Not found {wanted} within {seconds:g} s"
     if serial_log.last_byte_at is None:
-        advice = f"Check the port, and that the sketch calls Serial.begin({baud})."
+        port = "" if serial_log.simulation else "the port, and "
+        advice = f"Check {port}that the sketch calls Serial.begin({baud})."
         return Silent("\n".join((f"Board fault (silent): {label} has sent nothing. {missed}.", advice, *details)))
     return pexpect.TIMEOUT("\n".join((f"{missed} on {label}.", *details)))
 

@@ -1,4 +1,4 @@
-"""The builds that `--coverage` and `--sanitize` use in place of a cell's ordinary one."""
+"""The builds that `--coverage`, `--sanitize` and `--gdb` use in place of a cell's ordinary one."""
 
 from __future__ import annotations
 
@@ -32,10 +32,12 @@ def is_for_host(cell: Cell) -> bool:
     return _architecture(cell) == "host"
 
 
-def measured(cell: Cell, *, coverage: bool, sanitize: bool) -> Cell:
-    """The cell as it is, if its board allows neither."""
+def measured(cell: Cell, *, coverage: bool, sanitize: bool, debug: bool) -> Cell:
+    """The cell as it is, if its board allows none of them."""
     if coverage and _architecture(cell) == "avr":
         return _with(cell, "coverage", _AVR_COVERAGE)
+    if debug and _architecture(cell) == "avr":
+        return _with(cell, "debug", Instrumentation(_AVR_OPTIONS, _AVR_OPTIONS))
     if coverage and is_for_host(cell):
         cell = _with(cell, "coverage", _HOST_COVERAGE)
     if sanitize and is_for_host(cell):

@@ -1,4 +1,4 @@
-"""What only the project's tests need: a shared lab's programs, a browser, QEMU, clangd and the checker of workflows."""
+"""What only the project's tests need: a shared lab's programs, a browser, QEMU, gdb, clangd and actionlint."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ PACKAGES = {
     "ser2net": "/usr/sbin/ser2net",
     "chromium": "/usr/bin/chromium",
     "clangd": "/usr/bin/clangd",
+    "gdb-avr": "/usr/bin/avr-gdb",
     "qemu-system-misc": "/usr/bin/qemu-system-avr",
 }
 LABGRID = HOME / "labgrid" / "bin"  # An environment of its own, since its fork of pyserial clashes with pyserial.

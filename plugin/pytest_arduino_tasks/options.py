@@ -129,7 +129,9 @@ class Options:
 
     def variant_of(self, cell: Cell) -> Cell:
         """The build of a cell that this run tests."""
-        return variants.measured(cell, coverage=bool(self.coverage_file), sanitize=self.flags.arduino_sanitize)
+        flags = self.flags
+        debug = flags.arduino_gdb and self.compiles
+        return variants.measured(cell, coverage=bool(self.coverage_file), sanitize=flags.arduino_sanitize, debug=debug)
 
     @property
     def measures(self) -> bool:

@@ -1,8 +1,9 @@
 """`sim://` and the fixture `sim`, through the real pytest and nox."""
 
 import hashlib
+import re
+import shlex
 import shutil
-import socket
 from pathlib import Path
 
 import pytest
@@ -114,12 +115,12 @@ def test_the_board_waits_for_gdb_on_loopback(repo):
     listening = [each.laddr for process in repo.processes() for each in process.net_connections("tcp")]
     ((host, port),) = listening
     assert host == "127.0.0.1"
-    assert f"target remote 127.0.0.1:{port}" in run
-    with socket.create_connection((host, port), timeout=30) as gdb, gdb.makefile("rb") as replies:
-        gdb.sendall(b"$p22#d4")
-        assert replies.read(10) == b"+$00000000"  # The program counter.
-        gdb.sendall(b"+$c#63")
-        assert run.finish().counts == {"passed": 1}
+    command = next(line for line in run.so_far().text.splitlines() if "target remote" in line)
+    assert f"127.0.0.1:{port}" in command
+    steps = ("break setup", "continue", "backtrace", "delete", "continue")
+    gdb = repo.run(*shlex.split(command), "-batch", *(f"-ex={step}" for step in steps), code=None)
+    assert re.search(r"#0 +setup \(\) at .*A\.ino:2", gdb.text)
+    assert run.finish().counts == {"passed": 1}
 
 
 @pytest.mark.slow
