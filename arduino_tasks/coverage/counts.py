@@ -10,7 +10,8 @@ from msgspec import Struct
 
 LineCounts = dict[int, int]  # By line number. A line with no code is absent.
 
-_ONLY_BRACES = re.compile(rb"[\s{};]*(?:else[\s{]*)?(?://.*\s*)?")
+# Lone braces, or a function with an empty body such as `void loop() {}`.
+_NO_STATEMENT = re.compile(rb"(?:[\s{};]*(?:else[\s{]*)?|[\w \t]*void [\w:]+\([^()]*\)\s*\{\s*\}\s*)(?://.*\s*)?")
 
 
 class Coverage(Struct):
@@ -32,11 +33,11 @@ class Coverage(Struct):
         self.errors += other.errors
 
 
-def without_braces(counts: LineCounts, source: Path) -> LineCounts:
-    """Which code a compiler files under a lone brace depends on its optimisation, so such a line says nothing."""
+def only_statements(counts: LineCounts, source: Path) -> LineCounts:
+    """Whether a line with no statement has any code depends on the optimisation, so its count says nothing."""
     statements = {}
     with source.open("rb") as lines:
         for number, line in enumerate(lines, 1):
-            if number in counts and not _ONLY_BRACES.fullmatch(line):
+            if number in counts and not _NO_STATEMENT.fullmatch(line):
                 statements[number] = counts[number]
     return statements

@@ -15,7 +15,7 @@ from arduino_tasks.builds.digests import digest_of, file_digest
 from arduino_tasks.builds.instrumented import SourceFolders
 from arduino_tasks.builds.workspace import Workspace
 from arduino_tasks.coverage import gcov, variants
-from arduino_tasks.coverage.counts import Coverage, LineCounts, without_braces
+from arduino_tasks.coverage.counts import Coverage, LineCounts, only_statements
 from arduino_tasks.coverage.own_files import OwnFiles
 from arduino_tasks.errors import TasksError, describe
 from arduino_tasks.files import remove
@@ -71,7 +71,7 @@ class Measurement:
             own_files = OwnFiles(firmware.cell, firmware.recorded, root)
             for path, lines in counts.items():
                 name = own_files.name_of(path)
-                if name and (statements := without_braces(lines, root / name)):
+                if name and (statements := only_statements(lines, root / name)):
                     coverage.add_lines(name, statements)
         return coverage
 

@@ -13,8 +13,9 @@ OBJECTS = ".o"
 
 # With -Os, branches are merged and their lines are lost. With -O0 or -Og, the firmware needs more RAM.
 _KEEP_BRANCHES = ("if-conversion", "if-conversion2", "ssa-phiopt", "tree-dominator-opts", "tree-ch", "tree-sink")
-_KEEP_LINES = ("inline-functions-called-once", "move-loop-invariants", "tree-reassoc", "shrink-wrap")
-_AVR_OPTIONS = ("-O1", *(f"-fno-{name}" for name in (*_KEEP_BRANCHES, *_KEEP_LINES)), "-gdwarf-2")
+_KEEP_CALLS = ("early-inlining", "inline-functions-called-once", "ipa-pure-const")
+_KEEP_ORDER = ("move-loop-invariants", "tree-reassoc", "shrink-wrap")
+_AVR_OPTIONS = ("-O1", *(f"-fno-{name}" for name in (*_KEEP_BRANCHES, *_KEEP_CALLS, *_KEEP_ORDER)), "-gdwarf-2")
 # Link-time optimisation stays on, since RAM depends on it. A fat object still has the lines of what that drops.
 _AVR_COVERAGE = Instrumentation((*_AVR_OPTIONS, "-ffat-lto-objects"), _AVR_OPTIONS, OBJECTS)
 

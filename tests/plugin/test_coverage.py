@@ -51,8 +51,11 @@ int dropped(int value) {
 """
 SKETCH = """\
 #include <Gaps.h>
+void nothing() {}
+long baud() { return 115200; }  // run
 void setup() {
-  Serial.begin(115200);
+  nothing();
+  Serial.begin(baud());
   Serial.println("ready");  // run
 }
 void loop() {
@@ -98,6 +101,7 @@ def read_lcov(path):
 def assert_known_gaps(repo):
     files = read_lcov(repo / "out/lcov.info")
     assert set(files) == {"src/Gaps.h", "src/Gaps.cpp", "tests/A/A.ino", "tests/B/B.ino"}
+    assert 2 not in files["tests/A/A.ino"]
     for name, counts in files.items():
         for number, line in enumerate((repo / name).read_text().splitlines(), 1):
             if "//" in line:
