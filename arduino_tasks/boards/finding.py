@@ -11,6 +11,13 @@ from arduino_tasks.project.model import Profile
 
 Target = ListedBoard | str  # A board of `boards.toml`, or a port.
 
+PORT_VARIABLE = "TEST_SERIAL_PORT"
+
+
+def variable_part(name: str) -> str:
+    """A profile's or a peer's name as it appears in a `TEST_SERIAL_PORT_*` variable."""
+    return name.upper().replace("-", "_")
+
 
 def named(name: str, inventory: Inventory | None) -> Target:
     """What the user gave as `--port`."""
@@ -22,8 +29,7 @@ def for_profile(profile: Profile, inventory: Inventory | None, variables: Mappin
     is_host_core = kinds.kind_of(profile.port or "").may_be_host_core
     if inventory and not is_host_core and (listed := _listed_board(profile, inventory)):
         return listed
-    specific = f"TEST_SERIAL_PORT_{profile.name.upper().replace('-', '_')}"
-    for name in (specific, "TEST_SERIAL_PORT"):
+    for name in (f"{PORT_VARIABLE}_{variable_part(profile.name)}", PORT_VARIABLE):
         if port := variables.get(name, "").strip():
             return port
     return profile.port or _attached_port(profile, inventory)

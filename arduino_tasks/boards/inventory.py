@@ -18,6 +18,7 @@ from arduino_tasks.boards.kinds.command import BoardCommand
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import read_toml
 from arduino_tasks.project import toml_tables
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.sketch_yaml import FQBN
 from arduino_tasks.project.toml_tables import InvalidValueError, Table
 
@@ -48,6 +49,11 @@ class ListedBoard:
     @property
     def is_simulated(self) -> bool:
         return isinstance(self.address, str) and kinds.kind_of(self.address).is_simulated
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is on `sim://`, and so has pins, coverage and a debugger. A command has only its serial line."""
+        return self.is_simulated and not self.command
 
     @property
     def command(self) -> BoardCommand | None:
@@ -130,7 +136,7 @@ class Inventory:
 
 def without_options(fqbn: str) -> str:
     """The FQBN without its board options."""
-    return ":".join(fqbn.split(":")[:3])
+    return Fqbn.of(fqbn).without_options
 
 
 def runner_tags(boards: Collection[BoardRequirement | ListedBoard]) -> set[str]:

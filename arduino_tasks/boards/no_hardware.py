@@ -8,24 +8,31 @@ from pathlib import Path
 from arduino_tasks import system
 from arduino_tasks.boards import simulator
 from arduino_tasks.boards.inventory import FILE_NAME, BoardRequirement, Inventory, ListedBoard, without_options
+from arduino_tasks.project.fqbn import Fqbn
 
 
 def listed_simulators(listed: Inventory | None, root: Path) -> Inventory:
-    """The project's list of boards, less the real ones."""
+    """The project's list of boards, less the real ones and those that cannot be simulated on this system."""
     if not listed:
         return Inventory(root / FILE_NAME, {})
-    boards = {name: board for name, board in listed.boards.items() if board.is_simulated}
+    boards = {name: board for name, board in listed.boards.items() if _can_run(board)}
     wired = tuple(tuple(name for name in group if name in boards) for group in listed.wired)
     return Inventory(listed.file, boards, wired)
+
+
+def _can_run(board: ListedBoard) -> bool:
+    return board.is_simulated and (system.CAN_SIMULATE or not board.is_built_in)
 
 
 def with_default_simulators(simulators: Inventory) -> Inventory:
     """Add each kind of board that the list lacks, once for each core."""
     boards = dict(simulators.boards)
-    listed_kinds = {without_options(board.fqbn) for board in boards.values()}
+    listed_kinds = {without_options(board.fqbn) for board in boards.values() if board.is_built_in}
     for fqbn in simulator.KNOWN_BOARDS:
-        for number in range(system.usable_cores() if fqbn not in listed_kinds else 0):
-            name = f"simulated-{fqbn.rpartition(':')[2]}-{number + 1}"
+        if fqbn in listed_kinds or not system.CAN_SIMULATE:
+            continue
+        for number in range(1, system.usable_cores() + 1):
+            name = f"simulated-{Fqbn.of(fqbn).board}-{number}"
             boards.setdefault(name, ListedBoard(name, fqbn, simulator.ANY_BOARD, simulators.file))
     return Inventory(simulators.file, boards, simulators.wired)
 
@@ -45,7 +52,7 @@ def obstacle(requirements: Sequence[BoardRequirement], simulators: Inventory) ->
         return f"It needs a board with {', '.join(sorted(first.tags))}."
     if without_options(first.fqbn) not in simulator.KNOWN_BOARDS:
         return f"There is no simulator for {without_options(first.fqbn)}."
-    return None
+    return None if system.CAN_SIMULATE else "The simulator runs only on Linux."
 
 
 def _has_usual_chip(requirement: BoardRequirement) -> bool:

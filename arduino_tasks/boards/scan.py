@@ -13,6 +13,7 @@ from arduino_tasks.boards import inventory, ports
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import replacing
 from arduino_tasks.processes import ProcessGroup
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.toolchain.cli import Cli
 from arduino_tasks.toolchain.replies import reply
 
@@ -57,7 +58,7 @@ def _address(device: str, identities: list[str]) -> dict[str, str]:
 
 
 def _new_name(fqbn: str, taken: set[str]) -> str:
-    stem = re.sub(r"[^\w-]", "-", fqbn.split(":")[2]) if fqbn else "board"
+    stem = re.sub(r"[^\w-]", "-", Fqbn.of(fqbn).board) if fqbn else "board"
     numbered = (f"{stem}-{number}" for number in itertools.count(1))
     return next(name for name in numbered if name not in taken)
 

@@ -13,6 +13,7 @@ from arduino_tasks.boards.inventory import BoardRequirement, Inventory, Place
 from arduino_tasks.boards.lock_files import LockFolders
 from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.log import log
+from arduino_tasks.project.fqbn import Fqbn
 
 _TURN = "the turn to upload"
 _TURN_SECONDS = 1800.0  # Each holder keeps it for one upload, but many may be waiting.
@@ -50,8 +51,8 @@ def check_list(app: App, inventory: Inventory) -> None:
 
 def check_among(app: App, name: str, boards: Mapping[str, str]) -> None:
     """Refuse to upload to the board `name` if the uploader could find another of `boards`, which are FQBNs by name."""
-    platform = _platform_of(app.cell.profile.fqbn)
-    others = {other: fqbn for other, fqbn in boards.items() if other != name and _platform_of(fqbn) == platform}
+    platform = Fqbn.of(app.cell.profile.fqbn).platform
+    others = {other: fqbn for other, fqbn in boards.items() if other != name and Fqbn.of(fqbn).platform == platform}
     if not others or not app.commands.uploader.ignores_port:
         return
     if rivals := [other for other, fqbn in others.items() if not _is_passed_over(app, fqbn)]:
@@ -75,7 +76,3 @@ def _is_passed_over(app: App, fqbn: str) -> bool:
 
 def _ignores_port(app: App) -> str:
     return f"{app.cell.id} is uploaded with {app.commands.uploader.tool}, which does not go by the port"
-
-
-def _platform_of(fqbn: str) -> list[str]:
-    return fqbn.split(":")[:2]

@@ -119,7 +119,7 @@ class InputScanner:
         macros = self.macros(cell)
         sketch = self.snapshot.tree(sources.sketch_files, folder)
         own_libraries = [self.snapshot.tree(sources.library_files, library) for library in profile.library_folders]
-        platforms = self._platforms(profile.platforms if profile.pinned else (), profile.fqbn.split(":")[1])
+        platforms = self._platforms(profile.platforms if profile.pinned else (), profile.architecture)
         libraries = self._libraries(profile.index_libraries if profile.declared else None, profile.remote_libraries)
         listed = [
             str(library) if isinstance(library, Library) else self._name(library, folder)

@@ -21,6 +21,7 @@ from arduino_tasks.builds.inputs import Inputs
 from arduino_tasks.builds.path_map import folder_prefixes
 from arduino_tasks.files import read_record, relative_name
 from arduino_tasks.project import build_config, cell_options, sources
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import Cell, Library
 
 if TYPE_CHECKING:
@@ -258,7 +259,7 @@ def _installs(inputs: Inputs) -> dict[str, Tree]:
 
 def _used_installs(inputs: Inputs, reads: Reads) -> dict[str, Tree]:
     """A board's own platform counts even if the core is borrowed, and so no file of it is read."""
-    own_platform = "the platform " + ":".join(inputs.cell.profile.fqbn.split(":")[:2])
+    own_platform = f"the platform {Fqbn.of(inputs.cell.profile.fqbn).platform}"
     competing = _libraries_with(_library_headers(reads), inputs)
     return {
         name: tree

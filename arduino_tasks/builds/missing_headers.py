@@ -30,7 +30,7 @@ def advice(diagnostics: Iterable[Diagnostic], cell: Cell, root: Path, index_file
         folder = relative_name(root, cell.profile_file.parent)
         return [f"{header} is part of this repository's library. Add `- dir: {folder}` under {where}."]
 
-    libraries = header_index.providers(index_file, header, cell.profile.fqbn.split(":")[1])
+    libraries = header_index.providers(index_file, header, cell.profile.architecture)
     if libraries is None:
         return [f"To learn which library provides {header}, run `{hints.command('update_index')}` and build again."]
     if not libraries:

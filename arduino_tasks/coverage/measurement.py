@@ -55,13 +55,13 @@ class Measurement:
         if copy not in self._firmwares:
             shutil.copytree(firmware_folder, copy)
             self._firmwares[copy] = _Firmware(cell, copy, recorded, builder)
-        return gcov.variables(recorded.build, copy) if variants.is_for_host(cell) else {}
+        return gcov.variables(recorded.build, copy) if cell.profile.is_for_host else {}
 
     def finish(self) -> Coverage:
         """All programs and simulators must have ended. If firmware gave no counts, its lines count as not run."""
         coverage = Coverage(unmeasured=dict(self._unmeasured))
         for firmware in self._firmwares.values():
-            read = self._read_gcov if variants.is_for_host(firmware.cell) else self._read_addresses
+            read = self._read_gcov if firmware.cell.profile.is_for_host else self._read_addresses
             try:
                 counts = read(firmware, coverage)
             except (TasksError, OSError) as error:

@@ -29,25 +29,17 @@ _STATIC_SANITIZERS = () if system.MACOS else ("-static-libasan", "-static-libubs
 _SANITIZED = Instrumentation(("-O0", "-g", *_SANITIZERS), (*_SANITIZERS, *_STATIC_SANITIZERS))
 
 
-def is_for_host(cell: Cell) -> bool:
-    return _architecture(cell) == "host"
-
-
 def measured(cell: Cell, *, coverage: bool, sanitize: bool, debug: bool) -> Cell:
     """The cell as it is, if its board allows none of them."""
-    if coverage and _architecture(cell) == "avr":
+    if coverage and cell.profile.architecture == "avr":
         return _with(cell, "coverage", _AVR_COVERAGE)
-    if debug and _architecture(cell) == "avr":
+    if debug and cell.profile.architecture == "avr":
         return _with(cell, "debug", Instrumentation(_AVR_OPTIONS, _AVR_OPTIONS))
-    if coverage and is_for_host(cell):
+    if coverage and cell.profile.is_for_host:
         cell = _with(cell, "coverage", _HOST_COVERAGE)
-    if sanitize and is_for_host(cell):
+    if sanitize and cell.profile.is_for_host:
         cell = _with(cell, "sanitize", _SANITIZED)
     return cell
-
-
-def _architecture(cell: Cell) -> str:
-    return cell.profile.fqbn.split(":")[1]
 
 
 def _with(cell: Cell, name: str, added: Instrumentation) -> Cell:

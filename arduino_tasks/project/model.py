@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from arduino_tasks.log import without_credentials
+from arduino_tasks.project.fqbn import Fqbn
 
 DEFAULT_PROFILE = "default"
 
@@ -72,6 +73,15 @@ class Profile:
     def pinned(self) -> bool:
         """Whether arduino-cli installs the platforms for this profile, or uses those that are there."""
         return bool(self.platforms) and self.platforms[0].version is not None
+
+    @property
+    def architecture(self) -> str:
+        return Fqbn.of(self.fqbn).architecture
+
+    @property
+    def is_for_host(self) -> bool:
+        """Whether its platform is a host core, which builds a program for this computer."""
+        return self.architecture == "host"
 
     @property
     def index_libraries(self) -> tuple[Library, ...]:

@@ -88,4 +88,4 @@ def _cost(job: Sequence[Cell]) -> int:
 
 
 def _core_cost(cell: Cell) -> int:
-    return CORE_COSTS.get(cell.profile.fqbn.split(":")[1], UNKNOWN_CORE_COST)
+    return CORE_COSTS.get(cell.profile.architecture, UNKNOWN_CORE_COST)

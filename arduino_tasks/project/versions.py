@@ -9,6 +9,7 @@ from typing import Literal
 
 from arduino_tasks.errors import TasksError, did_you_mean
 from arduino_tasks.files import safe_name
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import Cell, Library, Platform, Profile
 from arduino_tasks.project.sketch_yaml import VERSION
 
@@ -78,8 +79,7 @@ def platforms_of(profile: Profile) -> tuple[Platform, ...]:
     """The platforms that a profile lists, or else the one that its FQBN names."""
     if profile.platforms:
         return profile.platforms
-    vendor, architecture = profile.fqbn.split(":")[:2]
-    return (Platform(f"{vendor}:{architecture}"),)
+    return (Platform(Fqbn.of(profile.fqbn).platform),)
 
 
 def _pinned(profile: Profile, chosen: dict[str, str]) -> Profile:

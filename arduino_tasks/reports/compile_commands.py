@@ -33,16 +33,15 @@ _KNOWN_TYPE = re.compile(
 )
 
 
-def write(path: Path, results: Sequence[CellResult], root: Path) -> None:
-    """A file's first cell counts. If a cell failed, its files keep the entries that they had, for the repair."""
+def write(path: Path, results: Sequence[CellResult], root: Path, *, is_complete: bool) -> None:
+    """A file's first cell counts. After an incomplete build, other files keep their entries, for the repair."""
     entries: dict[str, DatabaseEntry] = {}
     for result in results:
         if result.commands:
             for entry in _entries_of(result.cell, result.commands, root):
                 entries.setdefault(entry.file, entry)
-    failed = [folder for result in results if result.status == "failed" for folder in _folders_of(result.cell)]
-    for entry in _read(path) if failed else ():
-        if any(map(Path(entry.file).is_relative_to, failed)):
+    if not is_complete:
+        for entry in _read(path):
             entries.setdefault(entry.file, entry)
     write_output(path, json.dumps(msgspec.to_builtins(list(entries.values())), indent=2) + "\n")
 
@@ -54,13 +53,9 @@ def _read(path: Path) -> list[DatabaseEntry]:
         return []
 
 
-def _folders_of(cell: Cell) -> list[Path]:
-    return [cell.sketch.folder, *cell.profile.library_folders]
-
-
 def _entries_of(cell: Cell, recorded: SourceCommands, root: Path) -> Iterator[DatabaseEntry]:
     directory = str(cell.sketch.folder)
-    own_folders = [root, *_folders_of(cell)]
+    own_folders = [root, cell.sketch.folder, *cell.profile.library_folders]
     for command in recorded.commands:
         arguments = list(_for_clang(command.arguments, cell))
         for folder in recorded.system_folders:  # clangd asks no compiler for them, unless it is told to.

@@ -41,7 +41,8 @@ def run(call: Invocation) -> bool:
     if database := call.path(flags.compile_commands):
         from arduino_tasks.reports import compile_commands
 
-        compile_commands.write(database, results, call.project.root)
+        is_complete = succeeded(matrix, results) and not flags.changed
+        compile_commands.write(database, results, call.project.root, is_complete=is_complete)
     if flags.report or flags.junit or flags.html_report or github.is_running():
         _write_reports(call, matrix, results, origin)
     return succeeded(matrix, results)

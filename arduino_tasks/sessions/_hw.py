@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from arduino_tasks.processes import run_in_foreground
@@ -17,6 +18,16 @@ from arduino_tasks.state import content
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
 
+@dataclass
+class _Outcome:
+    """Of the runs of pytest for all test roots."""
+
+    ledger: Ledger = field(default_factory=Ledger)
+    measured: Measured = field(default_factory=Measured)
+    found_tests: bool = False
+    builds_only: bool = False
+
+
 def run(call: Invocation) -> bool:
     job = call.job
     _reports.discard_old(call)
@@ -27,25 +38,27 @@ def run(call: Invocation) -> bool:
     if call.flags.no_hardware or (job and job.simulated):
         runs = [run.with_request(no_hardware=True, every_profile=True) for run in runs]
 
-    ledger = Ledger()
-    measured = Measured()
-    found_tests = False
-    builds_only = False
+    outcome = _Outcome()
     for pytest_run in runs:
         status, results = _run_pytest(call, pytest_run)
-        found_tests |= status != NO_TESTS_COLLECTED
-        builds_only |= results.builds_only
-        measured.add(results.measured)
-        _account_for(call, status, results, ledger)
-        if call.flags.fail_fast and not ledger.is_green:
+        _account_for(call, status, results, outcome)
+        if call.flags.fail_fast and not outcome.ledger.is_green:
             break
-    if found_tests:
-        _report_measured(call, measured, ledger)
-    if call.flags.no_hardware and not builds_only and (found_tests or not _no_hardware.names_tests(call)):
+    if not outcome.found_tests and _nothing_has_changed(call, runs[0]):
+        return True
+    return _verdict(call, outcome)
+
+
+def _verdict(call: Invocation, outcome: _Outcome) -> bool:
+    ledger = outcome.ledger
+    may_test_nothing = call.flags.no_hardware and not outcome.builds_only
+    if not outcome.found_tests and (not may_test_nothing or _no_hardware.may_select_tests(call)):
+        _reports.add_to_page(call, problem="No test was selected.")
+        return False
+    _report_measured(call, outcome.measured, ledger)
+    if may_test_nothing:
         return _no_hardware.conclude(ledger)
-    if not found_tests:
-        return _may_test_nothing(call, runs[0])
-    if ledger.is_green and not builds_only and (problem := ledger.why_no_board_test_ran()):
+    if ledger.is_green and not outcome.builds_only and (problem := ledger.why_no_board_test_ran()):
         console.say(problem, style=console.RED, error=True)
         _reports.add_to_page(call, problem=problem)
         return False
@@ -62,7 +75,7 @@ def _runs_of_job(call: Invocation, job: CiJob) -> list[PytestRun]:
     return stamped
 
 
-def _account_for(call: Invocation, status: int, results: HwResults, ledger: Ledger) -> None:
+def _account_for(call: Invocation, status: int, results: HwResults, outcome: _Outcome) -> None:
     of_run = Ledger()
     of_run.add_tests(results.tests)
     of_run.problems += results.problems
@@ -70,8 +83,11 @@ def _account_for(call: Invocation, status: int, results: HwResults, ledger: Ledg
     if of_run.is_green and status not in (0, NO_TESTS_COLLECTED):  # As after an error in collection.
         of_run.problems.append(f"pytest ended with status {status}.")
     _reports.add_to_page(call, tests=results.tests, problem="\n".join(of_run.problems))
-    ledger.entries += of_run.entries
-    ledger.problems += of_run.problems
+    outcome.ledger.entries += of_run.entries
+    outcome.ledger.problems += of_run.problems
+    outcome.measured.add(results.measured)
+    outcome.found_tests |= status != NO_TESTS_COLLECTED
+    outcome.builds_only |= results.builds_only
 
 
 def _report_measured(call: Invocation, measured: Measured, ledger: Ledger) -> None:
@@ -84,12 +100,11 @@ def _report_measured(call: Invocation, measured: Measured, ledger: Ledger) -> No
     ledger.problems += measured.problems
 
 
-def _may_test_nothing(call: Invocation, first_run: PytestRun) -> bool:
+def _nothing_has_changed(call: Invocation, first_run: PytestRun) -> bool:
     reason = call.empty_selection_reason
     if reason and first_run.request.deselected_cells:
         console.say(reason.replace("cell", "test"))
         return True
-    _reports.add_to_page(call, problem="No test was selected.")
     return False
 
 

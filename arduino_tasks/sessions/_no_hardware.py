@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 
 from arduino_tasks.errors import abridged
@@ -9,12 +10,15 @@ from arduino_tasks.reports import console, github, markdown
 from arduino_tasks.reports.ledger import Ledger
 from arduino_tasks.sessions._invocation import Invocation
 
-_SELECTING = ("-k", "-m", "--tests", "--cases", "--arduino-tests", "--arduino-cases")
+# pytest's flags that are known to select no tests. A word with no dash is the value of the flag before it.
+_HARMLESS = re.compile(
+    r"-[vqsxl]+|-[nr]\w*|[^-].*|--(?:arduino-)?(?:verbose|quiet|strict-boards|junit-?xml|tb|color|root-logdir)(?:=.*)?"
+)
 
 
-def names_tests(call: Invocation) -> bool:
+def may_select_tests(call: Invocation) -> bool:
     """To find no test is then a mistake in the arguments, and not a project that has none."""
-    return bool(call.flags.paths) or any(flag.startswith(_SELECTING) for flag in call.pytest_flags)
+    return bool(call.flags.paths) or not all(map(_HARMLESS.fullmatch, call.pytest_flags))
 
 
 def conclude(ledger: Ledger) -> bool:

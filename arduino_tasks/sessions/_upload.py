@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 
 from arduino_tasks.boards import finding, inventory, kinds, line_console, lock_files, opening, simulator, targets
@@ -75,20 +76,26 @@ def _cell(call: Invocation, target: Target | None) -> Cell:
     cells = _for_board(matrix.cells, target) if isinstance(target, ListedBoard) else list(matrix.cells)
     default = project.read_profiles(cells[0].profile_file).default_profile
     cells = [cell for cell in cells if not cell.excluded or cell.profile.name == default] or cells
-    names = [cell.profile.name for cell in cells]
-    names += [problem.profile for problem in matrix.problems if problem.profile]
-    chosen = names[0] if len(names) == 1 else default
-    if chosen not in names:
-        raise TasksError(
-            f"{sketches[0]} has the profiles {', '.join(names)}. Pass one with --profile, or set `default_profile`."
-        )
+    by_profile = {cell.profile.name: cell for cell in cells}
+    broken = [problem.profile for problem in matrix.problems if problem.profile]
+    chosen = _choose_profile(sketches[0], [*by_profile, *broken], default)
     for problem in matrix.problems:
         if problem.profile in (chosen, None):
             raise TasksError(problem.message)
-    cell = cells[names.index(chosen)]
+    cell = by_profile[chosen]
     if cell.excluded:
         raise TasksError(f"{cell.id} is excluded ({cell.excluded}), so it is not uploaded.")
     return cell
+
+
+def _choose_profile(sketch: str, names: Sequence[str], default: str | None) -> str:
+    if len(names) == 1:
+        return names[0]
+    if default and default in names:
+        return default
+    raise TasksError(
+        f"{sketch} has the profiles {', '.join(names)}. Pass one with --profile, or set `default_profile`."
+    )
 
 
 def _for_board(cells: tuple[Cell, ...], board: ListedBoard) -> list[Cell]:

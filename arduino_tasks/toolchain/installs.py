@@ -22,6 +22,7 @@ from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_record, remove
 from arduino_tasks.processes import ProcessGroup
 from arduino_tasks.project.discovery import entries
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import Library, Platform, Profile
 from arduino_tasks.project.settings import Limit
 from arduino_tasks.toolchain import properties, stub_sketch
@@ -188,7 +189,7 @@ def read_properties(cli: Cli, profile: Profile, group: ProcessGroup, limit: Limi
     """A board's unexpanded properties. The caller holds the `lock`: arduino-cli may install its own helpers."""
     answer = _show_properties(cli, replace(profile, libraries=()), group, limit, data)
     if not answer.ok:
-        name = ":".join(profile.fqbn.split(":")[:2])
+        name = Fqbn.of(profile.fqbn).platform
         message = f"Cannot use the board {profile.fqbn}.\n{answer.cause}"
         has_found_platform = bool(answer.fields.get("builder_result"))
         if not profile.pinned and name in answer.cause and not has_found_platform:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arduino_tasks.files import read_limited
+from arduino_tasks.project.fqbn import Fqbn
 
 FILE_NAME = "library.properties"
 
@@ -40,7 +41,7 @@ class LibraryProperties:
     depends: tuple[Requirement, ...] = ()
 
     def supports(self, fqbn: str) -> bool:
-        return "*" in self.architectures or fqbn.split(":")[1] in self.architectures
+        return "*" in self.architectures or Fqbn.of(fqbn).architecture in self.architectures
 
 
 def read(folder: Path) -> LibraryProperties:

@@ -9,12 +9,12 @@ from pathlib import Path
 from arduino_tasks.errors import TasksError
 from arduino_tasks.files import read_config, relative_name
 from arduino_tasks.project import sketch_yaml, yaml_tree
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import Library, Profile, Sketch
 from arduino_tasks.project.repository import Project
 from arduino_tasks.project.yaml_tree import Node, YamlError
 from arduino_tasks.upkeep import repinning, yaml_edits
 from arduino_tasks.upkeep.repinning import Edit
-from arduino_tasks.upkeep.resolver import platform_name
 
 
 class ProfileFile:
@@ -56,9 +56,12 @@ class ProfileFile:
             return None
         if profiles:
             default = sketch_yaml.parse(self.text.encode()).default_profile
-            same_platform = [other for other in profiles if platform_name(other.fqbn) == platform_name(board.fqbn)]
-            kin = max(same_platform or profiles, key=lambda other: other.name == default)
-            board = replace(board, libraries=kin.libraries)
+            same_platform = [
+                other for other in profiles if Fqbn.of(other.fqbn).platform == Fqbn.of(board.fqbn).platform
+            ]
+            models = same_platform or profiles
+            model = next((other for other in models if other.name == default), models[0])
+            board = replace(board, libraries=model.libraries)
         board = replace(board, name=free_name(board.name, [profile.name for profile in profiles]))
         self.add_profiles([board])
         return board

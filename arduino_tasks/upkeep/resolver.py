@@ -11,6 +11,7 @@ from pathlib import Path
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
 from arduino_tasks.log import without_credentials
 from arduino_tasks.project import sketch_yaml
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import Cell, Library, Platform, Profile
 from arduino_tasks.toolchain.catalogue import Catalogue, newest, order
 from arduino_tasks.upkeep import library_properties, version_ranges
@@ -39,10 +40,6 @@ def full_fqbn(board: str) -> str:
     if not sketch_yaml.FQBN.fullmatch(fqbn):
         raise TasksError(f"`{board}` is not an FQBN, which reads vendor:architecture:board.")
     return fqbn
-
-
-def platform_name(fqbn: str) -> str:
-    return ":".join(fqbn.split(":")[:2])
 
 
 def library_name(folder: Path) -> str:
@@ -76,9 +73,9 @@ class Resolver:
     def profile(self, board: str, index_urls: Sequence[str]) -> Profile:
         """A profile with no libraries, named after its board."""
         fqbn = full_fqbn(board)
-        platform = self.platform(platform_name(fqbn), index_urls)
-        port = "socket://localhost" if platform.name == platform_name(HOST_FQBN) else None
-        return Profile(fqbn.split(":")[2], fqbn, (platform,), port=port)
+        platform = self.platform(Fqbn.of(fqbn).platform, index_urls)
+        port = "socket://localhost" if platform.name == Fqbn.of(HOST_FQBN).platform else None
+        return Profile(Fqbn.of(fqbn).board, fqbn, (platform,), port=port)
 
     def platform(self, name: str, index_urls: Sequence[str]) -> Platform:
         if pinned := self._pinned_platforms.get(name):
@@ -151,7 +148,8 @@ class Resolver:
             raise TasksError(f"No release of {name} in the library index is {constraints[0]}. It has {listed}.")
         for constraint in constraints[1:]:
             candidates = _allowed(name, constraint, candidates) or candidates
-        return str(newest(candidates & self._pinned_libraries[name] or candidates))
+        pinned = candidates & self._pinned_libraries[name]
+        return str(newest(pinned or candidates))
 
     def _releases(self, name: str) -> set[str]:
         available = self._catalogue.versions(Library(name))

@@ -1,6 +1,7 @@
 """The names behind `import pytest_arduino_tasks`."""
 
 from arduino_tasks.boards.app import App
+from arduino_tasks.boards.finding import variable_part
 from arduino_tasks.boards.flasher import Flasher
 from arduino_tasks.boards.kinds.monitor import MonitorTarget, is_monitor_url
 from arduino_tasks.boards.simulator.world import Sim
@@ -11,7 +12,6 @@ from pytest_arduino_tasks.protocols.ardutest import ArduTest
 from pytest_arduino_tasks.protocols.ardutest_wire import ArduTestError
 from pytest_arduino_tasks.protocols.menu import UnityMenu
 from pytest_arduino_tasks.selection.combinations import COMBINATION, ArduinoCombination
-from pytest_arduino_tasks.selection.ports import variable_part
 
 __all__ = [
     "COMBINATION",

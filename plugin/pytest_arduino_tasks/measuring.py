@@ -13,7 +13,7 @@ import pytest
 
 from arduino_tasks.boards.app import App
 from arduino_tasks.boards.connection import SHORT_DRAIN_SECONDS
-from arduino_tasks.coverage import variants
+from arduino_tasks.boards.simulator.process import COVERAGE_VARIABLE
 from arduino_tasks.coverage.measurement import Measurement
 from arduino_tasks.coverage.sanitizers import Findings
 from arduino_tasks.files import read_record, remove, write_json
@@ -21,7 +21,6 @@ from arduino_tasks.reports.coverage import Measured
 from pytest_arduino_tasks.attempt import attempt_of
 from pytest_arduino_tasks.options import Options
 
-_SIMULATORS_VARIABLE = "ARDUINO_TASKS_COVERAGE_DIR"
 _HANDOVER = "measured"  # A folder among the logs, in which each process leaves its part for the controller.
 
 
@@ -38,7 +37,7 @@ class Measuring:
         variables: dict[str, str] = {}
         if self._options.coverage_file:
             variables |= self.measurement.prepare(app.cell, app.flash_copy, app.builder)
-        if self._options.flags.arduino_sanitize and variants.is_for_host(app.cell) and not app.given:
+        if self._options.flags.arduino_sanitize and app.cell.profile.is_for_host and not app.given:
             variables |= self._findings.watch(app.cell, app.project.root)
         return variables
 
@@ -94,5 +93,5 @@ def open_measuring(options: Options, log_folder: Path, end_boards: Callable[[], 
         made = Measuring(options, Path(folder), log_folder, end_boards)
         if options.coverage_file:
             patch = stack.enter_context(pytest.MonkeyPatch.context())
-            patch.setenv(_SIMULATORS_VARIABLE, str(made.measurement.addresses_folder))
+            patch.setenv(COVERAGE_VARIABLE, str(made.measurement.addresses_folder))
         yield made

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from arduino_tasks.boards import inventory
+from arduino_tasks import system
+from arduino_tasks.boards import inventory, no_hardware
 from arduino_tasks.boards.inventory import BoardRequirement, Place
 from arduino_tasks.boards.kinds.command import BoardCommand
 from arduino_tasks.errors import TasksError
@@ -130,3 +131,12 @@ def test_plain_local_boards_come_first_and_peers_must_be_wired(tmp_path, roles, 
 def test_the_tags_of_a_runner(tmp_path):
     tags = inventory.runner_tags(read(tmp_path, LAB).boards.values())
     assert tags == {"wifi", "arduino-avr-mega", "arduino-avr-uno", "2x-arduino-avr-uno", "3x-arduino-avr-uno"}
+
+
+def test_only_the_built_in_simulator_needs_linux(tmp_path, monkeypatch):
+    monkeypatch.setattr(system, "CAN_SIMULATE", False)
+    text = BOARD + 'port = "sim://"\n[boards.b]\nfqbn = "x:y:z"\ncommand = ["renode", "{firmware}"]'
+    simulators = no_hardware.listed_simulators(read(tmp_path, text), tmp_path)
+    assert list(no_hardware.with_default_simulators(simulators).boards) == ["b"]
+    assert no_hardware.obstacle([BoardRequirement("x:y:z")], simulators) is None
+    assert no_hardware.obstacle([BoardRequirement(UNO)], simulators) == "The simulator runs only on Linux."

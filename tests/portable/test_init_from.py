@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from arduino_tasks.errors import TasksError
-from arduino_tasks.project.model import Platform
+from arduino_tasks.project.model import CellOptions, Platform
 from arduino_tasks.upkeep.migration import expressions, job_matrix
 from arduino_tasks.upkeep.migration.expressions import Unknown
 from arduino_tasks.upkeep.migration.model import UntranslatableError
@@ -326,7 +326,7 @@ TWO_BOARDS = workflow(
 def test_after_a_plain_init_and_then_again(new):
     new.init("uno", "nano")
     said = new.init_from(TWO_BOARDS)
-    assert "Translated 4 cells, in 2 profiles.\nThe matrix also has 5 other cells" in said
+    assert "Translated 4 cells, in 2 profiles.\nThe matrix also has 6 other cells" in said
     flags = new.flags()
     assert (flags["examples/Blink:uno"], flags["examples/Blink:nano"], flags["extras/tests/Hello:uno"]) == (
         "FAST",
@@ -367,3 +367,29 @@ def test_a_sketch_within_a_sketch_keeps_its_own_cells(new):
     new.sketches("examples/net/Web/Client")
     assert "Missing" not in new.init_from(TWO_BOARDS)
     assert [name for name in short(new.cells()) if name.endswith("uno")] == ["Blink:uno", "BlinkFast:uno", "Client:uno"]
+
+
+UNO_PROFILE = "profiles:\n  Uno:\n    fqbn: arduino:avr:uno\n    platforms:\n      - platform: arduino:avr (1.8.7)\n"
+
+
+def test_cells_that_were_built_before_stay_as_they_are(new):
+    new.write("examples/sketch.yaml", UNO_PROFILE)
+    inputs = {"sketch-paths": "- examples/Blink", "cli-compile-flags": "- --build-property\n- build.extra_flags=-DA"}
+    new.init_from(workflow(SKETCHES, inputs))
+    assert short(new.cells()) == ["Blink:Uno", "BlinkFast:Uno", "Web:Uno"]
+    assert new.cells()["examples/BlinkFast:Uno"].options == CellOptions()
+    assert new.cells()["examples/Blink:Uno"].options != CellOptions()
+
+
+def test_nothing_is_written_for_a_file_that_takes_no_profiles(new):
+    new.write("examples/sketch.yaml", "default_fqbn: arduino:avr:uno")
+    with pytest.raises(TasksError, match=r"No board could be translated(.|\n)*only `default_fqbn`"):
+        new.init_from(workflow(SKETCHES, {"fqbn": "arduino:avr:mega"}))
+    assert "pyproject.toml" not in new.files()
+
+
+def test_one_unusable_library_leaves_the_others(new):
+    libraries = "- source-url: https://example.test/a.git\n- source-url: ftp://example.test/b.zip"
+    said = new.init_from(workflow(SKETCHES, {"libraries": libraries}))
+    assert "A library for uno, because" in said
+    assert new.libraries("examples/Blink:uno") == ["https://example.test/a.git"]

@@ -59,6 +59,8 @@ def test_clangd_understands_each_own_file_and_finds_a_real_mistake(library):
     library.write("examples/A/A.ino", MAIN.replace("blink()", "blonk()"))
     assert database(library, code=1) == entries
     assert errors_of_clangd(library, "examples/A/A.ino") == [("undeclared_var_use_suggest", "8")]
+    library.write("examples/sketch.yaml", "profiles: [")
+    assert database(library, code=1) == entries
 
 
 def test_options_from_a_file_that_a_hook_wrote_outlive_the_build_folder(repo):

@@ -111,7 +111,7 @@ class SimulatedKind(PortKind):
 def _model_for(app: App, wanted: SimulatedPort) -> Model:
     profile = app.cell.profile
     fitting = None
-    if profile.fqbn.split(":")[1] == "avr":  # No other platform is installed just to learn this.
+    if profile.architecture == "avr":  # No other platform is installed just to learn this.
         fitting = next((model for model in MODELS.values() if model.runs(app.commands.properties)), None)
     if fitting and wanted.model in (None, fitting):
         return fitting

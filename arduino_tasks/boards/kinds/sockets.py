@@ -72,7 +72,7 @@ class SocketTransport(Transport):
         self._uploads = surroundings.resources.uploads
         self._pid: object = None
         app = surroundings.app
-        is_for_host = app is not None and app.cell.profile.fqbn.split(":")[1] == "host"
+        is_for_host = app is not None and app.cell.profile.is_for_host
         self.is_program = self.restarts_on_open = self._is_host_core or is_for_host
         self.unapplied = surroundings.port_config.entries
         if app and "baudrate" in dict(app.cell.profile.port_config) and not self.is_program:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from arduino_tasks import system
 from arduino_tasks.errors import TasksError
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.toolchain.properties import Properties
 
 CLOCK_HZ = 16_000_000
@@ -43,9 +44,9 @@ KNOWN_BOARDS = {
 
 def fits(fqbn: str) -> bool:
     """Whether `sim://` is sure to run this board. It needs nothing installed, and so knows only Arduino's own."""
-    board = ":".join(fqbn.split(":")[:3])
-    options = fqbn.removeprefix(board).removeprefix(":")
-    return board in KNOWN_BOARDS and options in ("", *KNOWN_BOARDS[board])
+    parts = Fqbn.of(fqbn)
+    allowed_options = KNOWN_BOARDS.get(parts.without_options)
+    return allowed_options is not None and parts.options in ("", *allowed_options)
 
 
 def offer(fqbn: str) -> str:

@@ -15,6 +15,12 @@ class Pinout:
     numbers: dict[str, int]  # By name.
     analog_only: dict[str, int]  # The inputs that are no digital pins, each with the simulator's number.
 
+    def as_for_analog_read(self, pin: int | str) -> int | str:
+        """There 2 means A2."""
+        name = f"A{pin}"
+        is_analog = name in self.numbers or name in self.analog_only
+        return name if isinstance(pin, int) and is_analog and pin < self.numbers["A0"] else pin
+
     def number_of(self, pin: int | str) -> int:
         """The simulator's number for a digital pin."""
         __tracebackhide__ = True

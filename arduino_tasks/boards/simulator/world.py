@@ -76,10 +76,9 @@ class Sim:
         if not 0 <= volts <= SUPPLY_VOLTS:
             raise ValueError(f"{volts} V is outside of what a pin takes, which is 0 to {SUPPLY_VOLTS:g} V.")
         pinout = self._pinout
+        pin = pinout.as_for_analog_read(pin)
         if isinstance(pin, str) and pin in pinout.analog_only:
             self._ask("drive_analog", pinout.analog_only[pin], _microvolts(volts))
-        elif isinstance(pin, int) and f"A{pin}" in pinout.numbers | pinout.analog_only and pin < pinout.numbers["A0"]:
-            self.set_voltage(f"A{pin}", volts)  # As analogRead() takes such a number.
         else:
             self._drive(pin, _microvolts(volts))
 

@@ -98,7 +98,7 @@ class Discovery:
         return True
 
     def _add_missing(self, source: str, library: Library | None, recipe: list[str], missing: str) -> bool:
-        architecture = self._workspace.inputs.cell.profile.fqbn.split(":")[1]
+        architecture = self._workspace.inputs.cell.profile.architecture
         provider = likely_library(missing, self._command.library_search_folders, architecture)
         if not provider or provider.source_folder in self._include_path:
             return False

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from arduino_tasks.files import relative_name
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import CellOptions, Platform
 from arduino_tasks.upkeep import library_properties
 from arduino_tasks.upkeep.library_properties import Requirement
@@ -88,6 +89,6 @@ def _board(name: str, config: _Config) -> tuple[str, tuple[Platform, ...]]:
     fqbn = as_text(board.get("board"))
     if fqbn.count(":") < 2:
         raise UntranslatableError("`platforms` gives it no `board` that is an FQBN")
-    package = as_text(board.get("package")) or ":".join(fqbn.split(":")[:2])
+    package = as_text(board.get("package")) or Fqbn.of(fqbn).platform
     url = as_text(mapping(config.packages.get(package), package).get("url"))
     return fqbn, (Platform(package, index_url=url or None),)

@@ -12,6 +12,8 @@ from arduino_tasks.project import yaml_tree
 from arduino_tasks.project.yaml_tree import Node, YamlError
 from arduino_tasks.upkeep.migration.model import UntranslatableError
 
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # Only one that is written again exactly as it was read.
+
 
 def read(path: Path, label: str) -> Any:
     try:
@@ -46,6 +48,6 @@ def _plain(node: Node) -> Any:
         return None
     if node.plain and node.value.lower() in ("true", "false"):
         return node.value.lower() == "true"
-    if node.plain and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", node.value):
+    if node.plain and INTEGER.fullmatch(node.value):
         return int(node.value)
     return node.value

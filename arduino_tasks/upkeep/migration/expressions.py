@@ -103,7 +103,8 @@ class _Parser:
         while self._tokens[0] in ("==", "!="):
             wants_equal = self._tokens.popleft() == "=="
             other = self._negation()
-            value = _first_unknown([value, other]) or _are_equal(value, other) == wants_equal
+            result = _are_equal(value, other) == wants_equal
+            value = _first_unknown([value, other]) or result
         return value
 
     def _negation(self) -> Any:
@@ -209,8 +210,14 @@ def _contains(within: Any, item: Any) -> bool:
 
 
 def _format(template: Any, *values: Any) -> str:
-    parts: list[Any] = re.split(r"(\{\{|\}\}|\{\d+\})", as_text(template))
-    parts[1::2] = [values[int(mark[1:-1])] if mark[1].isdigit() else mark[0] for mark in parts[1::2]]
+    parts: list[Any] = []
+    for part in re.split(r"(\{\{|\}\}|\{\d+\})", as_text(template)):
+        if part in ("{{", "}}"):
+            parts.append(part[0])
+        elif placeholder := re.fullmatch(r"\{(\d+)\}", part):
+            parts.append(values[int(placeholder[1])])
+        else:
+            parts.append(part)
     return _joined(parts, "")
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from arduino_tasks.errors import TasksError
 from arduino_tasks.project import sketch_yaml
+from arduino_tasks.project.fqbn import Fqbn
 from arduino_tasks.project.model import CellOptions, Library, Platform, Profile, RemoteLibrary
 from arduino_tasks.upkeep.library_properties import Requirement
 from arduino_tasks.upkeep.migration.model import Build, Translation, UntranslatableError, WantedLibrary
 from arduino_tasks.upkeep.profile_files import free_name
-from arduino_tasks.upkeep.resolver import VENDOR_INDEXES, Resolver, library_name, platform_name
+from arduino_tasks.upkeep.resolver import VENDOR_INDEXES, Resolver, library_name
 
 AnyLibrary = Library | Path | RemoteLibrary
 
@@ -81,11 +82,11 @@ class ProfileMaker:
             raise UntranslatableError("an FQBN reads vendor:architecture:board[:option=value,...]")
         libraries = self._libraries(build.libraries, build.installs_dependencies)
         cells = {sketch: Needs(options, libraries) for sketch, options in build.sketches.items()}
-        name = build.name or build.fqbn.split(":")[2]
+        name = build.name or Fqbn.of(build.fqbn).board
         return NewProfile(name, build.fqbn, self._platforms(build), cells)
 
     def _platforms(self, build: Build) -> tuple[Platform, ...]:
-        own = platform_name(build.fqbn)
+        own = Fqbn.of(build.fqbn).platform
         by_name = {own: Platform(own)} | {platform.name: platform for platform in build.platforms}
         platforms = [self._platform(platform, build.index_urls) for platform in by_name.values()]
         if all(platform.version for platform in platforms):
@@ -140,18 +141,21 @@ def _make_names_unique(profiles: Sequence[NewProfile], existing: Sequence[Profil
     for profile, name in zip(profiles, names, strict=True):
         board = (profile.fqbn, profile.platforms)
         others = [other.name for other in existing if (other.fqbn, other.platforms) != board]
-        profile.name = free_name(re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII), [*given, *others])
+        spellings = {other.name.casefold(): other.name for other in existing if other.name not in others}
+        usable = re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)
+        profile.name = free_name(spellings.get(usable.casefold(), usable), [*given, *others])
         given.append(profile.name)
 
 
 def _telling_name(profile: NewProfile, namesakes: Sequence[NewProfile]) -> str:
     """The name, with what sets this profile apart from the others of that name: `nano-atmega328old`, `uno-1.8.6`."""
-    vendor, architecture, _, *_ = profile.fqbn.split(":")
+    own = Fqbn.of(profile.fqbn)
+    others = [Fqbn.of(other.fqbn) for other in namesakes]
     parts = [profile.name]
-    if any(other.fqbn.split(":")[1] != architecture for other in namesakes):
-        parts.append(architecture)
-    elif any(other.fqbn.split(":")[0] != vendor for other in namesakes):
-        parts.append(vendor)
+    if any(other.architecture != own.architecture for other in others):
+        parts.append(own.architecture)
+    elif any(other.vendor != own.vendor for other in others):
+        parts.append(own.vendor)
     for option in _board_options(profile):
         if any(option not in _board_options(other) for other in namesakes):
             parts.append(option.partition("=")[2])
@@ -162,5 +166,5 @@ def _telling_name(profile: NewProfile, namesakes: Sequence[NewProfile]) -> str:
 
 
 def _board_options(profile: NewProfile) -> list[str]:
-    _, _, _, *options = profile.fqbn.split(":")
-    return options[0].split(",") if options else []
+    options = Fqbn.of(profile.fqbn).options
+    return options.split(",") if options else []

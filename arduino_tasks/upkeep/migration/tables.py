@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 from arduino_tasks.files import relative_name
 from arduino_tasks.project.model import FlagValue, GitLibrary, Library
 from arduino_tasks.project.patterns import matches_any
+from arduino_tasks.upkeep.migration.documents import INTEGER
 from arduino_tasks.upkeep.migration.profiles import AnyLibrary, NewProfile
 
 Table = dict[str, Any]
@@ -34,13 +34,21 @@ def rules(placements: Iterable[Placement], reason: str) -> list[Table]:
         left_out = [sketch for sketch in placement.reached if sketch not in profile.cells]
         if not left_out:
             continue
-        is_short_list = len(profile.cells) < len(left_out)
-        holds_one_left_out = any(matches_any(sketch, _globs(profile.cells)) for sketch in left_out)
-        excluded = _globs(placement.scope if is_short_list and not holds_one_left_out else left_out)
+        excluded = _globs_to_exclude(placement, left_out)
         exclusions.append(({"exclude": excluded, "profiles": [], "reason": reason}, profile.name))
         if allowed := [sketch for sketch in profile.cells if matches_any(sketch, excluded)]:
             allowances.append(({"allow": _globs(allowed), "profiles": []}, profile.name))
     return _merged_by_profile(exclusions) + _merged_by_profile(allowances)
+
+
+def _globs_to_exclude(placement: Placement, left_out: Sequence[str]) -> list[str]:
+    """If the profile has few sketches, it is shorter to exclude all and to allow those again."""
+    own_sketches = placement.profile.cells
+    if len(own_sketches) >= len(left_out):
+        return _globs(left_out)
+    if any(matches_any(sketch, _globs(own_sketches)) for sketch in left_out):  # It would be allowed along with them.
+        return _globs(left_out)
+    return _globs(placement.scope)
 
 
 def overrides(placements: Iterable[Placement], root: Path) -> list[Table]:
@@ -112,7 +120,7 @@ def _globs(folders: Iterable[str]) -> list[str]:
 
 
 def _flag_value(value: FlagValue) -> FlagValue | int:
-    is_number = isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
+    is_number = isinstance(value, str) and INTEGER.fullmatch(value)
     return int(value) if is_number else value
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from arduino_tasks import hints
@@ -30,6 +31,7 @@ def add_to(plan: Plan, paths: Sequence[Path], index_urls: Sequence[str], resolve
     for path in paths:
         sources.read(path, translation)
     files = _files_of_sketches(plan, translation)
+    _drop_sketches_without_profiles(files, translation)
     maker = ProfileMaker(translation, resolver, index_urls)
     profiles = maker.profiles(existing=[profile for file in set(files.values()) for profile in file.profiles])
     if not profiles:
@@ -41,8 +43,8 @@ def add_to(plan: Plan, paths: Sequence[Path], index_urls: Sequence[str], resolve
         for file in dict.fromkeys(files[sketch] for sketch in profile.cells):
             profiles_by_file[file].append(profile)
     for file, its_profiles in profiles_by_file.items():
-        _add_profiles(file, its_profiles, translation)
-    placements = [_placement(profile, files, root) for profile in profiles]
+        _add_profiles(file, its_profiles)
+    placements = [_placement(profile, files, plan) for profile in profiles]
     _add_settings(plan, placements, translation, reason=f"not built by {' or '.join(path.name for path in paths)}")
 
     if maker.unpinned:
@@ -101,10 +103,21 @@ def _top_folder(sketch_id: str) -> str:
     return sketch_id.partition("/")[0]
 
 
-def _add_profiles(file: ProfileFile, profiles: Sequence[NewProfile], translation: Translation) -> None:
-    if not file.takes_profiles:
-        translation.omit(f"The boards for {file.label}, which has only `default_fqbn`. Turn that into a profile first.")
-        return
+def _drop_sketches_without_profiles(files: Mapping[str, ProfileFile], translation: Translation) -> None:
+    for index, build in enumerate(translation.builds):
+        kept = {}
+        for sketch, options in build.sketches.items():
+            if files[sketch].takes_profiles:
+                kept[sketch] = options
+            else:
+                label = files[sketch].label
+                translation.omit(
+                    f"The boards for {label}, which has only `default_fqbn`. Turn that into a profile first."
+                )
+        translation.builds[index] = replace(build, sketches=kept)
+
+
+def _add_profiles(file: ProfileFile, profiles: Sequence[NewProfile]) -> None:
     present = {profile.name for profile in file.profiles}
     added = []
     for profile in profiles:
@@ -117,13 +130,14 @@ def _add_profiles(file: ProfileFile, profiles: Sequence[NewProfile], translation
         file.add_profiles(added)
 
 
-def _placement(profile: NewProfile, files: Mapping[str, ProfileFile], root: Path) -> Placement:
+def _placement(profile: NewProfile, files: Mapping[str, ProfileFile], plan: Plan) -> Placement:
     holders = {files[sketch] for sketch in profile.cells}
+    built_before = {cell.sketch.id for cell in plan.matrix.wanted if cell.profile.name == profile.name}
     reached = defaultdict(list)  # By the folder of their sketch.yaml.
-    bystanders = []  # They have a profile of this name from another file.
+    bystanders = []  # They have a profile of this name already, and must stay as they are.
     for sketch, file in files.items():
-        if file in holders:
-            reached[relative_name(file.path.parent, root)].append(sketch)
+        if sketch in profile.cells or (file in holders and sketch not in built_before):
+            reached[relative_name(file.path.parent, plan.project.root)].append(sketch)
         elif any(other.name == profile.name for other in file.profiles):
             bystanders.append(sketch)
     scope = []
@@ -137,12 +151,11 @@ def _add_settings(plan: Plan, placements: Sequence[Placement], translation: Tran
     root = translation.root
     overrides = []
     for table in tables.overrides(placements, root):
-        try:
-            overrides_table.parse([table])
-        except ValueError as error:
-            cause = str(error).partition(": ")[2].removesuffix(".")
-            translation.omit(f"An override for {abridged(table['profiles'])}, because {cause}.")
-        else:
+        for library in table.pop("libraries", ()):
+            if _is_valid({"profiles": table["profiles"], "libraries": [library]}, "A library", translation):
+                table.setdefault("libraries", []).append(library)
+        says_something = table.keys() - {"sketches", "profiles"}
+        if says_something and _is_valid(table, "An override", translation):
             overrides.append(table)
     values = {"warnings": translation.warnings} if translation.warnings else {}
     lists = {"rules": tables.rules(placements, reason), "overrides": overrides}
@@ -152,3 +165,13 @@ def _add_settings(plan: Plan, placements: Sequence[Placement], translation: Tran
         plan.edits.append(Edit((root / pyproject.FILE_NAME).resolve(), pyproject.FILE_NAME, before, after))
     if translation.warnings and translation.warnings != pyproject.warnings(after):
         translation.omit(f'The level of warnings. Set warnings = "{translation.warnings}" in [tool.arduino-tasks].')
+
+
+def _is_valid(table: tables.Table, what: str, translation: Translation) -> bool:
+    try:
+        overrides_table.parse([table])
+    except ValueError as error:
+        cause = str(error).partition(": ")[2].removesuffix(".")
+        translation.omit(f"{what} for {abridged(table['profiles'])}, because {cause}.")
+        return False
+    return True

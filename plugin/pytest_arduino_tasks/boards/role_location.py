@@ -31,7 +31,12 @@ class RoleLocation(Location):
             return self._port
         peer = self._role.peer
         from_flag = self._options.peer_ports.get(peer) if peer else self._options.other.port
-        own = from_flag or ports.resolve(self._role, self._app.cell.profile, one_of_several=self._one_of_several)
+        own = from_flag or ports.resolve(
+            self._role,
+            self._app.cell.profile,
+            one_of_several=self._one_of_several,
+            no_hardware=self._options.request.no_hardware,
+        )
         return own or ports.for_every_board(self._options.other.port)
 
     @property

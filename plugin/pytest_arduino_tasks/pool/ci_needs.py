@@ -21,7 +21,7 @@ from pytest_arduino_tasks.protocols.menu_listing import split_needs
 from pytest_arduino_tasks.selection import needs
 from pytest_arduino_tasks.selection.candidates import Search
 from pytest_arduino_tasks.selection.combinations import COMBINATION, ArduinoCombination, profile_in, roles_in
-from pytest_arduino_tasks.selection.items import uses_menu
+from pytest_arduino_tasks.selection.items import uses_menu, uses_sim
 from pytest_arduino_tasks.selection.sketches import Role
 
 _CASE_NEEDS = re.compile(rb"\[needs=([^\]\n]+)\]")
@@ -70,7 +70,7 @@ class CiNeeds:
     def _simulation(self, test: pytest.Item, combination: ArduinoCombination) -> Simulation:
         if self._simulators.obstacle(test):
             return "impossible"
-        if "sim" in getattr(test, "fixturenames", ()):  # A real board would skip it.
+        if uses_sim(test):  # A real board would skip it.
             return "required"
         return "chosen" if self._simulators.are_chosen_for(test, combination) else "possible"
 

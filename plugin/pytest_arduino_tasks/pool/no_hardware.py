@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from arduino_tasks import system
 from arduino_tasks.boards import inventory, kinds, no_hardware
 from arduino_tasks.boards import ports as board_ports
 from arduino_tasks.boards.inventory import Inventory
@@ -50,8 +49,6 @@ class Simulators:
         for role in roles_in(combination, search.primary):
             if str(role) not in requirements and not self._has_virtual_port(role, combination):
                 return "Its port belongs to a real board."
-        if requirements and not system.CAN_SIMULATE:
-            return "The simulator runs only on Linux."
         return no_hardware.obstacle(list(requirements.values()), self._listed)
 
     def are_chosen_for(self, test: pytest.Item, combination: ArduinoCombination) -> bool:
@@ -65,7 +62,7 @@ class Simulators:
 
     def _has_virtual_port(self, role: Role, combination: ArduinoCombination) -> bool:
         profile = role.cell(profile_in(combination, role)).profile
-        port = self._options.peer_ports.get(role.peer or "") or ports.resolve(role, profile) or ""
+        port = self._options.peer_ports.get(role.peer or "") or ports.resolve(role, profile, no_hardware=True) or ""
         return kinds.kind_of(port).is_simulated or _is_host_core(port, profile)
 
 
@@ -73,7 +70,7 @@ def _is_host_core(port: str, profile: Profile) -> bool:
     """A serial server's port looks the same, but always has a number."""
     if not kinds.kind_of(port).may_be_host_core:
         return False
-    return not board_ports.server_address(port) or profile.fqbn.split(":")[1] == "host"
+    return not board_ports.server_address(port) or profile.is_for_host
 
 
 class NoHardware:

@@ -29,6 +29,7 @@ class Search:
     test_needs: frozenset[str]
     peers_with_ports: Collection[str]
     keeps_simulated: bool = False  # Whether a profile with a simulated port needs no listed board.
+    prefers_built_in: bool = False  # Whether to take a primary board on `sim://`, if one fits.
 
     def requirements(self, combination: ArduinoCombination) -> dict[str, BoardRequirement]:
         """By role. A host core needs no board, and neither does a peer whose port was named."""
@@ -57,6 +58,8 @@ class Search:
                 return replace(assignment, combination=combination)
             requirements = list(by_role.values())
             sets = inventory.sets_for(requirements)
+            if self.prefers_built_in:
+                sets = tuple(names for names in sets if inventory.boards[names[0]].is_built_in) or sets
             lack = None if sets else _describe_lack(requirements, inventory)
             tried = replace(assignment, combination=combination, candidates=BoardCandidates(tuple(by_role), sets, lack))
             if sets:

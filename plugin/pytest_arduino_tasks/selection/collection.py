@@ -30,6 +30,7 @@ from pytest_arduino_tasks.selection.items import (
     names_of,
     retries_of,
     uses_menu,
+    uses_sim,
 )
 from pytest_arduino_tasks.selection.sketches import Role
 
@@ -73,16 +74,26 @@ class Collection:
         if self._pool:
             with contextlib.suppress(TasksError):  # `_prepare` reports a bad marker.
                 test_needs = needs.of_test(test)
+        options = self._options
+        wants_sim = bool(self._pool) and (uses_sim(test) or bool(options.coverage_file) or options.flags.arduino_gdb)
         parameters = []
-        for assignment in self._assignments(test.path.parent, asks_for_peers(test), frozenset(test_needs)):
+        for assignment in self._assignments(test.path.parent, asks_for_peers(test), frozenset(test_needs), wants_sim):
             marks = [pytest.mark.skip(assignment.skip)] if assignment.skip else []
             parameters.append(pytest.param(assignment, id=assignment.label or assignment.combination.id, marks=marks))
         if parameters:
             metafunc.parametrize(ASSIGNMENT_FIXTURE, parameters, indirect=True, scope="module")
 
-    def _make_assignments(self, folder: Path, with_peers: bool, test_needs: frozenset[str]) -> list[Assignment]:
+    def _make_assignments(
+        self, folder: Path, with_peers: bool, test_needs: frozenset[str], wants_sim: bool
+    ) -> list[Assignment]:
         primary = Role(self._project, folder)
-        search = candidates.Search(primary, test_needs, self._options.peer_ports, self._options.request.no_hardware)
+        search = candidates.Search(
+            primary,
+            test_needs,
+            self._options.peer_ports,
+            keeps_simulated=self._options.request.no_hardware,
+            prefers_built_in=wants_sim,
+        )
         assignments = []
         try:
             for assignment in self._choices.assignments(primary, with_peers=with_peers):

@@ -61,3 +61,8 @@ def retries_of(test: pytest.Item) -> int:
     if type(count) is not int or count < 0:
         raise TasksError(f"{test.nodeid}: write the marker as retry(2), with how often to run the test again.")
     return count
+
+
+def uses_sim(test: pytest.Item) -> bool:
+    """A suite's own fixture named `sim` does not count."""
+    return "_arduino_sim" in getattr(test, "fixturenames", ())

@@ -6,31 +6,29 @@ import os
 from collections.abc import Iterable
 
 from arduino_tasks.boards import finding, kinds, simulator
+from arduino_tasks.boards.finding import PORT_VARIABLE, variable_part
 from arduino_tasks.errors import TasksError, abridged
 from arduino_tasks.project.model import Profile
 from pytest_arduino_tasks.selection.sketches import Role
 
-_PREFIX = "TEST_SERIAL_PORT"
-
-
-def variable_part(name: str) -> str:
-    """A profile's or a peer's name as it appears in a `TEST_SERIAL_PORT_*` variable."""
-    return name.upper().replace("-", "_")
-
 
 def variables(role: Role, profile: str, *, one_of_several: bool = False) -> list[str]:
     """The variables that may hold the port, the most specific first."""
-    general = f"{_PREFIX}_PEER_{variable_part(role.peer)}" if role.peer else _PREFIX
+    general = f"{PORT_VARIABLE}_PEER_{variable_part(role.peer)}" if role.peer else PORT_VARIABLE
     specific = f"{general}_{variable_part(profile)}"
     return [specific] if one_of_several else [specific, general]
 
 
-def resolve(role: Role, profile: Profile, *, one_of_several: bool = False) -> str | None:
+def resolve(role: Role, profile: Profile, *, one_of_several: bool = False, no_hardware: bool = False) -> str | None:
     """With several profiles in turn, each is another board, so nothing that would name the same port for all counts."""
     specific, general = (os.environ.get(name, "").strip() for name in variables(role, profile.name))
     if one_of_several and not is_any_board(general):
         general = ""
-    return specific or general or profile.port
+    for port in filter(None, (specific, general)):
+        # The board on a developer's desk must not displace a profile's own simulator or host core.
+        if not no_hardware or (kinds.kind_of(port).is_simulated and not profile.is_for_host):
+            return port
+    return profile.port
 
 
 def is_any_board(port: str | None) -> bool:
@@ -39,7 +37,7 @@ def is_any_board(port: str | None) -> bool:
 
 def for_every_board(flag: str | None) -> str | None:
     """The primary board's port, if that makes a board for whoever needs one, as `sim://` does."""
-    port = flag or os.environ.get(_PREFIX, "").strip()
+    port = flag or os.environ.get(PORT_VARIABLE, "").strip()
     return port if is_any_board(port) else None
 
 
@@ -63,7 +61,7 @@ def check_variables(roles: Iterable[Role]) -> None:
         for profile in role.profile_names():
             if not role.peer and variable_part(profile).startswith("PEER_"):
                 raise TasksError(
-                    f"Rename the profile `{profile}`: variables that start with {_PREFIX}_PEER_ are for peers."
+                    f"Rename the profile `{profile}`: variables that start with {PORT_VARIABLE}_PEER_ are for peers."
                 )
             specific, general = variables(role, profile)
             for name, owner in ((specific, f"{role} with `{profile}`"), (general, str(role))):
