@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import http.client
 import lzma
@@ -12,7 +13,7 @@ import urllib.parse
 import urllib.request
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable
 from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
@@ -45,7 +46,8 @@ def unpack(library: ArchiveLibrary, scratch: Path, group: ProcessGroup, limit: L
     folder = scratch / "files" / (safe_name(file_name.partition(".")[0]) or "library")
     folder.mkdir(parents=True)
     try:
-        _extract(archive, folder)
+        with contextlib.closing(_members(archive)) as members:  # Windows cannot delete the archive while it is open.
+            _extract(members, folder)
     except _DAMAGE:
         raise TasksError("What was downloaded is no zip or tar archive, or a damaged one.") from None
     tops = [path for path in folder.iterdir() if path.name != "__MACOSX" and not path.name.startswith(".")]
@@ -75,9 +77,9 @@ def _download(url: str, file: Path, group: ProcessGroup, limit: Limit) -> str:
     return digest.hexdigest()
 
 
-def _extract(archive: Path, folder: Path) -> None:
+def _extract(members: Iterable[_Member], folder: Path) -> None:
     total = 0
-    for number, member in enumerate(_members(archive), 1):
+    for number, member in enumerate(members, 1):
         total += member.size
         if total > MOST_BYTES or number > MOST_FILES:
             raise TasksError(f"The archive holds more than the limit of 2 GiB or {MOST_FILES:,} files.")
@@ -86,19 +88,20 @@ def _extract(archive: Path, folder: Path) -> None:
             raise TasksError(f"The archive has a file outside its own folder: {member.name}")
         target = folder.joinpath(*name.parts)
         target.parent.mkdir(parents=True, exist_ok=True)
-        with member.content, target.open("wb") as output:
+        with target.open("wb") as output:
             shutil.copyfileobj(member.content, output)
 
 
-def _members(archive: Path) -> Iterator[_Member]:
+def _members(archive: Path) -> Generator[_Member]:
     """The files alone. A link could lead anywhere, so none is made."""
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
             for info in zipped.infolist():
                 if not info.filename.endswith(("/", "\\")):
-                    yield _Member(info.filename, info.file_size, zipped.open(info))
+                    with zipped.open(info) as content:
+                        yield _Member(info.filename, info.file_size, content)
         return
     with tarfile.open(archive) as tar:
         for entry in tar:
-            if entry.isfile() and (content := tar.extractfile(entry)):
-                yield _Member(entry.name, entry.size, content)
+            if entry.isfile() and (stream := tar.extractfile(entry)):
+                yield _Member(entry.name, entry.size, stream)
