@@ -19,6 +19,7 @@ _HELPERS = {
     "completion": "Print the script for tab completion in bash or zsh.",
     "library": "Copy the TestMenu library into a folder, or print where it is.",
 }
+_SYNONYMS = {"test": "hw", "tests": "hw", "compile": "build", "verify": "build", "flash": "upload"}
 _USAGE_ERROR = 2
 _INTERRUPTED = 130
 
@@ -66,7 +67,8 @@ def _session(program: Sequence[str], name: str, arguments: list[str]) -> int:
         status = _command.run_nox(root / "noxfile.py", name, arguments)
         if status != _command.NO_SUCH_SESSION:
             return status
-    print(f"There is no session `{name}`.{did_you_mean(name, [*SUMMARIES, *_HELPERS])}", file=sys.stderr)
+    meant = _SYNONYMS.get(name, name)
+    print(f"There is no session `{name}`.{did_you_mean(meant, [*SUMMARIES, *_HELPERS])}", file=sys.stderr)
     return _USAGE_ERROR
 
 

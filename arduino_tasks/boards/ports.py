@@ -120,7 +120,8 @@ def fingerprint(port: str) -> str | None:
 def trouble(port: str) -> BoardError | None:
     device = locate(port)
     if not (os.path.exists(device) if system.PORTS_ARE_FILES else system.canonical_port(device) in usb_serials()):
-        return BoardError("gone", f"there is no port {port}. Attached: {abridged(usb_serials(), 6) or 'none'}.")
+        hint = " Did you mean sim://?" if port.lower().startswith("sim") else ""
+        return BoardError("gone", f"there is no port {port}.{hint} Attached: {abridged(usb_serials(), 6) or 'none'}.")
     if system.PORTS_ARE_FILES and not os.access(device, os.R_OK | os.W_OK):
         return _no_permission(device)
     return None

@@ -34,7 +34,8 @@ def advice(diagnostics: Iterable[Diagnostic], cell: Cell, root: Path, index_file
     if libraries is None:
         return [f"To learn which library provides {header}, run `{hints.command('update_index')}` and build again."]
     if not libraries:
-        return []
+        marker = f".{cell.profile.name}.test.skip"
+        return [f"If the sketch is not meant for this board, an empty file {marker} in its folder leaves it out."]
     best, *others = libraries
     lines = [f"The library {best.name} provides {header}."]
     if others:

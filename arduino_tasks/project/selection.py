@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from arduino_tasks import hints
 from arduino_tasks.errors import TasksError, abridged, did_you_mean
 from arduino_tasks.files import relative_name
 from arduino_tasks.project import patterns, shards, versions
@@ -54,7 +55,8 @@ def select(project: Project, selection: Selection, start: Path | None = None) ->
     if not matrix.cells and not matrix.problems:
         if matrix.boardless:
             names = abridged(sketch.id for sketch in matrix.boardless)
-            raise TasksError(f"No board is named for {names}. Add a sketch.yaml with a profile, there or above.")
+            init = hints.command("init")
+            raise TasksError(f"No board is named for {names}. Add a sketch.yaml there or above, or run `{init}`.")
         _refuse_misnamed(matrix)
         raise TasksError("--exclude leaves no cell.")
 

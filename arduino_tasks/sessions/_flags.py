@@ -320,6 +320,8 @@ def parse(
 
 
 def _hint(name: str, accepted: Collection[str]) -> str:
+    if name in ("--board", "--fqbn") and "--profile" in accepted:
+        return " To choose a board, name its profile with --profile."
     for flag in FLAGS:
         if flag.name == name:
             return f" It belongs to {', '.join(flag.sessions)}."

@@ -17,6 +17,11 @@ from arduino_tasks.sessions._pytest import NO_TESTS_COLLECTED, PytestRun
 from arduino_tasks.state import content
 from arduino_tasks.state.ci_plan import CiJob, CiPlan
 
+_NO_TEST = (
+    "No test was selected. A test is a file test_*.py beside a sketch, or a sketch with AUnit or Unity cases. "
+    "To choose among a sketch's cases, use --cases."
+)
+
 
 @dataclass
 class _Outcome:
@@ -53,6 +58,8 @@ def _verdict(call: Invocation, outcome: _Outcome) -> bool:
     ledger = outcome.ledger
     may_test_nothing = call.flags.no_hardware and not outcome.builds_only
     if not outcome.found_tests and (not may_test_nothing or _no_hardware.may_select_tests(call)):
+        if ledger.is_green:
+            console.say(_NO_TEST, style=console.RED, error=True)
         _reports.add_to_page(call, problem="No test was selected.")
         return False
     _report_measured(call, outcome.measured, ledger)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import nox
+from nox.command import CommandFailed
 
 from arduino_tasks import hints
 from arduino_tasks.errors import TasksError, describe
@@ -79,7 +80,7 @@ def _run(session: nox.Session, name: str, root: Path, parameters: dict[str, Any]
             module = importlib.import_module(f"arduino_tasks.sessions._{name}")
             succeeded = module.run(call, **parameters)
         if not succeeded:
-            session.error()
+            raise CommandFailed  # nox then says "failed". After `session.error` it says "aborted", as for a crash.
     except (TasksError, OSError) as error:
         console.say(describe(error), style=console.RED, error=True)
         if call and call.flags.html_report:

@@ -59,6 +59,7 @@ def _read(index_file: Path) -> dict[str, list[_Release]] | None:
         return None
     by_header = defaultdict(list)
     for release in index.libraries:
-        for header in release.provides_includes or ():
+        # The index lists the headers only if `library.properties` does.
+        for header in release.provides_includes or [f"{release.name.replace(' ', '_')}.h"]:
             by_header[header].append(release)
     return by_header

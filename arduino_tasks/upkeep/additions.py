@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from arduino_tasks.errors import TasksError, abridged
+from arduino_tasks.log import without_credentials
 from arduino_tasks.project import sketch_yaml
 from arduino_tasks.project.model import Cell, Profile
 from arduino_tasks.upkeep.library_properties import Requirement
@@ -23,6 +24,11 @@ def add_board(file: ProfileFile, board: Profile) -> str:
 
 def add_library(text: str, cells: Sequence[Cell], files: ProfileFiles, resolver: Resolver) -> Iterator[str]:
     """Give the cells' profiles a library, written NAME or NAME@VERSION, and yield what was done."""
+    if "/" in text or "\\" in text:
+        raise TasksError(
+            f"--add-library takes a name from Arduino's index, and not {without_credentials(text)}. For a folder, add "
+            "`- dir: PATH` under `libraries:` in sketch.yaml. For git or an archive, use the setting `overrides`."
+        )
     name, _, version = (part.strip() for part in text.partition("@"))
     if not name or not (version in ("", "latest") or sketch_yaml.VERSION.fullmatch(version)):
         raise TasksError(f"--add-library {text}: write a name and at most one version, as in Servo or Servo@1.2.2.")

@@ -19,6 +19,11 @@ from arduino_tasks.upkeep.library_properties import Requirement
 
 HOST_FQBN = "lang-ship:host:host"
 
+_AVR_BOARDS = """
+    atmegang bt chiwawa circuitplay32u4cat diecimila esplora ethernet fio gemma leonardo leonardoeth lilypad
+    LilyPadUSB mega megaADK micro mini nano one pro robotControl robotMotor uno unomini unowifi yun yunmini
+"""
+
 # The vendors' own Boards Manager URLs, which save a user from looking them up.
 VENDOR_INDEXES = {
     "adafruit": "https://adafruit.github.io/arduino-board-index/package_adafruit_index.json",
@@ -33,13 +38,21 @@ VENDOR_INDEXES = {
 
 
 def full_fqbn(board: str) -> str:
-    """The FQBN that a user means by `uno`, `host` or an FQBN."""
-    if board == "host":
-        return HOST_FQBN
-    fqbn = board if ":" in board else f"arduino:avr:{board}"
-    if not sketch_yaml.FQBN.fullmatch(fqbn):
-        raise TasksError(f"`{board}` is not an FQBN, which reads vendor:architecture:board.")
-    return fqbn
+    """The FQBN that a user means by `uno`, `Arduino Uno`, `host` or an FQBN."""
+    if ":" in board:
+        if not sketch_yaml.FQBN.fullmatch(board):
+            raise TasksError(f"`{board}` is not an FQBN, which reads vendor:architecture:board.")
+        return board
+    fqbns = {comparable(name): f"arduino:avr:{name}" for name in _AVR_BOARDS.split()}
+    fqbns |= {"mega2560": fqbns["mega"], "host": HOST_FQBN}
+    name = comparable(board).removeprefix("arduino")
+    if name not in fqbns:
+        hint = did_you_mean(name, fqbns) if difflib.get_close_matches(name, fqbns) else ""
+        raise TasksError(
+            f"`{board}` is not one of Arduino's AVR boards, such as uno, nano or mega.{hint} "
+            "For any other board, give its FQBN, as in esp32:esp32:esp32s3. `arduino-cli board search` lists them."
+        )
+    return fqbns[name]
 
 
 def library_name(folder: Path) -> str:

@@ -63,6 +63,8 @@ class Listings:
                 cases = [case.with_rules(tag_rules) for case in self._cases_of(rig)]
             every_case += cases
             yield rig.primary.app.cell.id
+            if not cases:
+                yield "    It has no test menu, so its cases are known only once they have run."
             for case in menu_listing.choose(selectors, cases):
                 yield f"    {case}"
                 for number, part in enumerate(case.parts, 1):

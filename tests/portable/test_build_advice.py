@@ -55,7 +55,8 @@ def test_a_missing_header_names_the_libraries_for_this_board_and_the_line(advise
     assert "`- Adafruit Unified Sensor (1.1.0)`" in advise("Adafruit_Sensor.h", "'{}' file not found")
     assert "another version of it" in advise("Servo.h", libraries=(Library("Servo", "0.1.0"),))
     assert "arduino-cli lib install Servo" in advise("Servo.h", declared=False)
-    assert advise("Unknown.h") == advise("config.h") == ""
+    assert "an empty file .uno.test.skip" in advise("Unknown.h")
+    assert advise("config.h") == ""
 
 
 def test_the_repositorys_own_library_is_not_taken_from_the_index(advise, repo):

@@ -144,3 +144,23 @@ def test_a_project_for_another_tool_is_refused(new):
     with pytest.raises(TasksError, match="This is a project for PlatformIO"):
         new.init()
     assert sorted(new.files()) == ["platformio.ini", "src/main.cpp"]
+
+
+@pytest.mark.parametrize("typed", ["mega", "Mega", "mega2560", "Arduino Mega 2560"])
+def test_a_board_as_people_type_it(new, typed):
+    new.init(typed)
+    assert [cell.profile.fqbn for cell in new.cells().values()] == ["arduino:avr:mega"]
+
+
+@pytest.mark.parametrize(("typed", "advice"), [("unoo", "Did you mean uno"), ("esp32", "give its FQBN")])
+def test_a_board_that_does_not_exist_writes_nothing(new, typed, advice):
+    with pytest.raises(TasksError, match=advice):
+        new.init(typed)
+    assert not new.files()
+
+
+def test_a_test_framework_is_not_given_its_own_release(new):
+    new.write("library.properties", "name=AUnit")
+    new.sketches("examples/Basic", code="#include <AUnit.h>")
+    new.init()
+    assert new.libraries("examples/Basic:uno") == ["."]

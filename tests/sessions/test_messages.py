@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 
 from arduino_tasks.builds.overflows import AVR_RAM_STARTS
 from tests.harness import profiles, says
@@ -44,3 +45,16 @@ def test_a_test_with_no_port_is_told_of_the_simulator(repo):
     done = repo.pytest(code=1)
     assert "arduino-cli profile: uno\n" in done
     assert re.search(r"The board for `uno` has no port\. Pass --port.* --port=sim://", done.text)
+
+
+def test_common_slips_get_the_remedy(repo):
+    repo.sketch("A", "#include <LabGreeter.h>\nvoid setup() {}\nvoid loop() {}\n", profiles("uno"))
+    done = repo.nox("build", code=1)
+    assert "The library LabGreeter provides LabGreeter.h." in done
+    assert "Session build failed" in done
+    assert "name its profile with --profile" in repo.nox("build", "--board=uno", code=1)
+    assert "For a folder, add `- dir: PATH`" in repo.nox("pins", "--add-library=../Mine", code=1)
+    assert "A test is a file test_*.py beside a sketch" in repo.nox("hw", code=1)
+    repo.sketch("A", yaml=False, tests="def test_a(dut): pass")
+    assert "Did you mean sim://?" in repo.nox("hw", "--port=sim", code=1)
+    assert "Did you mean hw?" in repo.run(sys.executable, "-m", "arduino_tasks", "test", code=2)

@@ -120,8 +120,10 @@ def _model_for(app: App, wanted: SimulatedPort) -> Model:
             f"No simulator fits the profile `{profile.name}` ({profile.fqbn}). "
             "There are simulators for the Uno, the Nano and the Mega. Choose such a profile with --profile."
         )
-    advice = f"Pass --port={simulator.ANY_BOARD}{fitting.name}" if fitting else "Choose another profile with --profile"
-    raise TasksError(f"{simulator.ANY_BOARD}{wanted.model.name} cannot run {profile.fqbn}. {advice}.")
+    raise TasksError(
+        f"{simulator.ANY_BOARD}{wanted.model.name} cannot run {profile.fqbn}, of the profile `{profile.name}`. "
+        f"Choose another profile with --profile, or pass --port={simulator.ANY_BOARD} for whichever simulator fits."
+    )
 
 
 KIND = SimulatedKind()

@@ -73,7 +73,7 @@ def baud_mismatch(firmware_baud: int, port_baud: int) -> str | None:
     intended = next((rate for rate in _USUAL_RATES if _can_talk(firmware_baud, rate)), firmware_baud)
     return (
         f"uses {intended} baud, but its port is set to {port_baud}. A real board's output would be garbled. "
-        f"Set `port_config: {{baudrate: {intended}}}` in its profile, or pass --baud={intended}."
+        f"Call Serial.begin({port_baud}), or set `port_config: {{baudrate: {intended}}}` in the sketch's profile."
     )
 
 

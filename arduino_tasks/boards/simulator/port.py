@@ -22,7 +22,7 @@ class SimulatedPort:
 
     @classmethod
     def parse(cls, port: str) -> SimulatedPort:
-        name = board_name(port)
+        name = board_name(port).replace("nano", "uno")  # They have the same chip.
         if name and name not in MODELS:
             known = ", ".join(ANY_BOARD + each for each in MODELS)
             raise TasksError(f"{port} is not a simulated board. There are {known}, and {ANY_BOARD} for either.")

@@ -93,7 +93,8 @@ def _create_file(
     resolver: Resolver,
 ) -> None:
     properties = library_properties.read(layout.root)
-    resolution = resolver.libraries([*properties.depends, *_test_frameworks(served)], provided=[properties.name])
+    frameworks = [framework for framework in _test_frameworks(served) if framework.name != properties.name]
+    resolution = resolver.libraries([*properties.depends, *frameworks], provided=[properties.name])
     for name, reason in resolution.failures.items():
         note = f"{reason} The profiles lack {name}, so add it to their `libraries` yourself."
         if note not in plan.notes:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import pytest
 
@@ -23,10 +25,10 @@ def show_cases(
     """Each counts as a result. Only the terminal hears of them: JUnit gets them later, and `--lf` needs the test."""
     session.testscollected += len(cases)
     for case in cases:
-        reporter.pytest_runtest_logreport(_report_of(case, parent))
+        reporter.pytest_runtest_logreport(_report_of(case, parent, session.config.rootpath))
 
 
-def _report_of(case: Case, parent: pytest.TestReport) -> pytest.TestReport:
+def _report_of(case: Case, parent: pytest.TestReport, root: Path) -> pytest.TestReport:
     name = printable(case.name)
     path, line, domain = parent.location
     location = (path, line, f"{domain}.{name}")
@@ -34,7 +36,7 @@ def _report_of(case: Case, parent: pytest.TestReport) -> pytest.TestReport:
     of_xdist.copy_worker(parent, report)
     if case.result == "FAIL":
         report.outcome = "failed"
-        report.longrepr = printable(str(case))
+        report.longrepr = printable(str(case)).removeprefix(f"{root}{os.sep}")
         if case.output:
             report.sections.append(("Captured serial", case.output))
     elif case.result == "IGNORE":
