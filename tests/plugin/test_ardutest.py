@@ -128,3 +128,28 @@ def test_a_case_that_never_stops_talking(device, monkeypatch, limit, line):
     monkeypatch.setattr(f"pytest_arduino_tasks.protocols.ardutest.{limit}", 20)
     with pytest.raises(ArduTestError, match="The answer to RUN t is past the limit"):
         device(line * 30).run()
+
+
+def test_a_capability_that_the_test_grants_and_a_reset(repo):
+    code = """
+        void say(const char *line) { Serial.print("AT < "); Serial.println(line); }
+        void setup() { Serial.begin(115200); say("READY"); }
+        void loop() {
+          if (!Serial.available()) return;
+          String line = Serial.readStringUntil('\\n');
+          if (line == "AT > HELLO 1") say("HELLO 1 Mini 0.1");
+          if (line == "AT > LIST") { say("TEST wifi"); say("REQUIRE wifi net"); say("END_LIST"); }
+          if (line == "AT > RUN wifi") { say("RUNNING wifi"); say("RESULT wifi passed"); }
+          if (line == "AT > RESET_STATE") Serial.println("forgotten");
+        }
+    """
+    tests = """
+        def test_a(arduino_test, dut):
+            arduino_test.set_capability("net")
+            assert [result.status for result in arduino_test.run()] == ["passed"]
+            arduino_test.reset()
+            dut.expect("forgotten")
+            assert arduino_test.results == []
+    """
+    repo.sketch("A", code, profiles("uno"), tests)
+    assert repo.pytest("--port=sim://").counts == {"passed": 1}

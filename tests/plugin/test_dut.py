@@ -241,3 +241,30 @@ def test_a_crash_in_a_peers_output(repo, settings, flags, counts):
     done = repo.pytest(*flags.split(), code=None)
     assert done.counts == counts
     assert ("peer-b crashed: " in done) == (counts != {"passed": 1})
+
+
+def test_the_ways_of_pytest_embedded_to_read_by_hand(repo):
+    tests = """
+        def test_a(dut):
+            dut.expect_exact("ab")
+            assert dut.pexpect_proc.read_nonblocking(1, timeout=30) == b"c"
+            dut.expect_exact("d")
+            dut.write(b"old")
+            dut.expect_exact("o")
+            assert dut.pexpect_proc.read_nonblocking(1, timeout=30) == b"l"
+            with pytest.raises(ValueError, match="only be emptied"):
+                dut.pexpect_proc.buffer = b"something else"
+            while not dut.pexpect_proc.buffer:
+                pass
+            dut.pexpect_proc.buffer = b""
+            with dut.serial.disable_redirect_thread():
+                dut.serial.proc.timeout = 30
+                dut.write(b"raw")
+                assert dut.serial.proc.read(3) == b"raw"
+            dut.write(b"new")
+            assert dut.expect(r"\\w{3}")[0] == b"new"
+            dut.close()
+            assert not dut.serial.is_usable
+    """
+    repo.sketch("A", says('"abcd"').replace("println", "print"), profiles("uno"), tests)
+    assert repo.pytest("--port=sim://").counts == {"passed": 1}

@@ -284,3 +284,10 @@ def test_a_given_firmware_is_flashed_with_no_compile(repo):
         assert repo.pytest("A", f"--firmware={given}").counts == {"passed": 1}
     assert "was built for lab:soc:esp" in repo.pytest("A", "--firmware=artifact/A/build/esp", code=1)
     assert "is one sketch's" in repo.pytest("--firmware=renamed.out", code=4)
+
+
+def test_a_test_can_ask_for_the_menus_cases(repo):
+    code = '#include <TestMenu.h>\nTEST_CASE("sums", "[math]") {}\n' + MAIN
+    tests = "def test_a(unity_menu): assert [(c.number, c.name) for c in unity_menu.cases()] == [(1, 'sums')]"
+    repo.sketch("A", code, profiles("host", libraries=[f"dir: {LIBRARY}"]), tests)
+    assert repo.pytest().counts == {"passed": 1}

@@ -4,11 +4,26 @@ import json
 
 import pytest
 
-from tests.harness import profiles, says
+from tests.harness import profiles
 
 QEMU = ["qemu-system-avr", "-machine", "uno", "-display", "none", "-monitor", "none", "-bios", "{firmware}"]
 LINES = {"streams": "stdio", "socket": "tcp:127.0.0.1:{port},server=on,wait=on"}
 
+# It polls, because on a busy machine QEMU 7.2 stalls an AVR's interrupt-driven serial port.
+SKETCH = r"""
+void send(char byte) {
+  while (!(UCSR0A & _BV(UDRE0))) {}
+  UDR0 = byte;
+}
+void setup() {
+  noInterrupts();
+  UCSR0B = _BV(RXEN0) | _BV(TXEN0);
+  for (const char *text = "NAME started\n"; *text; text++) send(*text);
+}
+void loop() {
+  if (UCSR0A & _BV(RXC0)) send(UDR0);
+}
+"""
 TESTS = r"""
 @pytest.mark.parametrize("round", range(2))
 def test_it(dut, round):
@@ -29,7 +44,7 @@ def list_boards(repo, fqbn, **commands):
 def test_qemu_runs_each_sketch_afresh_for_each_test(repo, line):
     list_boards(repo, "arduino:avr:uno", qemu=[*QEMU, "-serial", LINES[line]])
     for name in "AB":
-        repo.sketch(name, says(f'"{name} started"'), profiles("uno"), TESTS.replace("NAME", name))
+        repo.sketch(name, SKETCH.replace("NAME", name), profiles("uno"), TESTS.replace("NAME", name))
     done = repo.pytest()
     assert done.counts == {"passed": 4}
     assert "qemu ran 4 tests" in done

@@ -245,3 +245,12 @@ def test_scan_adds_what_is_plugged_in_and_keeps_what_was_written(repo, plug):
 def test_a_mistake_in_the_list_is_named(repo, text, message):
     repo.write("boards.toml", text)
     assert message in repo.nox("boards", code=1)
+
+
+def test_a_simulated_board_can_be_held(repo):
+    repo.write("noxfile.py", "from arduino_tasks.sessions import boards")
+    repo.write("boards.toml", 'boards.left = { fqbn = "arduino:avr:uno", port = "sim://uno" }')
+    assert "needs a profile for arduino:avr:uno" in repo.nox("boards", "--hold", "left", code=1)
+    repo.sketch("A", yaml=profiles("uno"))
+    run = repo.start(*NOX, "-s", "boards", "--", "--hold", "left")
+    wait_until(lambda: "Holding left at /dev/pts/" in run)

@@ -393,3 +393,9 @@ def test_one_unusable_library_leaves_the_others(new):
     said = new.init_from(workflow(SKETCHES, {"libraries": libraries}))
     assert "A library for uno, because" in said
     assert new.libraries("examples/Blink:uno") == ["https://example.test/a.git"]
+
+
+def test_the_script_of_arduino_test_compile_takes_its_inputs_from_variables(new):
+    variables = {"ENV_ARDUINO_BOARD_FQBN": "arduino:avr:mega", "ENV_SKETCH_NAMES": "Web.ino"}
+    new.init_from(json.dumps({"jobs": {"a": {"steps": [{"run": "./arduino-test-compile.sh", "env": variables}]}}}))
+    assert short(new.cells()) == ["Web:mega"]

@@ -181,3 +181,12 @@ def test_a_root_that_is_a_sketch_does_not_hide_the_tests_files(repo):
     repo.commit()
     repo.write("tests/conftest.py", "")
     assert "T" in selected(repo, for_tests=True).split()
+
+
+def test_a_root_that_is_a_sketch_does_not_own_the_sketches_below_it(repo):
+    repo.write(f"{repo.root.name}.ino", EMPTY)
+    repo.write("sketch.yaml", profiles("host"))
+    repo.sketch("tests/T", yaml=False)
+    repo.commit()
+    repo.write("tests/T/test_t.py", "")
+    assert selected(repo, for_tests=True) == "T"

@@ -92,3 +92,9 @@ def test_parallel_sessions_leave_pytests_flags_alone(repo):
     repo.write("noxfile.py", "from arduino_tasks.sessions import cell, hw")
     repo.sketch("A", tests="def test_a(dut): pass")
     assert "1 passed" in repo.run(*NOX, "-j2", "-s", "cell", "hw", "--", "--strict-boards", "-k", "test_a")
+
+
+def test_many_profiles_are_listed_and_not_drawn_as_a_grid(repo):
+    names = [f"profile-number-{number}" for number in range(12)]
+    repo.sketch("A", yaml=profiles(*names))
+    assert "profile-number-0, profile-number-1, " in repo.nox("matrix").stdout

@@ -1,0 +1,16 @@
+"""A linker script outside the sketch is an input, and so is each script that it includes."""
+
+from tests.harness import profiles, says
+
+
+def test_an_edit_of_an_included_script_reaches_the_firmware(repo):
+    repo.sketch("A", says("(long)&magic", before='extern "C" char magic;'), profiles("host"))
+    outer = repo.write("scripts/outer.ld", "INCLUDE inner.ld\nSECTIONS { .extra : { *(.extra) } } INSERT AFTER .text\n")
+    objects = '{object_files} "{archive_file_path}"'
+    recipe = f'gcc -no-pie "-L{outer.parent}" "-T{outer}" -o "{{build.path}}/A.ino.out" {objects}'
+    flag = f"--build-property=recipe.c.combine.pattern={recipe}"
+    for value in (7, 8):
+        repo.write("scripts/inner.ld", f"magic = {value};\n")
+        assert repo.statuses(flag) == {"A:host": "built"}
+        assert repo.output("A").split() == [str(value)]
+    assert repo.statuses(flag) == {"A:host": "fresh"}
