@@ -13,7 +13,9 @@ from pathlib import Path
 from ci.lab.debian import install_packages
 from ci.wine import HOME, PREFIX
 
-_PACKAGES = ("wine", "wine64")
+# Without the preloader, about one start in 2,500 fails: the heap is put where Windows has its shared data.
+_PACKAGES = ("wine", "wine64", "wine64-preloader")
+_DEBIANS_LOADER = Path("/usr/lib/wine/wine64")
 # Wine has no `subst`. But of two letters for one disk it resolves the later to the earlier, as after `subst S: D:\`.
 _SECOND_DISK = PREFIX / "drive_d"
 _SECOND_DISK_LETTERS = ("d:", "s:")
@@ -34,7 +36,8 @@ _VARIABLES = {
 
 
 def install_wine() -> None:
-    if shutil.which("wine"):
+    lacks_preloader = _DEBIANS_LOADER.exists() and not Path(f"{_DEBIANS_LOADER}-preloader").exists()
+    if shutil.which("wine") and not lacks_preloader:
         return
     if not Path("/etc/debian_version").exists():
         sys.exit("wine is not on PATH. Install it, or run this on Debian, where it is installed for you.")
